@@ -1,0 +1,1 @@
+"""What every other package builds on: errors, object references, files and progress."""

@@ -1,0 +1,68 @@
+"""Kubernetes objects are plain dicts; this is how they are named, marked and read."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+Obj = dict[str, Any]
+
+FIELD_MANAGER = "fedctl"
+MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
+INSTALL_LABEL = "fedctl.io/install"
+
+
+class Ref(NamedTuple):
+    """Names one object or, without a name, a collection. No namespace means the whole cluster."""
+
+    api_version: str
+    kind: str
+    name: str = ""
+    namespace: str = ""
+
+    @classmethod
+    def of(cls, obj: Obj) -> "Ref":
+        metadata = obj["metadata"]
+        return cls(obj["apiVersion"], obj["kind"], metadata.get("name", ""), metadata.get("namespace", ""))
+
+    def __str__(self) -> str:
+        return f"{self.kind} {'/'.join(part for part in (self.namespace, self.name) if part)}".strip()
+
+
+def dig(value: Any, *path: str, default: Any = None) -> Any:
+    """The value at `path`, or `default` where a step is missing or null."""
+    for key in path:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return default if value is None else value
+
+
+def name_of(obj: Obj) -> str:
+    return str(obj["metadata"]["name"])
+
+
+def labels_of(obj: Obj | None) -> dict[str, str]:
+    return dict(dig(obj, "metadata", "labels", default={}))
+
+
+def condition(obj: Obj | None, kind: str) -> Obj:
+    """The status condition of that type; empty if there is none."""
+    conditions: list[Obj] = dig(obj, "status", "conditions", default=[])
+    return next((entry for entry in conditions if entry.get("type") == kind), {})
+
+
+def holds(obj: Obj | None, kind: str) -> bool:
+    return condition(obj, kind).get("status") == "True"
+
+
+def encode(data: str | bytes) -> str:
+    return base64.b64encode(data.encode() if isinstance(data, str) else data).decode()
+
+
+def secret_text(secret: Obj | None) -> dict[str, str]:
+    return {key: base64.b64decode(value).decode() for key, value in dig(secret, "data", default={}).items()}
+
+
+def digest(value: Any) -> str:
+    """A short fingerprint of any JSON value."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]

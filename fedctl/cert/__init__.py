@@ -1,0 +1,1 @@
+"""Keys, certificates and kubeconfigs. Nothing here needs a cluster."""

@@ -1,0 +1,1 @@
+"""Checks of a cluster, and the diagnosis of a Pod that is not ready."""

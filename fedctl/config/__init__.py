@@ -1,0 +1,1 @@
+"""The settings, their validation and the tables that they refer to. No side effects."""

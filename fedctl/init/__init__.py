@@ -1,0 +1,1 @@
+"""Making the host cluster match the stored config, state and keys."""

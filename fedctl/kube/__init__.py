@@ -1,0 +1,1 @@
+"""Everything that talks to a Kubernetes API server."""

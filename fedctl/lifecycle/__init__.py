@@ -1,0 +1,1 @@
+"""What happens to a control plane after it is installed."""

@@ -1,0 +1,1 @@
+"""Values in, Kubernetes objects out. Nothing here needs a cluster."""
