@@ -1,0 +1,76 @@
+"""The fixtures of all three tiers. docs/development.md describes them."""
+
+import secrets
+
+import pytest
+
+from tests.lab.programs import Fedctl, Karmadactl
+from tests.lab.tiers import Tiers
+
+
+def pytest_addoption(parser):
+    parser.addoption("--lab", action="store_true", help="also run the cluster and karmada tiers")
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(Tiers(config), "tiers")
+
+
+@pytest.fixture(scope="session")
+def lab(pytestconfig):
+    opened = pytestconfig.pluginmanager.get_plugin("tiers").lab
+    if opened is None:
+        pytest.fail("a test that needs the lab belongs in tests/cluster or tests/karmada")
+    return opened
+
+
+@pytest.fixture(scope="session")
+def host(lab):
+    return lab.up("host")
+
+
+@pytest.fixture(scope="session")
+def member1(lab):
+    return lab.up("member1")
+
+
+@pytest.fixture(scope="session")
+def member2(lab):
+    return lab.up("member2")
+
+
+@pytest.fixture
+def namespace():
+    return f"test-{secrets.token_hex(4)}"
+
+
+@pytest.fixture
+def fedctl(tmp_path_factory):
+    with Fedctl(tmp_path_factory.mktemp("home")) as program:
+        yield program
+
+
+@pytest.fixture(scope="module")
+def fedctl_for_module(tmp_path_factory):
+    with Fedctl(tmp_path_factory.mktemp("home")) as program:
+        yield program
+
+
+@pytest.fixture
+def karmadactl(lab, tmp_path_factory):
+    with stock_karmadactl(lab, tmp_path_factory) as program:
+        yield program
+
+
+@pytest.fixture(scope="module")
+def karmadactl_for_module(lab, tmp_path_factory):
+    with stock_karmadactl(lab, tmp_path_factory) as program:
+        yield program
+
+
+def stock_karmadactl(lab, tmp_path_factory):
+    if lab.karmada_bin is None:
+        pytest.fail("a test that needs karmadactl belongs in tests/karmada")
+    if not (program := lab.karmada_bin / "karmadactl").is_file():
+        pytest.fail(f"KARMADA_BIN names {lab.karmada_bin}, which lacks karmadactl")
+    return Karmadactl(tmp_path_factory.mktemp("home"), program, lab.desk)

@@ -1,0 +1,1 @@
+"""Real Kubernetes clusters on one Linux machine, with no route out. See docs/development.md."""

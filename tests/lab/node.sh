@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# PID 1 of a single-node cluster, in the node's own namespaces. boot.py starts it and fills DIR.
+set -euo pipefail
+name=$1 ip=$2 domain=$3 dir=$4 lifetime=$5
+pki=$dir/pki kubeconfig=$dir/kubeconfig
+
+# A cgroup namespace takes its root from the groups that its maker is in, so join them first.
+if [[ ${6:-} != joined ]]; then
+  while read -r group; do echo $$ >"$group/cgroup.procs"; done <"$dir/cgroups"
+  exec unshare --cgroup bash "$0" "$@" joined
+fi
+
+# Only the process that started the node holds the other end of stdin: however it ends, the node follows.
+trap exit TERM
+if [[ $lifetime == tied ]]; then { read -r _ || kill -TERM $$; } <&0 & fi
+
+start() { "$@" >"$dir/log/$1" 2>&1 & }
+
+# The node's own /run, /var/lib (hostPath volumes land there), /var/log, /sys and cgroup roots.
+hostname "$name"
+mount -t tmpfs tmpfs /run
+mount --bind "$dir/lib" /var/lib
+mount --bind "$dir/varlog" /var/log
+resolver=$(readlink -m /etc/resolv.conf)
+[[ $resolver != /run/* ]] || install -D /dev/null "$resolver"
+[[ ! -e $resolver ]] || mount --bind "$dir/resolv.conf" "$resolver"
+hierarchies=$(cut -d: -f2 /proc/self/cgroup)
+umount -R -l /sys
+mount -t sysfs sysfs /sys
+if [[ -z $hierarchies ]]; then
+  mount -t cgroup2 cgroup2 /sys/fs/cgroup
+  mkdir /sys/fs/cgroup/init
+  mapfile -t processes </sys/fs/cgroup/cgroup.procs
+  for process in "${processes[@]}"; do echo "$process" >/sys/fs/cgroup/init/cgroup.procs; done
+else
+  mount -t tmpfs tmpfs /sys/fs/cgroup
+  for options in $hierarchies; do
+    mkdir "/sys/fs/cgroup/${options#name=}"
+    mount -t cgroup -o "${options/#name=/none,name=}" cgroup "/sys/fs/cgroup/${options#name=}"
+  done
+fi
+# The kubelet sets these for the whole machine; give it copies.
+for key in vm/{overcommit_memory,panic_on_oom} kernel/{panic,panic_on_oops,keys/root_max{keys,bytes}}; do
+  [[ -e /proc/sys/$key ]] || continue
+  cat "/proc/sys/$key" >"$dir/sysctl/${key//\//.}"
+  mount --bind "$dir/sysctl/${key//\//.}" "/proc/sys/$key"
+done
+mount --make-rshared /
+echo 1 >/proc/sys/net/ipv4/ip_forward
+echo 1 >/proc/sys/net/bridge/bridge-nf-call-iptables
+
+# One member needs no election, but etcd would wait out a time-out before it led.
+start etcd --data-dir /var/lib/host-etcd --unsafe-no-fsync --heartbeat-interval 20 --election-timeout 100
+start containerd --config "$dir/containerd.toml"
+# An API server that finds no etcd backs off for a second.
+until (: </dev/tcp/127.0.0.1/2379) 2>/dev/null; do sleep 0.02; done
+start kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$ip" \
+  --service-cluster-ip-range 10.96.0.0/12 --allow-privileged --authorization-mode Node,RBAC \
+  --client-ca-file "$pki/ca.crt" \
+  --tls-cert-file "$pki/apiserver.crt" --tls-private-key-file "$pki/apiserver.key" \
+  --kubelet-client-certificate "$pki/apiserver-kubelet-client.crt" \
+  --kubelet-client-key "$pki/apiserver-kubelet-client.key" --kubelet-preferred-address-types InternalIP \
+  --service-account-issuer "https://kubernetes.default.svc.$domain" \
+  --service-account-key-file "$pki/sa.pub" --service-account-signing-key-file "$pki/sa.key"
+
+until [[ -e $dir/api-ready ]]; do sleep 0.05; done
+start kubelet --config "$dir/kubelet.json" --kubeconfig "$kubeconfig" --node-ip "$ip"
+start kube-controller-manager --kubeconfig "$kubeconfig" --leader-elect=false --secure-port 0 \
+  --kube-api-qps 200 --kube-api-burst 400 \
+  --root-ca-file "$pki/ca.crt" --service-account-private-key-file "$pki/sa.key"
+start kube-scheduler --kubeconfig "$kubeconfig" --leader-elect=false --secure-port 0
+start kube-proxy --kubeconfig "$kubeconfig" --cluster-cidr 10.244.0.0/24 --oom-score-adj 0 \
+  --conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0
+start coredns -conf "$dir/Corefile"
+while :; do sleep 3600 & wait $!; done

@@ -1,0 +1,113 @@
+"""Install the programs that a node runs, from Debian and conda-forge."""
+
+import os
+import shutil
+from pathlib import Path
+
+from tests.lab.commands import LabError, run
+from tests.lab.state import STATE, locked
+
+KUBERNETES_VERSION = "1.34.3"
+KUBERNETES = STATE / f"kubernetes-{KUBERNETES_VERSION}"
+ETCD = STATE / "etcd"
+KUBERNETES_BIN, ETCD_BIN = KUBERNETES / "bin", ETCD / "usr/bin"
+CNI_BIN = Path("/usr/lib/cni")
+DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+PACKAGE_OF = {
+    "containerd": "containerd",
+    "runc": "runc",
+    str(CNI_BIN / "bridge"): "containernetworking-plugins",
+    "iptables": "iptables",
+    "conntrack": "conntrack",
+    "ip": "iproute2",
+    "busybox": "busybox",
+    "modprobe": "kmod",
+}
+DOWNLOAD_SECONDS = 1200
+
+
+def search_path():
+    """PATH with the lab's programs first, and with the system folders that `su` leaves out."""
+    return os.pathsep.join([str(KUBERNETES_BIN), str(ETCD_BIN), os.environ["PATH"], "/usr/sbin", "/sbin"])
+
+
+def find(program):
+    return shutil.which(program, path=search_path())
+
+
+def is_installed(folder):
+    return (folder / "complete").exists()
+
+
+def obstacle():
+    """Why `install` cannot work here, or None."""
+    needs_apt = not is_installed(ETCD) or not all(map(find, PACKAGE_OF))
+    if needs_apt and not (find("apt-get") and DEBIAN_KEYRING.exists()):
+        return "the lab installs its programs with Debian's apt-get, which this machine lacks"
+    if not is_installed(KUBERNETES) and not find("micromamba"):
+        return (
+            "the lab installs Kubernetes from conda-forge with micromamba, which is not on PATH; "
+            "see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+        )
+    return None
+
+
+def install(say):
+    with locked("tools"):
+        install_debian_packages(PACKAGE_OF, say)
+        for folder, title, fetch in (
+            (KUBERNETES, f"Kubernetes {KUBERNETES_VERSION}", fetch_kubernetes),
+            (ETCD, "etcd", fetch_etcd),
+        ):
+            if not is_installed(folder):
+                say(f"installing {title} in {folder}")
+                shutil.rmtree(folder, ignore_errors=True)
+                fetch()
+                (folder / "complete").touch()
+    if not Path("/proc/sys/net/bridge").exists():
+        run(find("modprobe"), "br_netfilter")
+
+
+def install_debian_packages(package_of, say):
+    """Install the packages whose program is missing, and only those: Docker brings its own containerd."""
+    missing = [package for program, package in package_of.items() if not find(program)]
+    if missing:
+        say(f"installing {', '.join(missing)} with apt-get")
+        apt_get("update")
+        apt_get("install", "--yes", "--no-remove", "--no-install-recommends", *missing)
+
+
+def apt_get(*args, **options):
+    env = os.environ | {"DEBIAN_FRONTEND": "noninteractive", "PATH": search_path()}
+    command = ("apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300", *args)
+    return run(*command, env=env, timeout=DOWNLOAD_SECONDS, **options).stdout
+
+
+def fetch_kubernetes():
+    packages = [f"kubernetes-{part}={KUBERNETES_VERSION}" for part in ("server", "node", "client")]
+    create = ("create", "--yes", "--quiet", "--prefix", KUBERNETES, "--override-channels")
+    run(find("micromamba"), *create, "-c", "conda-forge", *packages, "coredns", timeout=DOWNLOAD_SECONDS)
+
+
+def fetch_etcd():
+    """Unpack Debian 13's etcd 3.5. Debian 12's is 3.4, which has no /readyz and no etcdutl."""
+    apt_get("update")
+    mirrors = apt_get("indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian").split()
+    if not mirrors:
+        raise LabError("the lab takes etcd from a Debian mirror, and apt's sources name none")
+    scratch = ETCD / "apt"
+    for folder in ("lists/partial", "cache/archives/partial"):
+        (scratch / folder).mkdir(parents=True)
+    (scratch / "sources.list").write_text(f"deb [signed-by={DEBIAN_KEYRING}] {mirrors[0]} trixie main\n")
+    apart = [
+        f"-oDir::Etc::SourceList={scratch}/sources.list",
+        "-oDir::Etc::SourceParts=-",
+        f"-oDir::State::Lists={scratch}/lists",
+        f"-oDir::Cache={scratch}/cache",
+        "-oAPT::Sandbox::User=root",
+    ]
+    apt_get(*apart, "update")
+    apt_get(*apart, "download", "etcd-server", "etcd-client", cwd=scratch)
+    for package in scratch.glob("*.deb"):
+        run("dpkg-deb", "--extract", package, ETCD)
+    shutil.rmtree(scratch)

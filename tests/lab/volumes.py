@@ -1,0 +1,46 @@
+"""The StorageClass `local` and its volumes."""
+
+CLASS_NAME = "local"
+PATHS = {f"local-{number}": f"/var/lib/volumes/{number}" for number in range(1, 13)}
+
+
+def objects(node_name):
+    storage_class = {
+        "apiVersion": "storage.k8s.io/v1",
+        "kind": "StorageClass",
+        "metadata": {"name": CLASS_NAME},
+        "provisioner": "kubernetes.io/no-provisioner",
+        "volumeBindingMode": "WaitForFirstConsumer",
+    }
+    return [storage_class, *(volume(name, path, node_name) for name, path in PATHS.items())]
+
+
+def volume(name, path, node_name):
+    on_node = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node_name]}
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolume",
+        "metadata": {"name": name},
+        "spec": {
+            "storageClassName": CLASS_NAME,
+            "capacity": {"storage": "20Gi"},
+            "accessModes": ["ReadWriteOnce"],
+            "local": {"path": path},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_node]}]}},
+        },
+    }
+
+
+def recycle(cluster):
+    """Go by the claims, not by the phase Released, which follows a claim's deletion only later."""
+    bound = {
+        item["metadata"]["name"]: item["spec"]["claimRef"].get("uid")
+        for item in cluster.get("persistentvolumes")["items"]
+        if item["metadata"]["name"] in PATHS and "claimRef" in item["spec"]
+    }
+    claims = {item["metadata"]["uid"] for item in cluster.get("pvc", "--all-namespaces")["items"]}
+    released = [name for name, claim in bound.items() if claim and claim not in claims]
+    for name in released:
+        cluster.on_node("sh", "-c", 'rm -rf "$0" && mkdir "$0"', PATHS[name])
+        cluster.kubectl("patch", "persistentvolume", name, "--type=merge", '-p={"spec":{"claimRef":null}}')
+    return released
