@@ -1,0 +1,284 @@
+"""Calls to one API server, with plain dicts, deadlines and retries."""
+
+import builtins
+import copy
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+from urllib.parse import urlencode
+
+from fedctl.base.objects import FIELD_MANAGER, Obj, Ref, dig
+from fedctl.kube.errors import ApiError, UnreachableError
+from fedctl.kube.landed import is_stored_form, is_unchanged
+from fedctl.kube.limits import Limit, pause
+from fedctl.kube.paths import path_of, selectors
+from fedctl.kube.response import Response
+from fedctl.kube.retry import Backoff, is_brief, may_have_landed
+from fedctl.kube.target import Target
+from fedctl.kube.transport import Transport
+from fedctl.kube.wire import CHUNK_BYTES
+
+__all__ = ["Cluster", "Response", "path_of"]
+
+PAGE_SIZE = 500
+_JSON = "application/json"
+_MAX_LOG_BYTES = 2**20
+
+
+class Cluster:
+    """Safe to call from many threads at once."""
+
+    def __init__(
+        self, target: Target, name: str = "host cluster", cancel: threading.Event | None = None
+    ) -> None:
+        self.target = target
+        self.name = name
+        self.cancel = threading.Event() if cancel is None else cancel
+        self.transport = Transport(target, name)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.transport.close()
+
+    def with_cancel(self, cancel: threading.Event) -> "Cluster":
+        """The same connections and credentials under another Event, as for cleaning up after Ctrl-C."""
+        twin = copy.copy(self)
+        twin.cancel = cancel
+        return twin
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, str] | None = None,
+        body: Any = None,
+        content_type: str = _JSON,
+        accept: str = _JSON,
+        timeout: float = 30,
+        retry_for: float = 15,
+        action: str = "",
+    ) -> Response:
+        """`timeout` bounds one try; `action` completes "cannot ..." in an error."""
+        headers = {"Accept": accept} | ({} if body is None else {"Content-Type": content_type})
+        backoff = Backoff(timeout, retry_for)
+        refreshed = answer_lost = False
+        while True:
+            credential = self.transport.credentials.current(self.cancel)
+            limit = Limit(backoff.deadline_of_try(), self.cancel)
+            failure: ApiError | UnreachableError
+            retry_after = ""
+            try:
+                with self.transport.exchange(
+                    method, _url(path, query), headers, body, credential, limit
+                ) as answer:
+                    response = Response(answer.status, answer.headers, answer.read(), self.name)
+            except UnreachableError as error:
+                failure = error
+            else:
+                if 200 <= response.status < 300:
+                    return response
+                if response.status == 401 and not refreshed and self.transport.credentials.reject(credential):
+                    refreshed = True
+                    continue
+                failure = response.refusal(action or f"{method} {path}")
+                failure.after_lost_answer = answer_lost
+                retry_after = response.headers.get("Retry-After", "") if response.status == 429 else ""
+            brief = is_brief(failure, answered_before=self.transport.answered)
+            if not brief or (seconds := backoff.next_pause(retry_after)) is None:
+                raise failure
+            answer_lost = answer_lost or may_have_landed(failure)
+            pause(seconds, self.cancel)
+
+    def follow(
+        self,
+        path: str,
+        query: Mapping[str, str],
+        on_line: Callable[[bytes], None],
+        *,
+        timeout: float,
+        action: str,
+    ) -> None:
+        """Hand over each line of a streamed answer until the server ends it. There is one try only."""
+        credential = self.transport.credentials.current(self.cancel)
+        limit = Limit(time.monotonic() + timeout, self.cancel)
+        with self.transport.exchange(
+            "GET", _url(path, query), {"Accept": _JSON}, None, credential, limit
+        ) as answer:
+            if answer.status != 200:
+                raise Response(answer.status, answer.headers, answer.read(), self.name).refusal(action)
+            unfinished = b""
+            while chunk := answer.read1(CHUNK_BYTES):
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
+                for line in filter(bytes.strip, lines):
+                    on_line(line)
+
+    def get(self, ref: Ref) -> Obj | None:
+        try:
+            return self._object("GET", ref, "get")
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def list(self, ref: Ref, *, labels: str = "", fields: str = "") -> builtins.list[Obj]:
+        return self.list_with_version(ref, labels=labels, fields=fields)[0]
+
+    def list_with_version(
+        self, ref: Ref, *, labels: str = "", fields: str = "", path: str = "", accept: str = _JSON
+    ) -> tuple[builtins.list[Obj], str]:
+        """The objects, and the resourceVersion from which a watch follows on."""
+        path = path or path_of(ref._replace(name=""))
+        first_page = selectors(ref, labels, fields) | {"limit": str(PAGE_SIZE)}
+        query = first_page
+        items: builtins.list[Obj] = []
+        while True:
+            try:
+                page = self.request("GET", path, query=query, accept=accept, action=f"list {ref}").json()
+            except ApiError as error:
+                if error.status != 410 or "continue" not in query:
+                    raise
+                # The server has forgotten the moment of the earlier pages; an unpaged list cannot expire.
+                items, query = [], selectors(ref, labels, fields)
+                continue
+            kind = {"apiVersion": ref.api_version, "kind": ref.kind}
+            items += [{**kind, **item, **kind} for item in dig(page, "items", default=[])]
+            if not (position := dig(page, "metadata", "continue")):
+                return items, dig(page, "metadata", "resourceVersion", default="")
+            query = first_page | {"continue": position}
+
+    def create(self, obj: Obj, *, dry_run: bool = False) -> Obj:
+        ref = Ref.of(obj)
+        try:
+            path = path_of(ref._replace(name=""))
+            response = self.request(
+                "POST", path, query=_write_query(dry_run), body=obj, action=f"create {ref}"
+            )
+        except ApiError as error:
+            stored = None if dry_run else self._stored_after_lost_answer(error, ref)
+            if stored and is_stored_form(stored, obj):
+                return stored
+            raise
+        created: Obj = response.json()
+        return created
+
+    def replace(self, obj: Obj, *, subresource: str = "") -> Obj:
+        ref = Ref.of(obj)
+        try:
+            return self._object("PUT", ref, "replace", subresource, query=_write_query(), body=obj)
+        except ApiError as error:
+            stored = self._stored_after_lost_answer(error, ref)
+            if stored and (
+                is_stored_form(stored, obj, subresource) if subresource else self._equals(stored, obj)
+            ):
+                return stored
+            raise
+
+    def patch(self, ref: Ref, merge_patch: Obj, *, subresource: str = "") -> Obj:
+        return self._object(
+            "PATCH",
+            ref,
+            "patch",
+            subresource,
+            query=_write_query(),
+            body=merge_patch,
+            content_type="application/merge-patch+json",
+        )
+
+    def apply(self, obj: Obj, *, dry_run: bool = False, manager: str = FIELD_MANAGER) -> Obj:
+        return self._object(
+            "PATCH",
+            Ref.of(obj),
+            "apply",
+            query=_write_query(dry_run, manager) | {"force": "true"},
+            body=obj,
+            content_type="application/apply-patch+yaml",
+        )
+
+    def delete(self, ref: Ref, *, uid: str | None = None, grace_seconds: int | None = None) -> bool:
+        options: Obj = {"propagationPolicy": "Background"}
+        if uid:
+            options["preconditions"] = {"uid": uid}
+        if grace_seconds is not None:
+            options["gracePeriodSeconds"] = grace_seconds
+        try:
+            self._object("DELETE", ref, "delete", body=options)
+        except ApiError as error:
+            if error.status == 404:
+                return error.after_lost_answer
+            raise
+        return True
+
+    def logs(
+        self, namespace: str, pod: str, container: str, *, tail: int = 20, previous: bool = False
+    ) -> str:
+        ref = Ref("v1", "Pod", pod, namespace)
+        query = {
+            "container": container,
+            "tailLines": str(tail),
+            "previous": str(previous).lower(),
+            "limitBytes": str(_MAX_LOG_BYTES),
+        }
+        # Logs are read to explain a failure, which a node that is out of reach must not hold up.
+        response = self.request(
+            "GET",
+            f"{path_of(ref)}/log",
+            query=query,
+            accept="*/*",
+            timeout=10,
+            retry_for=1,
+            action=f"read the log of {ref}",
+        )
+        return response.data.decode(errors="replace")
+
+    def allowed(self, verb: str, group: str, resource: str, namespace: str = "", name: str = "") -> bool:
+        resource, _, subresource = resource.partition("/")
+        attributes = {
+            "verb": verb,
+            "group": group,
+            "resource": resource,
+            "subresource": subresource,
+            "namespace": namespace,
+            "name": name,
+        }
+        review = {
+            "apiVersion": "authorization.k8s.io/v1",
+            "kind": "SelfSubjectAccessReview",
+            "metadata": {},
+            "spec": {"resourceAttributes": attributes},
+        }
+        return bool(dig(self.create(review), "status", "allowed"))
+
+    def _object(self, method: str, ref: Ref, verb: str, subresource: str = "", **options: Any) -> Obj:
+        if not ref.name:
+            # The path would be the collection's, and a DELETE of that takes every object in it.
+            raise ValueError(f"cannot {verb} a {ref.kind} without a name")
+        path = f"{path_of(ref)}/{subresource}" if subresource else path_of(ref)
+        obj: Obj = self.request(method, path, action=f"{verb} {ref}", **options).json()
+        return obj
+
+    def _stored_after_lost_answer(self, error: ApiError, ref: Ref) -> Obj | None:
+        return self.get(ref) if error.status == 409 and error.after_lost_answer and ref.name else None
+
+    def _equals(self, stored: Obj, sent: Obj) -> bool:
+        """Whether writing `sent` would change nothing. Only the server knows its defaults, so it is asked."""
+        again = {
+            **sent,
+            "metadata": {**sent["metadata"], "resourceVersion": stored["metadata"]["resourceVersion"]},
+        }
+        rewritten = self._object("PUT", Ref.of(sent), "replace", query=_write_query(dry_run=True), body=again)
+        return is_unchanged(stored, rewritten)
+
+
+def _url(path: str, query: Mapping[str, str] | None) -> str:
+    return f"{path}?{urlencode(query)}" if query else path
+
+
+def _write_query(dry_run: bool = False, manager: str = FIELD_MANAGER) -> dict[str, str]:
+    return {"fieldManager": manager} | ({"dryRun": "All"} if dry_run else {})

@@ -1,0 +1,94 @@
+"""Finding out what a namespace holds, whatever kinds the cluster serves."""
+
+import queue
+import threading
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from fedctl.base.objects import Obj, Ref, dig, labels_of, name_of
+from fedctl.kube.client import Cluster
+from fedctl.kube.paths import collection_path
+
+_WORKERS = 8
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+_METRICS_GROUPS = ("metrics.k8s.io", "custom.metrics.k8s.io", "external.metrics.k8s.io")
+_EVENTS = (("", "Event"), ("events.k8s.io", "Event"))
+_IN_EVERY_NAMESPACE = (("v1", "ServiceAccount", "default"), ("v1", "ConfigMap", "kube-root-ca.crt"))
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def namespace_contents(cluster: Cluster, namespace: str) -> list[Obj]:
+    """The metadata of everything that someone put there. Raises rather than leave a group out."""
+    groups = dig(cluster.request("GET", "/apis", action="list API groups").json(), "groups", default=[])
+    api_versions = ["v1"]
+    for group in groups:
+        if group["name"] not in _METRICS_GROUPS:
+            # A kind need not be served in its group's preferred version.
+            versions = [group.get("preferredVersion"), *group["versions"]]
+            api_versions += dict.fromkeys(version["groupVersion"] for version in versions if version)
+    kinds: dict[tuple[str, str], tuple[Ref, str]] = {}
+    for ref, plural in _gather(lambda api_version: _listable(cluster, api_version, namespace), api_versions):
+        if (key := (ref.api_version.rpartition("/")[0], ref.kind)) not in _EVENTS:
+            kinds.setdefault(key, (ref, plural))
+    objects = _gather(lambda kind: _metadata(cluster, *kind), list(kinds.values()))
+    services = {name_of(obj) for obj in objects if (obj["apiVersion"], obj["kind"]) == ("v1", "Service")}
+    return [obj for obj in objects if not _made_by_kubernetes(obj, services)]
+
+
+def _listable(cluster: Cluster, api_version: str, namespace: str) -> list[tuple[Ref, str]]:
+    path = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+    served = cluster.request("GET", path, retry_for=3, action=f"list the kinds of {api_version}").json()
+    return [
+        (Ref(api_version, resource["kind"], namespace=namespace), resource["name"])
+        for resource in dig(served, "resources", default=[])
+        if resource.get("namespaced")
+        and "list" in (resource.get("verbs") or ())
+        and "/" not in resource["name"]
+    ]
+
+
+def _metadata(cluster: Cluster, ref: Ref, plural: str) -> list[Obj]:
+    path = collection_path(ref.api_version, plural, ref.namespace)
+    items, _ = cluster.list_with_version(ref, path=path, accept=_METADATA_ONLY)
+    return [{key: item[key] for key in ("apiVersion", "kind", "metadata")} for item in items]
+
+
+def _made_by_kubernetes(obj: Obj, services: set[str]) -> bool:
+    api_version, kind, name = obj["apiVersion"], obj["kind"], name_of(obj)
+    if dig(obj, "metadata", "ownerReferences") or (api_version, kind, name) in _IN_EVERY_NAMESPACE:
+        return True
+    # The labels also mark those whose Service has just gone, and that are about to follow it.
+    labels = labels_of(obj)
+    if (api_version, kind) == ("v1", "Endpoints"):
+        return name in services or labels.get("endpoints.kubernetes.io/managed-by") == "endpoint-controller"
+    return kind == "EndpointSlice" and labels.get("kubernetes.io/service-name") in services
+
+
+def _gather(work: Callable[[T], list[R]], inputs: Sequence[T]) -> list[R]:
+    """The results, joined in order. ThreadPoolExecutor's threads would outlast a Ctrl-C."""
+    waiting: queue.SimpleQueue[int] = queue.SimpleQueue()
+    for index in range(len(inputs)):
+        waiting.put(index)
+    results: list[list[R]] = [[] for _ in inputs]
+    failures: list[Exception] = []
+
+    def take_turns() -> None:
+        try:
+            while not failures:
+                index = waiting.get_nowait()
+                results[index] = work(inputs[index])
+        except queue.Empty:
+            return
+        except Exception as error:
+            failures.append(error)
+
+    workers = [threading.Thread(target=take_turns, name="discovery", daemon=True) for _ in range(_WORKERS)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    if failures:
+        raise failures[0]
+    return [item for result in results for item in result]

@@ -1,0 +1,49 @@
+"""Which failures are brief, and how long to wait before the next try."""
+
+import math
+import random
+import time
+
+from fedctl.kube.dial import DroppedError, NotConnectedError
+from fedctl.kube.errors import ApiError, UnreachableError
+from fedctl.kube.limits import end_of_wait
+
+_FIRST_PAUSE_SECONDS = 0.05
+_LONGEST_PAUSE_SECONDS = 0.5
+_SHORTEST_TRY_SECONDS = 1.0
+# Server-side apply reports a field of the wrong name or type as a 500.
+_MALFORMED_OBJECT = "failed to create typed patch object"
+
+
+def is_brief(error: ApiError | UnreachableError, *, answered_before: bool) -> bool:
+    if isinstance(error, ApiError):
+        return error.status in (429, 500, 502, 503, 504) and _MALFORMED_OBJECT not in error.message
+    return isinstance(error, DroppedError) or (isinstance(error, NotConnectedError) and answered_before)
+
+
+def may_have_landed(error: ApiError | UnreachableError) -> bool:
+    return error.status >= 500 if isinstance(error, ApiError) else isinstance(error, DroppedError)
+
+
+class Backoff:
+    """The tries of one call. Time for retrying counts from the first failure, so a stall gets a retry too."""
+
+    def __init__(self, timeout: float, retry_for: float) -> None:
+        self._timeout = timeout
+        self._retry_for = retry_for
+        self._ends = math.inf
+        self._pause = _FIRST_PAUSE_SECONDS
+
+    def deadline_of_try(self) -> float:
+        now = time.monotonic()
+        return min(now + self._timeout, max(min(self._ends, end_of_wait()), now + _SHORTEST_TRY_SECONDS))
+
+    def next_pause(self, retry_after: str = "") -> float | None:
+        """None when time is up."""
+        now = time.monotonic()
+        self._ends = min(self._ends, now + self._retry_for, end_of_wait())
+        pause = max(
+            self._pause * random.uniform(0.8, 1.2), float(retry_after) if retry_after.isdecimal() else 0
+        )
+        self._pause = min(self._pause * 1.5, _LONGEST_PAUSE_SECONDS)
+        return pause if now + pause < self._ends else None
