@@ -1,0 +1,58 @@
+"""Reading and writing keys and certificates as PEM text."""
+
+import hashlib
+
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+
+Key = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey | ed25519.Ed25519PrivateKey
+
+_PEM = serialization.Encoding.PEM
+_SPKI = serialization.PublicFormat.SubjectPublicKeyInfo
+
+
+def load_key(text: str) -> Key:
+    # Checking an RSA key's primes takes a tenth of a second; callers match it with its certificate.
+    key = serialization.load_pem_private_key(text.encode(), None, unsafe_skip_rsa_key_validation=True)
+    if not isinstance(key, Key):
+        raise ValueError("not an RSA, ECDSA or Ed25519 key")
+    return key
+
+
+def load_certificate(text: str) -> x509.Certificate:
+    return x509.load_pem_x509_certificate(text.encode())
+
+
+def load_certificates(text: str) -> list[x509.Certificate]:
+    return x509.load_pem_x509_certificates(text.encode())
+
+
+def key_text(key: Key) -> str:
+    return key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()).decode()
+
+
+def public_key_text(key: Key) -> str:
+    return key.public_key().public_bytes(_PEM, _SPKI).decode()
+
+
+def certificate_text(certificate: x509.Certificate) -> str:
+    return certificate.public_bytes(_PEM).decode()
+
+
+def belongs_to(key: Key, certificate: x509.Certificate) -> bool:
+    return key.public_key() == certificate.public_key()
+
+
+def pin(certificate: x509.Certificate) -> str:
+    """The hash that `--discovery-token-ca-cert-hash` takes."""
+    public_key = certificate.public_key().public_bytes(serialization.Encoding.DER, _SPKI)
+    return f"sha256:{hashlib.sha256(public_key).hexdigest()}"
+
+
+def names_in(certificate: x509.Certificate) -> list[str]:
+    try:
+        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    except x509.ExtensionNotFound:
+        return []
+    return [str(name.value) for name in names]

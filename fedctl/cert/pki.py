@@ -1,0 +1,136 @@
+"""A control plane's keys and certificates, and what must be added for them to fit its config."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+
+from cryptography.exceptions import InvalidSignature
+
+from fedctl.base.durations import parse_duration
+from fedctl.base.errors import RefusedError
+from fedctl.cert import issue, pem
+from fedctl.cert.table import AUTHORITIES, LEAVES, Leaf
+from fedctl.config.components import API_SERVER, ETCD
+from fedctl.config.model import Config
+from fedctl.config.state import State
+
+
+class Pki(Mapping[str, str]):
+    """PEM text by file name. It is no dict, so that printing it shows no key."""
+
+    def __init__(self, files: Mapping[str, str] | None = None) -> None:
+        self._files = dict(files or {})
+
+    def __getitem__(self, name: str) -> str:
+        return self._files[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._files))
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __or__(self, files: Mapping[str, str]) -> "Pki":
+        return Pki(self._files | dict(files))
+
+    def authority(self, name: str = "ca") -> issue.Authority:
+        try:
+            found = issue.Authority(
+                pem.load_certificate(self[f"{name}.crt"]), pem.load_key(self[f"{name}.key"])
+            )
+            if pem.belongs_to(found.key, found.certificate):
+                return found
+        except (KeyError, ValueError):
+            pass
+        raise _lost(f"the CA {name!r}")
+
+    @property
+    def ca_hash(self) -> str:
+        return pem.pin(pem.load_certificate(self["ca.crt"]))
+
+    def expiry(self, name: str) -> datetime:
+        return pem.load_certificate(self[f"{name}.crt"]).not_valid_after_utc
+
+
+def _lost(what: str) -> RefusedError:
+    return RefusedError(
+        f"{what} is missing or damaged in the Secret fedctl-pki",
+        details=["fedctl never makes a new one, as that would lock out everyone who relies on the old."],
+        next_step="put the Secret back from your copy, or erase this control plane: fedctl deinit --purge-data",
+    )
+
+
+def etcd_hosts(config: Config, namespace: str, domain: str) -> list[str]:
+    return [f"etcd-{index}.etcd.{namespace}.svc.{domain}" for index in range(config.etcd.local.replicas)]
+
+
+def names_for(leaf: Leaf, config: Config, state: State, namespace: str) -> list[str]:
+    if not leaf.service:
+        return []
+    if leaf.service == ETCD.name:
+        # Exact names: etcd checks a peer's wildcard by reverse DNS, which many clusters lack.
+        return [*etcd_hosts(config, namespace, state.domain), "localhost", "127.0.0.1", "::1"]
+    in_cluster = f"{leaf.service}.{namespace}.svc"
+    names = [in_cluster, f"{in_cluster}.{state.domain}"]
+    if leaf.service == API_SERVER.name:
+        names += [leaf.service, f"{leaf.service}.{namespace}", "localhost", "127.0.0.1", "::1"]
+        names += ["kubernetes", "kubernetes.default", "kubernetes.default.svc"]
+        names += [*state.addresses, config.components.api_server.advertise_address]
+        names += [*config.certificates.external_dns, *config.certificates.external_ip]
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _still_serves(pki: Pki, leaf: Leaf, authority: issue.Authority, names: list[str]) -> bool:
+    try:
+        certificate = pem.load_certificate(pki[f"{leaf.name}.crt"])
+        certificate.verify_directly_issued_by(authority.certificate)
+        matches = pem.belongs_to(pem.load_key(pki[f"{leaf.name}.key"]), certificate)
+    except (KeyError, ValueError, InvalidSignature):
+        return False
+    fresh = certificate.not_valid_after_utc > datetime.now(UTC)
+    return matches and fresh and set(names) == set(pem.names_in(certificate))
+
+
+def found_pki(config: Config, supplied: Mapping[str, str]) -> Pki:
+    """The keys that last as long as the data: the CAs and the ServiceAccount signing key."""
+    algorithm = config.certificates.key_algorithm
+    lifetime = max(issue.AUTHORITY_LIFETIME, parse_duration(config.certificates.validity_period))
+    signing_key = issue.new_key(algorithm)
+    files = {"sa.key": pem.key_text(signing_key), "sa.pub": pem.public_key_text(signing_key), **supplied}
+    for name, common_name in AUTHORITIES.items():
+        if f"{name}.crt" not in files:
+            authority = issue.new_authority(common_name, issue.new_key(algorithm), lifetime)
+            files[f"{name}.crt"] = pem.certificate_text(authority.certificate)
+            files[f"{name}.key"] = pem.key_text(authority.key)
+    return Pki(files)
+
+
+def issue_pair(
+    leaf: Leaf,
+    authority: issue.Authority,
+    lifetime: timedelta,
+    names: list[str],
+    algorithm: str = "ECDSA-P256",
+) -> dict[str, str]:
+    if authority.certificate.not_valid_after_utc <= datetime.now(UTC):
+        ended = authority.certificate.not_valid_after_utc
+        raise RefusedError(f"the CA {leaf.signer!r} expired on {ended:%Y-%m-%d} and can sign nothing more")
+    key = issue.new_key(algorithm)
+    certificate = issue.issue(leaf, key, authority, lifetime, names)
+    return {f"{leaf.name}.crt": pem.certificate_text(certificate), f"{leaf.name}.key": pem.key_text(key)}
+
+
+def with_leaves(pki: Pki, config: Config, state: State, namespace: str, *, renew: bool = False) -> Pki:
+    """`pki` with each leaf issued that is missing, expired or names the wrong hosts."""
+    authorities = {name: pki.authority(name) for name in AUTHORITIES}
+    try:
+        pki |= {"sa.pub": pem.public_key_text(pem.load_key(pki["sa.key"]))}
+    except (KeyError, ValueError):
+        raise _lost("the ServiceAccount signing key") from None
+    lifetime = parse_duration(config.certificates.validity_period)
+    for leaf in LEAVES:
+        if leaf.signer == "etcd-ca" and config.storage == "external":
+            continue
+        names, authority = names_for(leaf, config, state, namespace), authorities[leaf.signer]
+        if renew or not _still_serves(pki, leaf, authority, names):
+            pki |= issue_pair(leaf, authority, lifetime, names, config.certificates.key_algorithm)
+    return pki

@@ -1,0 +1,135 @@
+"""The flags that set a config field. Help reads this table, so it imports nothing heavy."""
+
+from typing import Literal, NamedTuple
+
+from fedctl.config.components import COMPONENTS, ETCD, Component
+from fedctl.config.releases import DEFAULT_RELEASE
+
+NAMESPACE = "components.karmadaAPIServer.networking.namespace"
+PORT = "components.karmadaAPIServer.networking.port"
+ADVERTISE_ADDRESS = "components.karmadaAPIServer.advertiseAddress"
+
+Shape = Literal["text", "blankable", "list", "labels", "arguments"]
+
+
+class Flag(NamedTuple):
+    spellings: str
+    metavar: str
+    path: str
+    help: str
+    shape: Shape = "text"
+    """An empty "text" counts as not given, as scripts pass unset variables; "blankable" keeps it."""
+
+    @property
+    def name(self) -> str:
+        return self.spellings.split()[0]
+
+
+def _component_flags(component: Component) -> list[Flag]:
+    flag, path = f"--{component.flag}", component.setting
+    also = f" --{component.name}-extra-args" if component.flag != component.name else ""
+    replicas = "Members; more than one needs PVC mode" if component is ETCD else "Number of Pods"
+    return [
+        Flag(f"{flag}-image", "IMAGE", f"{path}.image", "Full image name; beats every registry flag."),
+        Flag(f"{flag}-replicas", "N", f"{path}.replicas", f"{replicas}. Default: 1."),
+        Flag(
+            f"{flag}-priority-class",
+            "NAME",
+            f"{path}.priorityClass",
+            "Default: system-node-critical; '' for none.",
+            "blankable",
+        ),
+        Flag(
+            f"{flag}-extra-args{also}",
+            "ARGS",
+            f"{path}.extraArgs",
+            "--name=value, repeated or with commas; each replaces the default of that name.",
+            "arguments",
+        ),
+    ]
+
+
+# fmt: off
+TOPICS: dict[str, list[Flag]] = {
+    "Host cluster": [
+        Flag("--kubeconfig", "FILE", "hostCluster.kubeconfig",
+             "Default: $KUBECONFIG, then ~/.kube/config, then the Pod's own account."),
+        Flag("--context", "NAME", "hostCluster.context", "The kubeconfig's context. Default: the current one."),
+        Flag("--namespace -n", "NAME", NAMESPACE,
+             "Default: that of the control plane already there, else karmada-system."),
+        Flag("--host-cluster-domain", "DOMAIN", "hostCluster.domain", "Default: found from the cluster."),
+        Flag("--wait-component-ready-timeout", "SECONDS", "waitComponentReadyTimeout",
+             "Longest wait for each component; 0 for no limit. Default: 300."),
+    ],
+    "Address": [
+        Flag("--port -p", "PORT", PORT, "The API server's NodePort. Default: 32443."),
+        Flag("--karmada-apiserver-advertise-address", "ADDRESS", ADVERTISE_ADDRESS,
+             "The IP or name that kubeconfigs and members dial. Default: a control-plane node's."),
+    ],
+    "Images": [
+        Flag("--private-image-registry", "REGISTRY", "images.privateRegistry.registry",
+             "Take every image from this registry."),
+        Flag("--kube-image-registry", "REGISTRY", "images.kubeImageRegistry",
+             "Registry for etcd and Kubernetes images; beats the mirror country and the private registry."),
+        Flag("--kube-image-mirror-country", "CODE", "images.kubeImageMirrorCountry",
+             "Mirror for etcd and Kubernetes images: cn or global. Beats the private registry."),
+        Flag("--kube-image-tag", "TAG", "images.kubeImageTag",
+             f"Kubernetes version of the control plane. Default: {DEFAULT_RELEASE.kubernetes}."),
+        Flag("--image-pull-policy", "POLICY", "images.imagePullPolicy",
+             "Always, IfNotPresent or Never. Default: IfNotPresent."),
+        Flag("--image-pull-secrets", "NAMES", "images.imagePullSecrets",
+             "Pull Secrets that exist in the namespace, with commas.", "list"),
+        Flag("--helper-image", "IMAGE", "images.helperImage",
+             "An image with a shell, for the Pod that erases etcd's data. Default: the webhook's image."),
+    ],
+    "etcd storage": [
+        Flag("--etcd-storage-mode", "MODE", "etcd.local.storageMode",
+             "hostPath, emptyDir or PVC. Default: hostPath."),
+        Flag("--etcd-data", "PATH", "etcd.local.dataPath",
+             "hostPath: the folder on the node. Default: /var/lib/karmada-etcd.", "blankable"),
+        Flag("--etcd-node-selector-labels", "K=V,...", "etcd.local.nodeSelectorLabels",
+             "hostPath: labels that etcd's node must have.", "labels"),
+        Flag("--storage-classes-name", "NAME", "etcd.local.storageClassesName",
+             "PVC: the StorageClass; required."),
+        Flag("--etcd-pvc-size", "SIZE", "etcd.local.pvcSize", "PVC: the size of each claim. Default: 5Gi."),
+    ],
+    "External etcd": [
+        Flag("--external-etcd-servers", "URLS", "etcd.external.endpoints",
+             "Use this etcd and deploy none; URLs with commas.", "list"),
+        Flag("--external-etcd-ca-cert-path", "FILE", "etcd.external.caFile", "Its CA certificate (PEM)."),
+        Flag("--external-etcd-client-cert-path", "FILE", "etcd.external.certFile", "A client certificate (PEM)."),
+        Flag("--external-etcd-client-key-path", "FILE", "etcd.external.keyFile", "That certificate's key (PEM)."),
+        Flag("--external-etcd-key-prefix", "PREFIX", "etcd.external.keyPrefix", "Default: /registry."),
+    ],
+    "Certificates": [
+        Flag("--cert-external-ip", "IPS", "certificates.externalIP",
+             "More IPs for the API server's certificate, with commas.", "list"),
+        Flag("--cert-external-dns", "NAMES", "certificates.externalDNS",
+             "More DNS names for it, with commas.", "list"),
+        Flag("--cert-validity-period", "DURATION", "certificates.validityPeriod",
+             "Lifetime of all but the CAs. Default: 8760h."),
+        Flag("--cert-key-algorithm", "NAME", "certificates.keyAlgorithm",
+             "For new keys: ECDSA-P256, RSA-2048, RSA-3072 or RSA-4096. Default: ECDSA-P256."),
+        Flag("--ca-cert-file", "FILE", "certificates.caCertFile", "Your own root CA (PEM). Default: a new one."),
+        Flag("--ca-key-file", "FILE", "certificates.caKeyFile", "That CA's key (PEM)."),
+    ],
+    "CRDs": [
+        Flag("--crds", "SOURCE", "karmadaCRDs", "A folder, archive or URL. Default: the CRDs built in."),
+        Flag("--crds-sha256", "DIGEST", "karmadaCRDsSHA256", "The SHA-256 that the archive must have."),
+    ],
+    "Local files": [
+        Flag("--karmada-data -d", "FOLDER", "karmadaDataPath",
+             "Where karmada-apiserver.config goes. Default: a folder under ~/.local/share/fedctl."),
+        Flag("--karmada-pki", "FOLDER", "karmadaPKIPath",
+             "Also write the keys and certificates here. Default: they stay in the host cluster only."),
+    ],
+    **{f"Component {component.name}": _component_flags(component) for component in COMPONENTS},
+}
+# fmt: on
+
+FLAGS = {flag.path: flag for flags in TOPICS.values() for flag in flags}
+
+
+def flag_for(path: str) -> str:
+    """How to call a setting in a message: by its flag, if it has one."""
+    return FLAGS[path].name if path in FLAGS else path

@@ -1,0 +1,137 @@
+"""Settings are the explicit values alone, as nested dicts; this is how they are built and merged."""
+
+import copy
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from fedctl.base.objects import dig
+from fedctl.config.flags import FLAGS, NAMESPACE, Flag
+
+Settings = dict[str, Any]
+
+# These describe one run on one machine. What the files hold is stored with the keys.
+NOT_STORED = (
+    "hostCluster.kubeconfig",
+    "hostCluster.context",
+    "certificates.caCertFile",
+    "certificates.caKeyFile",
+    "etcd.external.caFile",
+    "etcd.external.certFile",
+    "etcd.external.keyFile",
+    "karmadaDataPath",
+    "karmadaPKIPath",
+    "waitComponentReadyTimeout",
+    NAMESPACE,
+)
+# Members may be dialling a name that an earlier run added, so a later flag never drops one.
+_ACCUMULATING = ("certificates.externalDNS", "certificates.externalIP")
+
+
+def get(settings: Settings, path: str) -> Any:
+    return dig(settings, *path.split("."))
+
+
+def put(settings: Settings, path: str, value: Any) -> None:
+    *sections, key = path.split(".")
+    for section in sections:
+        if not isinstance(settings.get(section), dict):
+            settings[section] = {}
+        settings = settings[section]
+    settings[key] = value
+
+
+def without(settings: Settings, paths: Iterable[str]) -> Settings:
+    """A copy that lacks these paths, and the sections that they leave empty."""
+    rest = dict(settings)
+    for path in paths:
+        key, _, below = path.partition(".")
+        if below and isinstance(rest.get(key), dict):
+            rest[key] = without(rest[key], [below])
+        if not below or rest.get(key) == {}:
+            rest.pop(key, None)
+    return rest
+
+
+def split_commas(texts: Iterable[str]) -> list[str]:
+    return [piece.strip() for text in texts for piece in text.split(",") if piece.strip()]
+
+
+def parse_arguments(texts: Iterable[str]) -> list[dict[str, str]]:
+    """`--a=1,2,--b` is two flags: a piece that does not start with `--` belongs to the value before it."""
+    flags: list[str] = []
+    for text in filter(str.strip, texts):
+        for piece in text.split(","):
+            if piece.lstrip().startswith("--"):
+                flags.append(piece.lstrip()[2:])
+            elif flags and "=" in flags[-1]:
+                flags[-1] += f",{piece}"
+            else:
+                raise ValueError(f"{piece!r} is not of the form --name or --name=value")
+    split = [flag.partition("=") for flag in flags]
+    return _last_of_each(
+        {"name": name} | ({"value": value} if equals else {}) for name, equals, value in split
+    )
+
+
+def parse_labels(texts: Iterable[str]) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for piece in split_commas(texts):
+        key, equals, value = (part.strip() for part in piece.partition("="))
+        if not equals:
+            raise ValueError(f"{piece!r} is not of the form key=value")
+        if labels.setdefault(key, value.removeprefix("=")) != value.removeprefix("="):
+            raise ValueError(f"{key!r} is given two values")
+    return labels
+
+
+def _last_of_each(arguments: Iterable[dict[str, str]]) -> list[dict[str, str]]:
+    return list({argument["name"]: argument for argument in arguments}.values())
+
+
+def _value_of(flag: Flag, texts: list[str]) -> Any:
+    for text in texts:
+        if "\0" in text or any("\ud800" <= character <= "\udfff" for character in text):
+            raise ValueError(f"{text!r} is not UTF-8 text")
+    match flag.shape:
+        case "list":
+            return list(dict.fromkeys(split_commas(texts))) or None
+        case "labels":
+            return parse_labels(texts) or None
+        case "arguments":
+            return parse_arguments(texts) or None
+        case "blankable":
+            return texts[-1]
+        case "text":
+            return texts[-1] or None
+
+
+def from_flags(typed: Mapping[str, list[str]]) -> tuple[Settings, list[str]]:
+    """The settings that flags give (their texts by path), and what is wrong with their syntax."""
+    settings: Settings = {}
+    problems = []
+    for path, texts in typed.items():
+        try:
+            value = _value_of(FLAGS[path], texts)
+        except ValueError as error:
+            problems.append(f"{FLAGS[path].name}: {error}")
+        else:
+            if value is not None:
+                put(settings, path, value)
+    return settings, problems
+
+
+def merge(base: Settings, flags: Settings) -> Settings:
+    """Flags on top of stored settings or a file's."""
+    merged = copy.deepcopy(base)
+    if get(flags, "karmadaCRDs") not in (None, get(base, "karmadaCRDs")):
+        merged = without(merged, ["karmadaCRDsSHA256"])
+    for path, flag in FLAGS.items():
+        value, earlier = get(flags, path), get(base, path)
+        if value is None:
+            continue
+        if isinstance(earlier, list) and flag.shape == "arguments":
+            value = _last_of_each([*earlier, *value])
+        elif isinstance(earlier, list) and path in _ACCUMULATING:
+            value = earlier + [entry for entry in value if entry not in earlier]
+        put(merged, path, value)
+    return merged

@@ -1,0 +1,42 @@
+"""What fedctl chose and did for one control plane."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from fedctl.base.objects import Ref
+from fedctl.config.releases import DEFAULT_RELEASE, Release
+
+
+class State(BaseModel):
+    # Keys that a later fedctl adds within the same format version survive a run of this one.
+    model_config = ConfigDict(
+        frozen=True, extra="allow", alias_generator=to_camel, populate_by_name=True, defer_build=True
+    )
+
+    install_id: str
+    karmada_version: str = DEFAULT_RELEASE.karmada
+    kubernetes_version: str = DEFAULT_RELEASE.kubernetes
+    etcd_version: str = DEFAULT_RELEASE.etcd
+    domain: str = "cluster.local"
+    addresses: tuple[str, ...] = ()
+    """Where the host can be dialled; the first is published unless the user names another."""
+    etcd_node: str = ""
+    etcd_folder: str = ""
+    """The folder on that node, once it is known to hold no one else's data."""
+    holds_data: bool = False
+    """etcd has been written to, so from now on it must never start empty."""
+    served_clusters: bool = False
+    """The Cluster API has worked, so there may be members."""
+    operation: Literal["", "removing", "removed", "purging"] = ""
+    members_at_removal: tuple[str, ...] = ()
+    host_objects: tuple[Ref, ...] = ()
+    control_plane_objects: tuple[Ref, ...] = ()
+
+    @property
+    def release(self) -> Release:
+        return Release(self.karmada_version, self.kubernetes_version, self.etcd_version)
+
+    def but(self, **changes: object) -> "State":
+        return self.model_copy(update=changes)

@@ -1,0 +1,183 @@
+"""Each component's command line."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+from fedctl.cert.pki import etcd_hosts
+from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
+from fedctl.config import components
+from fedctl.config.components import Component
+from fedctl.config.model import Argument
+from fedctl.manifests.install import Install
+
+PKI = "/etc/karmada/pki"
+CONFIG_FOLDER = "/etc/karmada/config"
+CONFIG_FILE = "karmada.config"
+ETCD_DATA = "/var/lib/karmada-etcd"
+_KUBECONFIG = f"{CONFIG_FOLDER}/{CONFIG_FILE}"
+_SERVICE_RANGE = "10.96.0.0/12"
+
+Arguments = dict[str, str | None]
+
+
+def _etcd(install: Install) -> Arguments:
+    hosts = etcd_hosts(install.config, install.namespace, install.state.domain)
+    own_host = f"$(POD_NAME).{install.service_host(components.ETCD)}"
+    return {
+        "name": "$(POD_NAME)",
+        "data-dir": ETCD_DATA,
+        # Go listens on both IP families at 0.0.0.0, and on loopback, where a port-forward arrives.
+        "listen-client-urls": "https://0.0.0.0:2379",
+        "listen-peer-urls": "https://0.0.0.0:2380",
+        "listen-metrics-urls": f"http://0.0.0.0:{components.ETCD.health.port}",
+        "advertise-client-urls": f"https://{own_host}:2379",
+        "initial-advertise-peer-urls": f"https://{own_host}:2380",
+        "initial-cluster": ",".join(f"{host.partition('.')[0]}=https://{host}:2380" for host in hosts),
+        "initial-cluster-state": "new",
+        "initial-cluster-token": install.state.install_id,
+        "client-cert-auth": "true",
+        "trusted-ca-file": f"{PKI}/etcd-ca.crt",
+        "cert-file": f"{PKI}/etcd-server.crt",
+        "key-file": f"{PKI}/etcd-server.key",
+        "peer-client-cert-auth": "true",
+        "peer-trusted-ca-file": f"{PKI}/etcd-ca.crt",
+        "peer-cert-file": f"{PKI}/etcd-peer.crt",
+        "peer-key-file": f"{PKI}/etcd-peer.key",
+        "snapshot-count": "10000",
+    }
+
+
+def _storage(install: Install, client: str) -> Arguments:
+    external = install.config.etcd.external
+    if external.endpoints:
+        servers, authority, client = list(external.endpoints), EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
+    else:
+        hosts = etcd_hosts(install.config, install.namespace, install.state.domain)
+        servers, authority = [f"https://{host}:2379" for host in hosts], "etcd-ca"
+    files = {
+        "etcd-cafile": f"{authority}.crt",
+        "etcd-certfile": f"{client}.crt",
+        "etcd-keyfile": f"{client}.key",
+    }
+    arguments: Arguments = {"etcd-servers": ",".join(servers)}
+    arguments |= {flag: f"{PKI}/{file}" for flag, file in files.items() if file in install.pki}
+    return arguments | ({"etcd-prefix": as_text(external.key_prefix)} if external.key_prefix else {})
+
+
+def _serving(component: Component, leaf: str) -> Arguments:
+    return {
+        "secure-port": str(component.health.port),
+        "tls-cert-file": f"{PKI}/{leaf}.crt",
+        "tls-private-key-file": f"{PKI}/{leaf}.key",
+        "tls-min-version": "VersionTLS13",
+    }
+
+
+def _delegating() -> Arguments:
+    return dict.fromkeys(("kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"), _KUBECONFIG)
+
+
+def _api_server(install: Install) -> Arguments:
+    return {
+        **_storage(install, "etcd-client"),
+        **_serving(components.API_SERVER, "apiserver"),
+        "client-ca-file": f"{PKI}/ca.crt",
+        "authorization-mode": "Node,RBAC",
+        "enable-bootstrap-token-auth": "true",
+        # Objects here are templates for members: no Pod runs, so nothing may be added or demanded for one.
+        "allow-privileged": "true",
+        "disable-admission-plugins": "StorageObjectInUseProtection,ServiceAccount",
+        "service-cluster-ip-range": _SERVICE_RANGE,
+        "service-account-issuer": f"https://kubernetes.default.svc.{install.state.domain}",
+        "service-account-key-file": f"{PKI}/sa.pub",
+        "service-account-signing-key-file": f"{PKI}/sa.key",
+        "proxy-client-cert-file": f"{PKI}/front-proxy-client.crt",
+        "proxy-client-key-file": f"{PKI}/front-proxy-client.key",
+        "requestheader-client-ca-file": f"{PKI}/front-proxy-ca.crt",
+        "requestheader-allowed-names": "front-proxy-client",
+        "requestheader-extra-headers-prefix": "X-Remote-Extra-",
+        "requestheader-group-headers": "X-Remote-Group",
+        "requestheader-username-headers": "X-Remote-User",
+        # Without it, open watches hold a stopping Pod until it is killed.
+        "shutdown-send-retry-after": "true",
+    }
+
+
+def _aggregated_api_server(install: Install) -> Arguments:
+    return {
+        **_delegating(),
+        **_storage(install, "aggregated-apiserver-etcd-client"),
+        **_serving(components.AGGREGATED_API_SERVER, "aggregated-apiserver"),
+        "shutdown-send-retry-after": "true",
+    }
+
+
+def _kube_controller_manager(install: Install) -> Arguments:
+    return {
+        **_delegating(),
+        # Never a workload controller: a Deployment here must not get ReplicaSets and Pods.
+        "controllers": "namespace,garbagecollector,serviceaccount-token,ttl-after-finished,bootstrapsigner,"
+        "tokencleaner,csrcleaner,csrsigning,clusterrole-aggregation",
+        "cluster-name": "karmada-apiserver",
+        "client-ca-file": f"{PKI}/ca.crt",
+        "root-ca-file": f"{PKI}/ca.crt",
+        "cluster-signing-cert-file": f"{PKI}/ca.crt",
+        "cluster-signing-key-file": f"{PKI}/ca.key",
+        "service-account-private-key-file": f"{PKI}/sa.key",
+        "use-service-account-credentials": "true",
+        "leader-elect": "true",
+        # Its built-in role allows the Lease only by name, which holds in any namespace.
+        "leader-elect-resource-namespace": install.namespace,
+    }
+
+
+def _controller(component: Component) -> Callable[[Install], Arguments]:
+    return lambda install: {
+        "kubeconfig": _KUBECONFIG,
+        "metrics-bind-address": ":8080",
+        "health-probe-bind-address": f":{component.health.port}",
+        "leader-elect": "true",
+        "leader-elect-resource-namespace": install.namespace,
+    }
+
+
+def _webhook(install: Install) -> Arguments:
+    return {
+        "kubeconfig": _KUBECONFIG,
+        "secure-port": str(components.WEBHOOK.health.port),
+        "cert-dir": PKI,
+        "tls-cert-file-name": "webhook.crt",
+        "tls-private-key-file-name": "webhook.key",
+        "metrics-bind-address": ":8080",
+    }
+
+
+_DEFAULTS: dict[Component, Callable[[Install], Arguments]] = {
+    components.ETCD: _etcd,
+    components.API_SERVER: _api_server,
+    components.AGGREGATED_API_SERVER: _aggregated_api_server,
+    components.KUBE_CONTROLLER_MANAGER: _kube_controller_manager,
+    components.SCHEDULER: _controller(components.SCHEDULER),
+    components.CONTROLLER_MANAGER: _controller(components.CONTROLLER_MANAGER),
+    components.WEBHOOK: _webhook,
+}
+
+
+def as_text(value: str) -> str:
+    """The kubelet halves each run of `$`. A single `$(POD_IP)` stays a reference, as with karmadactl."""
+    return re.sub(r"\${2,}", lambda run: run[0] * 2, value)
+
+
+def with_extra(defaults: Mapping[str, str | None], extra: Iterable[Argument]) -> Arguments:
+    return {**defaults, **{entry.name: entry.value and as_text(entry.value) for entry in extra}}
+
+
+def command_line(program: str, arguments: Arguments) -> list[str]:
+    return [
+        program,
+        *(f"--{name}" if value is None else f"--{name}={value}" for name, value in arguments.items()),
+    ]
+
+
+def arguments_of(component: Component, install: Install) -> Arguments:
+    return with_extra(_DEFAULTS[component](install), install.config.workload(component).extra_args)

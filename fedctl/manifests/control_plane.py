@@ -1,0 +1,128 @@
+"""The objects that fedctl puts into the control plane's own API server."""
+
+from typing import NamedTuple
+
+from fedctl.base.objects import Obj, Ref, encode
+from fedctl.cert import kubeconfig
+from fedctl.cert.table import leaf
+from fedctl.config.components import AGGREGATED_API_SERVER, KARMADA_NAMESPACE, WEBHOOK
+from fedctl.manifests import crds
+from fedctl.manifests.install import Install
+from fedctl.manifests.render import labelled, render
+
+BOOTSTRAP_GROUP = "system:bootstrappers:karmada:default-cluster-token"
+MARKER = Ref("v1", "ConfigMap", "fedctl-install", "kube-system")
+CLUSTER_INFO = Ref("v1", "ConfigMap", "cluster-info", "kube-public")
+CLUSTERS = Ref("cluster.karmada.io/v1alpha1", "Cluster")
+
+
+class Hook(NamedTuple):
+    kind: str
+    group: str
+    scope: str = "Namespaced"
+    name: str = ""
+    operations: tuple[str, ...] = ("CREATE", "UPDATE")
+    side_effects: str = "None"
+    timeout: int = 3
+
+    @property
+    def resource(self) -> str:
+        if self.kind.endswith("y"):
+            return f"{self.kind[:-1]}ies"
+        return self.kind + ("es" if self.kind.endswith("s") else "s")
+
+
+_POLICIES = (
+    Hook("propagationpolicy", "policy"),
+    Hook("clusterpropagationpolicy", "policy", "Cluster"),
+    Hook("overridepolicy", "policy"),
+    Hook("multiclusterservice", "networking"),
+)
+MUTATING = (
+    *_POLICIES,
+    Hook("resourcebinding", "work", operations=("CREATE",)),
+    Hook("clusterresourcebinding", "work", "Cluster", operations=("CREATE",)),
+    Hook("work", "work"),
+    Hook("federatedhpa", "autoscaling", name="autoscaling"),
+)
+VALIDATING = (
+    *_POLICIES,
+    Hook("clusteroverridepolicy", "policy", "Cluster"),
+    Hook("clustertaintpolicy", "policy", "Cluster"),
+    Hook("federatedresourcequota", "policy"),
+    Hook("multiclusteringress", "networking"),
+    Hook("federatedhpa", "autoscaling"),
+    Hook("cronfederatedhpa", "autoscaling"),
+    Hook("resourcebinding", "work", side_effects="NoneOnDryRun"),
+    Hook("resourceinterpreterwebhookconfiguration", "config", "Cluster", name="config"),
+    Hook("resourceinterpretercustomization", "config", "Cluster", timeout=10),
+)
+
+
+def _webhook_url(install: Install) -> str:
+    return f"https://{WEBHOOK.name}.{install.namespace}.svc:443"
+
+
+def marker(install: Install) -> Obj:
+    """Tells a later run whose data etcd holds."""
+    metadata = {"name": MARKER.name, "namespace": MARKER.namespace}
+    return {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": metadata,
+        "data": {"ca": install.pki.ca_hash},
+    }
+
+
+def namespaces(install: Install) -> list[Obj]:
+    # Agents keep their Leases in karmada-system, wherever the control plane runs.
+    names = dict.fromkeys([KARMADA_NAMESPACE, install.namespace])
+    return render("control_plane/namespaces", install.labels, names=list(names))
+
+
+def rbac(install: Install) -> list[Obj]:
+    identities = ("aggregated-apiserver", "scheduler", "controller-manager", "webhook")
+    users = {name: leaf(f"{name}-client").common_name for name in identities}
+    return [
+        *render("control_plane/component_rbac", install.labels, users=users, namespace=install.namespace),
+        *render("control_plane/user_rbac", install.labels),
+    ]
+
+
+def definitions(install: Install, plain: list[Obj]) -> list[Obj]:
+    converting = crds.with_conversion(plain, f"{_webhook_url(install)}/convert", install.pki["ca.crt"])
+    return [labelled(definition, install.labels) for definition in converting]
+
+
+def webhooks(install: Install) -> list[Obj]:
+    return render(
+        "control_plane/webhooks",
+        install.labels,
+        url=_webhook_url(install),
+        ca_bundle=encode(install.pki["ca.crt"]),
+        mutating=MUTATING,
+        validating=VALIDATING,
+    )
+
+
+def api_service(install: Install) -> list[Obj]:
+    """The ExternalName Service, then the APIService that points at it."""
+    return render(
+        "control_plane/api_service",
+        install.labels,
+        name=AGGREGATED_API_SERVER.name,
+        namespace=install.namespace,
+        host=install.service_host(AGGREGATED_API_SERVER),
+        ca_bundle=encode(install.pki["ca.crt"]),
+    )
+
+
+def bootstrap(install: Install) -> list[Obj]:
+    """What a member needs in order to find the control plane and ask for a certificate."""
+    info = kubeconfig.cluster_info(install.server, install.pki["ca.crt"])
+    return render("control_plane/bootstrap", install.labels, cluster_info=info, group=BOOTSTRAP_GROUP)
+
+
+def trial_policy() -> Obj:
+    """Only ever created as a dry run, to see the webhook answer."""
+    return render("control_plane/trial_policy", {}, namespace=KARMADA_NAMESPACE)[0]

@@ -1,0 +1,111 @@
+"""The objects that a control plane has in its host cluster."""
+
+from typing import Any
+
+from fedctl.base.objects import Obj, Ref, digest, encode
+from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
+from fedctl.config.components import API_SERVER, ETCD, Component, pair
+from fedctl.config.model import Config
+from fedctl.manifests import arguments, images
+from fedctl.manifests.install import Install
+from fedctl.manifests.render import render
+
+UNPRIVILEGED_USER = 65532
+
+CONTROL_PLANE_TOLERATIONS = [
+    {"key": f"node-role.kubernetes.io/{role}", "operator": "Exists", "effect": "NoSchedule"}
+    for role in ("control-plane", "master")
+]
+# Evicting an etcd whose data is on its node cannot help, and would erase an emptyDir.
+_STAY_ON_NODE = [
+    {"key": f"node.kubernetes.io/{trouble}", "operator": "Exists", "effect": "NoExecute"}
+    for trouble in ("not-ready", "unreachable")
+]
+
+
+def namespace(install: Install) -> Obj:
+    """Only for a namespace that fedctl creates; one that exists is never touched."""
+    values = {"name": install.namespace, "host_path": install.config.storage == "hostPath"}
+    return render("host/namespace", install.labels, **values)[0]
+
+
+def secret(name: str, namespace: str, labels: dict[str, str], files: dict[str, str]) -> Obj:
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": name, "namespace": namespace, "labels": labels},
+        "type": "Opaque",
+        "data": {file: encode(text) for file, text in files.items()},
+    }
+
+
+def _mounted_files(component: Component, install: Install) -> list[str]:
+    if install.config.storage != "external" or "etcd-ca.crt" not in component.files:
+        return list(component.files)
+    supplied = [f"{EXTERNAL_ETCD_CA}.crt", *pair(EXTERNAL_ETCD_CLIENT)]
+    own = [file for file in component.files if "etcd" not in file]
+    return own + [file for file in supplied if file in install.pki]
+
+
+def _secrets_by_folder(component: Component, install: Install) -> dict[str, Obj]:
+    contents = {}
+    if component.files:
+        files = {file: install.pki[file] for file in _mounted_files(component, install)}
+        contents[arguments.PKI] = ("cert", files)
+    if component.identity:
+        files = {arguments.CONFIG_FILE: install.component_kubeconfig(component)}
+        contents[arguments.CONFIG_FOLDER] = ("config", files)
+    return {
+        folder: secret(f"{component.name}-{suffix}", install.namespace, install.labels, files)
+        for folder, (suffix, files) in contents.items()
+    }
+
+
+def selector(component: Component) -> dict[str, str]:
+    serves_an_api_group = component.origin == "karmada" and "etcd-ca.crt" in component.files
+    return {"app": component.name} | ({"apiserver": "true"} if serves_an_api_group else {})
+
+
+def tolerations(component: Component, config: Config) -> list[dict[str, Any]]:
+    return CONTROL_PLANE_TOLERATIONS + (
+        _STAY_ON_NODE if component is ETCD and config.storage != "PVC" else []
+    )
+
+
+def pod_values(install: Install, *, on_etcd_folder: bool) -> dict[str, Any]:
+    """What every Pod template takes. A hostPath folder belongs to root, so a Pod that uses one is root."""
+    return {
+        "namespace": install.namespace,
+        "images": install.config.images,
+        "user": 0 if on_etcd_folder else UNPRIVILEGED_USER,
+        "node": install.state.etcd_node if on_etcd_folder else "",
+    }
+
+
+def claims(install: Install) -> list[Ref]:
+    count = install.config.etcd.local.replicas if install.config.storage == "PVC" else 0
+    return [
+        Ref("v1", "PersistentVolumeClaim", f"etcd-data-etcd-{i}", install.namespace) for i in range(count)
+    ]
+
+
+def component_objects(component: Component, install: Install) -> list[Obj]:
+    """Its Secrets, its Service and, last, its workload."""
+    config = install.config
+    secrets = _secrets_by_folder(component, install)
+    values = pod_values(install, on_etcd_folder=component is ETCD and config.storage == "hostPath") | {
+        "component": component,
+        "settings": config.workload(component),
+        "selector": selector(component),
+        "owner": install.labels,
+        "image": images.image_of(component, config, install.state.release),
+        "command": arguments.command_line(component.program, arguments.arguments_of(component, install)),
+        "tolerations": tolerations(component, config),
+        "mounts": {folder: entry["metadata"]["name"] for folder, entry in secrets.items()},
+        "secrets_hash": digest([entry["data"] for entry in secrets.values()]),
+        "data_folder": arguments.ETCD_DATA,
+        "node_port": config.components.api_server.networking.port if component is API_SERVER else None,
+    }
+    services = render("host/service", install.labels, **values) if component.ports else []
+    workloads = render("host/etcd" if component is ETCD else "host/deployment", install.labels, **values)
+    return [*secrets.values(), *services, *workloads]

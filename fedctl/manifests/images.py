@@ -1,0 +1,59 @@
+"""Image names, with karmadactl's precedence among the registry settings."""
+
+from collections.abc import Iterator
+
+from fedctl.config.components import WEBHOOK, Component
+from fedctl.config.model import Config, Images
+from fedctl.config.releases import KARMADA_REGISTRY, KUBE_MIRRORS, Release
+
+
+def kube_registry(images: Images) -> str:
+    mirror = KUBE_MIRRORS.get(images.kube_image_mirror_country)
+    return images.kube_image_registry or mirror or images.private_registry.registry or KUBE_MIRRORS["global"]
+
+
+def karmada_image(name: str, private_registry: str, version: str, chosen: str = "") -> str:
+    # karmadactl cannot tell its default from the same name typed out, and moves both to the registry.
+    if chosen and chosen != f"{KARMADA_REGISTRY}/{name}:{version}":
+        return chosen
+    return f"{private_registry or KARMADA_REGISTRY}/{name}:{version}"
+
+
+def image_of(component: Component, config: Config, release: Release) -> str:
+    images, chosen = config.images, config.workload(component).image
+    if component.origin == "karmada":
+        return karmada_image(component.name, images.private_registry.registry, release.karmada, chosen)
+    if component.origin == "etcd":
+        return chosen or f"{kube_registry(images)}/etcd:{release.etcd}"
+    return (
+        chosen or f"{kube_registry(images)}/{component.program}:{images.kube_image_tag or release.kubernetes}"
+    )
+
+
+def helper_image(config: Config, release: Release) -> str:
+    """Karmada's images have a shell, and a site that runs the control plane has them already."""
+    return config.images.helper_image or image_of(WEBHOOK, config, release)
+
+
+def all_images(config: Config, release: Release) -> list[str]:
+    images = [image_of(component, config, release) for component in config.running]
+    agent = karmada_image("karmada-agent", config.images.private_registry.registry, release.karmada)
+    return list(dict.fromkeys([*images, agent, helper_image(config, release)]))
+
+
+def notes(config: Config, release: Release) -> Iterator[str]:
+    """Where images come from, when that may surprise."""
+    images = config.images
+    flag = "--kube-image-registry" if images.kube_image_registry else "--kube-image-mirror-country"
+    if not (images.kube_image_registry or images.kube_image_mirror_country):
+        return
+    if images.private_registry.registry:
+        yield f"{flag} beats --private-image-registry: etcd and Kubernetes images come from {kube_registry(images)}"
+    elif kube_registry(images) != KUBE_MIRRORS["global"] and any(
+        image_of(component, config, release).startswith(f"{KARMADA_REGISTRY}/")
+        for component in config.running
+    ):
+        yield (
+            f"{flag} covers only the etcd and Kubernetes images. Karmada's own images still come from "
+            f"Docker Hub ({KARMADA_REGISTRY}) unless --private-image-registry is set"
+        )

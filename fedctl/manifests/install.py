@@ -1,0 +1,48 @@
+"""The values of which a control plane is a pure function."""
+
+from dataclasses import dataclass
+
+from fedctl.base.objects import INSTALL_LABEL, MANAGED_BY_LABEL
+from fedctl.cert import kubeconfig
+from fedctl.cert.pki import Pki
+from fedctl.cert.table import ADMIN
+from fedctl.config.components import API_PORT, API_SERVER, Component
+from fedctl.config.model import Config
+from fedctl.config.state import State
+from fedctl.config.values import host_port
+
+
+@dataclass(frozen=True)
+class Install:
+    namespace: str
+    config: Config
+    state: State
+    pki: Pki
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {MANAGED_BY_LABEL: "fedctl", INSTALL_LABEL: self.state.install_id}
+
+    @property
+    def endpoint(self) -> str:
+        """The published HOST:PORT."""
+        server = self.config.components.api_server
+        return host_port(server.advertise_address or self.state.addresses[0], server.networking.port)
+
+    @property
+    def server(self) -> str:
+        return f"https://{self.endpoint}"
+
+    def service_host(self, component: Component) -> str:
+        return f"{component.name}.{self.namespace}.svc.{self.state.domain}"
+
+    def admin_kubeconfig(self) -> str:
+        return self._kubeconfig(self.server, kubeconfig.ADMIN_USER, ADMIN)
+
+    def component_kubeconfig(self, component: Component) -> str:
+        server = f"https://{self.service_host(API_SERVER)}:{API_PORT}"
+        return self._kubeconfig(server, component.name, component.identity)
+
+    def _kubeconfig(self, server: str, user: str, leaf: str) -> str:
+        pki = self.pki
+        return kubeconfig.kubeconfig(server, pki["ca.crt"], user, pki[f"{leaf}.crt"], pki[f"{leaf}.key"])
