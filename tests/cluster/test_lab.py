@@ -3,13 +3,15 @@
 import http.server
 import json
 import os
+import signal
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from tests.lab import images, network, volumes
+from tests.lab import bed, images, network, sample_project, volumes
 from tests.lab.commands import CommandError, LabError, run
 from tests.lab.programs import Karmadactl
 from tests.lab.waiting import eventually
@@ -155,3 +157,49 @@ def test_karmadactl_gets_scratch_folders(lab, tmp_path, namespace):
     assert said == ["init", "-d", str(karmadactl.data), "--karmada-pki", str(karmadactl.pki)]
     assert (karmadactl.etc / namespace).exists()
     assert not Path("/etc/karmada", namespace).exists()
+
+
+WAITING_TEST = """
+import json, pathlib, time
+
+def test_it(lab, host):
+    groups = (host.folder / "cgroups").read_text().splitlines()
+    namespaces = [f"/run/netns/{name}" for name in (lab.desk, host.network_namespace)]
+    traces = {"init": host.init_pid(), "paths": [str(lab.folder), *namespaces, *groups]}
+    pathlib.Path("traces.json").write_text(json.dumps(traces))
+    time.sleep(300)
+"""
+
+
+@pytest.mark.parametrize(
+    "ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name
+)
+def test_a_second_run_leaves_nothing_and_spares_this_one(host, tmp_path, ending):
+    sample_project.write(tmp_path, cluster=WAITING_TEST)
+    # A shell starts its background jobs with SIGINT ignored, and children inherit that.
+    command = ["env", "--default-signal=INT", *sample_project.PYTEST, "--lab"]
+    with subprocess.Popen(command, cwd=tmp_path) as second:
+        try:
+            traces = eventually(lambda: json.loads((tmp_path / "traces.json").read_text()), timeout=200)
+            assert all(Path(path).exists() for path in traces["paths"])
+        finally:
+            second.send_signal(ending)
+
+    eventually(lambda: not Path("/proc", traces["init"], "ns/net").exists())
+    if ending is signal.SIGKILL:
+        bed.remove_abandoned_runs()
+    assert [path for path in traces["paths"] if Path(path).exists()] == []
+    assert host.kubectl("get", "--raw=/readyz") == "ok"
+
+
+def test_a_failure_shows_the_pods_and_events(tmp_path):
+    failing = """
+def test_it(host):
+    host.kubectl("run", "evidence", "--image=absent", "--image-pull-policy=Never")
+    host.kubectl("wait", "pod/evidence", "--for=condition=Ready", "--timeout=5s")
+"""
+    sample_project.write(tmp_path, cluster=failing)
+    result = run(*sample_project.PYTEST, "--lab", cwd=tmp_path, check=False, timeout=240)
+    attached = result.stdout.partition("- cluster host -")[2]
+    assert "NOMINATED NODE" in attached, result
+    assert "Successfully assigned default/evidence" in attached

@@ -8,7 +8,7 @@ import secrets
 import shutil
 import sys
 
-from tests.lab import machine, network, stores, tools
+from tests.lab import network, stores, tools
 from tests.lab.cluster import Cluster
 from tests.lab.commands import LabError
 from tests.lab.signals import uninterrupted
@@ -115,7 +115,7 @@ class Lab:
 
     def close(self):
         with uninterrupted():
-            for cluster in self.clusters():
+            for cluster in self.clusters():  # The slow part, so before the lock that other runs wait for.
                 cluster.down()
             with locked("runs"), self._owner:
                 self.remove()
@@ -124,8 +124,3 @@ class Lab:
         if not CLUSTER_NAME.fullmatch(name):
             raise LabError(f"{name!r} cannot name a cluster: use lower-case letters, digits and hyphens")
         return self.folder / "clusters" / name
-
-
-def require_fit_machine():
-    if reason := machine.obstacle():
-        raise LabError(reason)

@@ -3,10 +3,12 @@
 import argparse
 import os
 import sys
+from contextlib import contextmanager
 
 from tests.lab import bed, machine
 from tests.lab.commands import LabError
 from tests.lab.signals import interrupt_on_termination
+from tests.lab.state import locked
 
 
 def parser():
@@ -30,9 +32,9 @@ def up(options):
     """Start a cluster and print the path of its kubeconfig."""
     karmada_bin = machine.karmada_bin()
     bed.set_up(karmada_bin)
-    lab = bed.Lab.named(karmada_bin)
-    lab.enter()
-    print(lab.up(options.name, domain=options.domain).kubeconfig)
+    with named_lab(karmada_bin) as lab:
+        lab.enter()
+        print(lab.up(options.name, domain=options.domain).kubeconfig)
 
 
 def run(options):
@@ -50,10 +52,20 @@ def node(options):
 
 def down(options):
     """Remove a cluster and all of its data."""
-    lab = bed.Lab.named()
-    lab.cluster(options.name).down()
-    if not lab.clusters():
-        lab.remove()
+    with named_lab() as lab:
+        lab.cluster(options.name).down()
+
+
+@contextmanager
+def named_lab(karmada_bin=None):
+    """The desk goes with its last cluster; the lock keeps it from going under one that is starting."""
+    with locked("named"):
+        lab = bed.Lab.named(karmada_bin)
+        try:
+            yield lab
+        finally:
+            if not lab.clusters():
+                lab.remove()
 
 
 def become(command):
@@ -67,7 +79,7 @@ def main():
     options = parser().parse_args()
     interrupt_on_termination()
     try:
-        bed.require_fit_machine()
+        machine.require_fit()
         options.action(options)
     except LabError as error:
         sys.exit(f"lab: {error}")

@@ -40,8 +40,8 @@ class Cluster(Kubectl):
         (self.folder / "pid").write_text(str(self._process.pid))
         boot.finish(self, self._process)
 
-    def node_command(self, *command):
-        """The command line that runs `command` inside the node."""
+    def init_pid(self):
+        """The node's PID 1, as this machine numbers it."""
         launcher = (self.folder / "pid").read_text()
         try:
             (init,) = Path(f"/proc/{launcher}/task/{launcher}/children").read_text().split()
@@ -50,7 +50,10 @@ class Cluster(Kubectl):
             is_ours = False
         if not is_ours:
             raise LabError(f"the node of {self.name} is not running")
-        return ["nsenter", "--all", f"--target={init}", *command]
+        return init
+
+    def node_command(self, *command):
+        return ["nsenter", "--all", f"--target={self.init_pid()}", *command]
 
     def on_node(self, *command, check=True):
         __tracebackhide__ = True

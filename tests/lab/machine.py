@@ -36,6 +36,11 @@ def obstacle():
     return cgroups.obstacle()
 
 
+def require_fit():
+    if reason := obstacle():
+        raise LabError(f"this machine cannot run a cluster: {reason}")
+
+
 def karmada_bin():
     """The folder that KARMADA_BIN names, or None. A wrong one is an error, lest a typo skip a tier."""
     if not (value := os.environ.get("KARMADA_BIN")):

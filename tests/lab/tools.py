@@ -1,7 +1,10 @@
 """Install the programs that a node runs, from Debian and conda-forge."""
 
+import importlib.util
 import os
 import shutil
+import sys
+import tempfile
 from pathlib import Path
 
 from tests.lab.commands import LabError, run
@@ -24,6 +27,7 @@ PACKAGE_OF = {
     "modprobe": "kmod",
 }
 DOWNLOAD_SECONDS = 1200
+RATTLER = "py-rattler==0.30.0"
 
 
 def search_path():
@@ -44,11 +48,8 @@ def obstacle():
     needs_apt = not is_installed(ETCD) or not all(map(find, PACKAGE_OF))
     if needs_apt and not (find("apt-get") and DEBIAN_KEYRING.exists()):
         return "the lab installs its programs with Debian's apt-get, which this machine lacks"
-    if not is_installed(KUBERNETES) and not find("micromamba"):
-        return (
-            "the lab installs Kubernetes from conda-forge with micromamba, which is not on PATH; "
-            "see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
-        )
+    if not is_installed(KUBERNETES) and not find("micromamba") and not importlib.util.find_spec("pip"):
+        return "the lab needs micromamba, or pip to fetch it with: run `make venv` and use .venv/bin/python"
     return None
 
 
@@ -86,7 +87,18 @@ def apt_get(*args, **options):
 def fetch_kubernetes():
     packages = [f"kubernetes-{part}={KUBERNETES_VERSION}" for part in ("server", "node", "client")]
     create = ("create", "--yes", "--quiet", "--prefix", KUBERNETES, "--override-channels")
-    run(find("micromamba"), *create, "-c", "conda-forge", *packages, "coredns", timeout=DOWNLOAD_SECONDS)
+    with tempfile.TemporaryDirectory(dir=STATE) as scratch:
+        micromamba = find("micromamba") or fetch_micromamba(Path(scratch))
+        run(micromamba, *create, "-c", "conda-forge", *packages, "coredns", timeout=DOWNLOAD_SECONDS)
+
+
+def fetch_micromamba(scratch):
+    """Debian 12 has no micromamba, but the conda project's own library is on PyPI and can install it."""
+    library, prefix = scratch / "library", scratch / "prefix"
+    run(sys.executable, "-m", "pip", "install", "--target", library, RATTLER, timeout=DOWNLOAD_SECONDS)
+    script, env = Path(__file__).with_name("get_micromamba.py"), os.environ | {"PYTHONPATH": str(library)}
+    run(sys.executable, "-P", script, prefix, env=env, timeout=DOWNLOAD_SECONDS)
+    return prefix / "bin/micromamba"
 
 
 def fetch_etcd():

@@ -1,0 +1,22 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: test lint demo venv
+
+test: lint
+	$(BIN)/pytest --lab --timeout=900 $(ARGS)
+
+lint: venv
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: venv
+	@$(BIN)/python -m scripts.demo
+
+venv: .venv/installed
+
+.venv/installed: requirements-dev.txt pyproject.toml scripts/create-venv
+	scripts/create-venv $(PYTHON)
+	touch $@

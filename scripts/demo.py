@@ -1,0 +1,101 @@
+"""Install Karmada on a throwaway cluster, use it and clean up. `make demo` runs this."""
+
+import os
+import shlex
+import subprocess
+import sys
+
+from scripts import pull_images
+from tests.lab import bed, machine
+from tests.lab.commands import LabError
+from tests.lab.programs import Fedctl
+from tests.lab.signals import interrupt_on_termination
+
+PARTIAL_INSTALL = """\
+These did not start, for want of Karmada's images:
+  {programs}
+Why: {reason}.
+etcd, the API server and kube-controller-manager ran, and the CRDs and a token were installed.
+Without the rest, no cluster can join and nothing propagates. For all of it, run one of:
+  make demo KARMADA_REGISTRY=HOST/PATH   a mirror of {official}, or that registry itself
+  make demo KARMADA_BIN=FOLDER           a folder of Karmada's programs"""
+
+
+def heading(text):
+    print(f"\n==> {text}", flush=True)
+
+
+def pull_karmada(folder):
+    """The images' archives, or else the reason why there are none."""
+    registry = os.environ.get("KARMADA_REGISTRY") or pull_images.OFFICIAL_REGISTRY
+    if registry.lower() == "off":
+        return [], "KARMADA_BIN is not set, and KARMADA_REGISTRY=off turns pulling off"
+    heading(f"Pulling Karmada's images from {registry}")
+    try:
+        return pull_images.pull(registry, folder, bed.say_on_stderr), None
+    except LabError as error:
+        bed.say_on_stderr("the pull failed; going on without Karmada's own components")
+        return [], f"KARMADA_BIN is not set, and the pull from {registry} failed: {error}"
+
+
+def show(fedctl, cluster, program, *args):
+    """Run a command as if typed, with its output on this terminal."""
+    print(f"\n$ {shlex.join([program, *args])}", flush=True)
+    command = fedctl.command(args) if program == "fedctl" else [program, *args]
+    if code := subprocess.call(command, env=fedctl.environment(cluster), stdin=subprocess.DEVNULL):
+        raise LabError(f"{program} exited with {code}")
+
+
+def demonstrate(lab):
+    archives, why_partial = ([], None) if lab.karmada_bin else pull_karmada(lab.folder)
+
+    heading("Starting a throwaway Kubernetes cluster")
+    lab.enter()
+    host = lab.up("demo")
+    for archive in archives:
+        host.import_image(archive)
+    fedctl, data = Fedctl(lab.folder / "home"), lab.folder / "karmada"
+
+    heading("Installing Karmada")
+    init = ["init", "--etcd-storage-mode", "hostPath", "--karmada-data", str(data)]
+    if why_partial:
+        phases = [f"control-plane/{program}" for program in machine.CONTROL_PLANE_PROGRAMS]
+        init += ["--skip-phases", ",".join(phases)]
+    show(fedctl, host, "fedctl", *init)
+    show(fedctl, host, "kubectl", "get", "pods", "--namespace", "karmada-system")
+
+    heading("Using the generated kubeconfig")
+    karmada = ("kubectl", "--kubeconfig", str(data / "karmada-apiserver.config"))
+    show(fedctl, host, *karmada, "get", "namespaces")
+    show(fedctl, host, *karmada, "api-resources", "--api-group", "policy.karmada.io")
+    show(fedctl, host, *karmada, "get", "propagationpolicies", "--all-namespaces")
+    if not why_partial:
+        show(fedctl, host, *karmada, "get", "clusters")
+    return why_partial
+
+
+def main():
+    interrupt_on_termination()
+    try:
+        machine.require_fit()
+        karmada_bin = machine.karmada_bin()
+        bed.set_up(karmada_bin)
+        with bed.Lab.for_this_process(karmada_bin) as lab:
+            why_partial = demonstrate(lab)
+    except LabError as error:
+        sys.exit(f"demo: {error}")
+    except KeyboardInterrupt:
+        print("\ndemo: interrupted; no cluster is left running", file=sys.stderr)
+        sys.exit(130)
+
+    heading("Done. The cluster is removed, and the kubeconfig and token above with it.")
+    if why_partial:
+        programs = "\n  ".join(machine.CONTROL_PLANE_PROGRAMS)
+        official = pull_images.OFFICIAL_REGISTRY
+        print(PARTIAL_INSTALL.format(programs=programs, reason=why_partial, official=official))
+    else:
+        print("The whole control plane ran. It listed no Clusters because no member had joined.")
+
+
+if __name__ == "__main__":
+    main()
