@@ -2,6 +2,8 @@
 
 import builtins
 import copy
+import json
+import re
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -154,7 +156,8 @@ class Cluster:
             query = first_page | {"continue": position}
 
     def create(self, obj: Obj, *, dry_run: bool = False) -> Obj:
-        ref = Ref.of(obj)
+        # Reviews are created without any metadata.
+        ref = Ref.of({"metadata": {}} | obj)
         try:
             path = path_of(ref._replace(name=""))
             response = self.request(
@@ -197,7 +200,7 @@ class Cluster:
             Ref.of(obj),
             "apply",
             query=_write_query(dry_run, manager) | {"force": "true"},
-            body=obj,
+            body=_json_that_is_yaml(obj),
             content_type="application/apply-patch+yaml",
         )
 
@@ -250,7 +253,6 @@ class Cluster:
         review = {
             "apiVersion": "authorization.k8s.io/v1",
             "kind": "SelfSubjectAccessReview",
-            "metadata": {},
             "spec": {"resourceAttributes": attributes},
         }
         return bool(dig(self.create(review), "status", "allowed"))
@@ -278,6 +280,12 @@ class Cluster:
 
 def _url(path: str, query: Mapping[str, str] | None) -> str:
     return f"{path}?{urlencode(query)}" if query else path
+
+
+def _json_that_is_yaml(obj: Obj) -> bytes:
+    """YAML has no surrogate pairs, so an emoji stays raw; some other characters it allows only escaped."""
+    text = json.dumps(obj, ensure_ascii=False)
+    return re.sub(r"[\x7f-\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text).encode()
 
 
 def _write_query(dry_run: bool = False, manager: str = FIELD_MANAGER) -> dict[str, str]:

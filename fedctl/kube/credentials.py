@@ -27,6 +27,7 @@ class Credentials:
         self._target = target
         self._refreshing = threading.Lock()
         self._cached: Credential | None = None
+        self._rejected: Credential | None = None
         self._failure: tuple[float, CredentialError] | None = None
         # As in kubectl, nothing secret is sent without TLS.
         self._anonymous = not target.server.lower().startswith("https:")
@@ -40,7 +41,7 @@ class Credentials:
         while not self._refreshing.acquire(timeout=limit.next_wait()):
             pass
         try:
-            if self._cached is None or time.time() >= self._cached.expires:
+            if self._cached is None or self._cached is self._rejected or time.time() >= self._cached.expires:
                 if self._failure and self._failure[0] >= asked:
                     raise self._failure[1]
                 try:
@@ -56,11 +57,8 @@ class Credentials:
         """Forget what the server answered 401 to. True if asking again may give something else."""
         if self._anonymous or not (self._plugin or self._target.token_file):
             return False
-        # A refresh that is under way replaces it anyway.
-        if self._cached is credential and self._refreshing.acquire(timeout=0.05):
-            if self._cached is credential:
-                self._cached = None
-            self._refreshing.release()
+        if self._cached is credential:
+            self._rejected = credential
         return True
 
     def headers(self, credential: Credential) -> HTTPHeaderDict:

@@ -44,6 +44,10 @@ class Dialer:
     def __init__(self, target: Target, name: str) -> None:
         self.server = Endpoint.parse(target.server, f"the address of the {name}", ("https", "http"))
         self._target = target
+        self._tls_name = self.server.host
+        if name_in_certificate := target.tls_server_name:
+            host = f"[{name_in_certificate}]" if ":" in name_in_certificate else name_in_certificate
+            self._tls_name = Endpoint.parse(f"https://{host}", "the kubeconfig's tls-server-name").host
         self._proxy = proxy_for(self.server, target.proxy_url)
         through = f" through the proxy {self._proxy.address}" if self._proxy else ""
         self._place = f"the {name} at {self.server.scheme}://{self.server.address}{through}"
@@ -57,7 +61,7 @@ class Dialer:
                 if self._proxy:
                     self._pass_through(self._proxy, wire)
                 if context:
-                    wire.start_tls(context, self._target.tls_server_name or self.server.host)
+                    wire.start_tls(context, self._tls_name)
             except (ssl.SSLError, ConnectionResetError, BrokenPipeError) as error:
                 raise self.explain(error) from None
             except (OSError, _ProxyRefusedError) as error:
@@ -144,17 +148,17 @@ def _connect(endpoint: Endpoint, limit: Limit) -> socket.socket:
         while untried or attempts.get_map():
             if untried and (time.monotonic() >= next_start or not attempts.get_map()):
                 try:
-                    tcp: socket.socket = _start_connecting(untried.pop(0))
+                    tcp = _start_connecting(untried.pop(0))
                 except OSError as error:
                     failure = error
                     continue
                 attempts.register(tcp, selectors.EVENT_WRITE, tcp)
                 next_start = time.monotonic() + _HEAD_START_SECONDS
             for key, _ in attempts.select(limit.next_wait()):
-                tcp = attempts.unregister(key.fileobj).data
-                if not (code := tcp.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)):
-                    return tcp
-                tcp.close()
+                finished: socket.socket = attempts.unregister(key.fileobj).data
+                if not (code := finished.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)):
+                    return finished
+                finished.close()
                 failure = OSError(code, "")
     raise failure
 

@@ -122,6 +122,9 @@ class _Merged:
 
     def target(self, context_name: str | None) -> Target:
         name = context_name or self.current_context
+        if not name and "" in self.entries["cluster"]:
+            # kubectl reads this as a context whose every name is empty; `cluster-info` is written so.
+            return _server_of(self.entries["cluster"][""])
         if not name:
             choices = ", ".join(sorted(self.entries["context"]))
             raise InputError(

@@ -118,7 +118,7 @@ class Lock:
                 (self._cluster.replace if lease else self._cluster.create)(self._claim(lease, now))
             except ApiError as error:
                 self._written = written_before or error.after_lost_answer or error.status >= 500
-                if error.status != 409:
+                if error.status != 409 and not (lease and error.status == 404):
                     raise
             else:
                 self._renewed = started

@@ -66,7 +66,8 @@ def _run(plugin: Plugin, request: str, interactive: bool, cancel: threading.Even
             env={**os.environ, **dict(plugin.env), "KUBERNETES_EXEC_INFO": request},
             stdin=None if interactive else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=None if interactive else subprocess.PIPE,
+            # On a terminal, someone may need to see a login prompt as it appears.
+            stderr=None if interactive or (sys.stderr and sys.stderr.isatty()) else subprocess.PIPE,
         )
     except FileNotFoundError:
         raise _failure(plugin, "was not found", plugin.install_hint.encode()) from None
@@ -80,11 +81,15 @@ def _run(plugin: Plugin, request: str, interactive: bool, cancel: threading.Even
     with process, contextlib.ExitStack() as cleanup:
         cleanup.callback(process.kill)
         while True:
+            had_exited = process.poll() is not None
             try:
                 answer, said = process.communicate(timeout=limit.next_wait())
                 break
             except subprocess.TimeoutExpired as unfinished:
-                said = unfinished.stderr
+                answer, said = unfinished.stdout or b"", unfinished.stderr
+                # A browser that the plugin opened can keep the pipes open long after it.
+                if had_exited:
+                    break
             except TimeoutError:
                 raise _failure(plugin, f"did not finish within {seconds:g} s", said) from None
     if process.returncode:

@@ -28,7 +28,7 @@ class Endpoint:
         except ValueError:
             host = ""
         if not host or not host.isprintable() or " " in host:
-            raise InputError(f"{what} is not a valid URL")
+            raise InputError(f"{what} is malformed")
         if url.scheme not in schemes:
             raise InputError(
                 f"{what} has the unsupported type {url.scheme!r}; use one of {', '.join(schemes)}"

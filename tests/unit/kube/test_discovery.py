@@ -1,0 +1,50 @@
+import pytest
+
+from fedctl.base.objects import Ref
+from fedctl.kube.discovery import namespace_contents
+from fedctl.kube.errors import ApiError
+from fedctl.kube.retry import Backoff
+from tests.unit.kube.stand_ins import answer, refuse
+
+
+def group(name, *versions):
+    listed = [{"groupVersion": f"{name}/{version}"} for version in versions]
+    return {"name": name, "preferredVersion": listed[0], "versions": listed}
+
+
+def serving(**plurals):
+    kinds = [
+        {"name": name, "kind": kind, "namespaced": True, "verbs": ["list"]} for kind, name in plurals.items()
+    ]
+    return answer({"resources": kinds})
+
+
+@pytest.fixture
+def routes(api):
+    one_item = answer({"items": [{"metadata": {"name": "a", "namespace": "ns"}}]})
+    routes = {
+        "/apis": answer({"groups": [group("zoo.test", "v2", "v1"), group("metrics.k8s.io", "v1beta1")]}),
+        "/api/v1": serving(Event="events"),
+        "/apis/zoo.test/v2": serving(Mouse="mice"),
+        "/apis/zoo.test/v1": serving(Mouse="mice", Dodo="dodos"),
+        "/apis/zoo.test/v2/namespaces/ns/mice": one_item,
+        "/apis/zoo.test/v1/namespaces/ns/dodos": one_item,
+    }
+    api.script = [lambda call: routes.get(call.seen.path, refuse(403))(call)]
+    return routes
+
+
+@pytest.mark.usefixtures("routes")
+def test_each_kind_is_listed_once_in_a_version_that_serves_it(cluster):
+    assert [Ref.of(obj) for obj in namespace_contents(cluster, "ns")] == [
+        Ref("zoo.test/v2", "Mouse", "a", "ns"),
+        Ref("zoo.test/v1", "Dodo", "a", "ns"),
+    ]
+
+
+@pytest.mark.parametrize("path", ["/apis/zoo.test/v1", "/apis/zoo.test/v2/namespaces/ns/mice"])
+def test_an_unavailable_group_is_not_taken_for_empty(cluster, routes, monkeypatch, path):
+    monkeypatch.setattr(Backoff, "next_pause", lambda *_: None)
+    routes[path] = refuse(503)
+    with pytest.raises(ApiError, match="503"):
+        namespace_contents(cluster, "ns")

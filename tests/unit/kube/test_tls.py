@@ -1,0 +1,89 @@
+import os
+import tempfile
+
+import pytest
+from cryptography.hazmat.primitives.serialization import BestAvailableEncryption
+
+from fedctl.base.errors import InputError
+from fedctl.kube.errors import TlsError
+from tests.unit.kube.certificates import issue
+from tests.unit.kube.stand_ins import answer, tls_for
+
+
+def test_a_chain_without_key_identifiers_or_key_usage_is_accepted(cluster):
+    assert cluster.request("GET", "/version").status == 200
+
+
+def test_an_intermediate_can_be_the_trust_anchor(api, ca, connect, tmp_path):
+    intermediate = issue("intermediate", ca, authority=True)
+    api.tls = tls_for(issue("api", intermediate, names=["127.0.0.1"]), tmp_path)
+    assert connect(ca_pem=f"# Zertifikat für alle\n{intermediate.pem}").request("GET", "/").status == 200
+
+
+@pytest.mark.parametrize(
+    ("make_leaf", "problem"),
+    [
+        (
+            lambda ca: issue("a", issue("other", authority=True), names=["127.0.0.1"]),
+            "not signed by the expected",
+        ),
+        (lambda ca: issue("a", ca, names=["127.0.0.1"], days_left=-1), "expired"),
+        (lambda ca: issue("a", ca, names=["elsewhere.test"]), "not valid for '127.0.0.1'"),
+    ],
+)
+def test_a_bad_certificate_fails_at_the_first_try(api, ca, cluster, tmp_path, make_leaf, problem):
+    api.tls = tls_for(make_leaf(ca), tmp_path)
+    with pytest.raises(TlsError, match=f"127.0.0.1:{api.port}.*{problem}"):
+        cluster.request("GET", "/version")
+    assert (api.connections, api.seen) == (1, [])
+
+
+def test_tls_server_name_is_the_name_that_is_checked(api, ca, connect, tmp_path):
+    api.tls = tls_for(issue("common.test", ca, names=["inner.test"]), tmp_path)
+    assert connect(tls_server_name="inner.test").request("GET", "/").status == 200
+    api.tls = tls_for(issue("common.test", ca), tmp_path)
+    with pytest.raises(TlsError, match="not valid for"):
+        connect(tls_server_name="common.test").request("GET", "/")
+
+
+def test_only_insecure_skips_the_check(connect):
+    assert connect(ca_pem=None, insecure=True).request("GET", "/").status == 200
+    with pytest.raises(TlsError):
+        connect(ca_pem=None).request("GET", "/")
+
+
+def test_a_port_without_tls_is_reported_as_such(api, cluster):
+    api.tls = None
+    api.finish_request = lambda request, _: (request.recv(4096), request.sendall(b"HTTP/1.1 400 Bad\r\n\r\n"))
+    with pytest.raises(TlsError, match="cannot agree on TLS"):
+        cluster.request("GET", "/")
+
+
+@pytest.mark.parametrize("has_memfd", [True, False])
+def test_no_key_stays_on_disk_and_reconnecting_needs_none(api, ca, connect, tmp_path, monkeypatch, has_memfd):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    if not has_memfd:
+        monkeypatch.delattr(os, "memfd_create", raising=False)
+    client = issue("ada", ca)
+    cluster = connect(cert_pem=client.pem, key_pem=client.key_pem)
+    api.script = [answer({}, headers={"Connection": "close"})]
+    cluster.request("GET", "/")
+    assert list(scratch.iterdir()) == []
+    scratch.rmdir()
+    cluster.request("GET", "/")
+    assert (api.connections, [seen.client_name for seen in api.seen]) == (2, ["ada", "ada"])
+
+
+def test_unusable_key_material_is_an_input_error(ca, connect):
+    client = issue("ada", ca)
+    locked = client.key_as_pem(BestAvailableEncryption(b"password"))
+    for fields, problem in [
+        ({"cert_pem": client.pem, "key_pem": ca.key_pem}, "do not belong together"),
+        ({"cert_pem": client.pem, "key_pem": locked}, "unencrypted PEM"),
+        ({"ca_pem": "not a certificate"}, "not a certificate in PEM"),
+        ({"tls_server_name": ".test"}, "tls-server-name is malformed"),
+    ]:
+        with pytest.raises(InputError, match=problem):
+            connect(**fields).request("GET", "/")
