@@ -42,7 +42,7 @@ class Argument(Section):
 
 class Workload(Section):
     image: Image = ""
-    replicas: Count = Field(1, ge=1, le=100)
+    replicas: Count = Field(default=1, ge=1, le=100)
     priority_class: Name = "system-node-critical"
     extra_args: tuple[Argument, ...] = ()
 
@@ -72,9 +72,11 @@ class Certificates(Section):
     ca_cert_file: str = ""
     ca_key_file: str = ""
     external_dns: tuple[Annotated[str, AfterValidator(values.certificate_name)], ...] = Field(
-        (), alias="externalDNS"
+        default=(), alias="externalDNS"
     )
-    external_ip: tuple[Annotated[str, AfterValidator(values.ip_address)], ...] = Field((), alias="externalIP")
+    external_ip: tuple[Annotated[str, AfterValidator(values.ip_address)], ...] = Field(
+        default=(), alias="externalIP"
+    )
     validity_period: Annotated[str, AfterValidator(values.lifetime)] = "8760h"
     key_algorithm: Annotated[
         str, AfterValidator(values.one_of("ECDSA-P256", "RSA-2048", "RSA-3072", "RSA-4096"))
@@ -105,7 +107,7 @@ class Images(Section):
 
 class Networking(Section):
     namespace: Annotated[str, AfterValidator(values.dns_label)] = KARMADA_NAMESPACE
-    port: Count = Field(32443, ge=1, le=65535)
+    port: Count = Field(default=32443, ge=1, le=65535)
 
 
 class ApiServer(Workload):
@@ -128,10 +130,10 @@ class Config(Section):
     host_cluster: HostCluster = Field(default_factory=HostCluster)
     images: Images = Field(default_factory=Images)
     components: Components = Field(default_factory=Components)
-    crds: str = Field("", alias="karmadaCRDs")
-    crds_sha256: Annotated[str, _blank_or(values.sha256)] = Field("", alias="karmadaCRDsSHA256")
+    crds: str = Field(default="", alias="karmadaCRDs")
+    crds_sha256: Annotated[str, _blank_or(values.sha256)] = Field(default="", alias="karmadaCRDsSHA256")
     karmada_data_path: str = ""
-    karmada_pki_path: str = Field("", alias="karmadaPKIPath")
+    karmada_pki_path: str = Field(default="", alias="karmadaPKIPath")
     wait_component_ready_timeout: Annotated[int, BeforeValidator(values.seconds)] = 300
 
     def at(self, path: str) -> Any:

@@ -108,7 +108,6 @@ def _aggregated_api_server(install: Install) -> Arguments:
         **_delegating(),
         **_storage(install, "aggregated-apiserver-etcd-client"),
         **_serving(components.AGGREGATED_API_SERVER, "aggregated-apiserver"),
-        "shutdown-send-retry-after": "true",
     }
 
 

@@ -1,6 +1,6 @@
 """The values of which a control plane is a pure function."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fedctl.base.objects import INSTALL_LABEL, MANAGED_BY_LABEL
 from fedctl.cert import kubeconfig
@@ -18,6 +18,8 @@ class Install:
     config: Config
     state: State
     pki: Pki
+    packed_crds: bytes = field(default=b"", repr=False)
+    """The CRDs that the user brought, if any."""
 
     @property
     def labels(self) -> dict[str, str]:
@@ -27,11 +29,17 @@ class Install:
     def endpoint(self) -> str:
         """The published HOST:PORT."""
         server = self.config.components.api_server
-        return host_port(server.advertise_address or self.state.addresses[0], server.networking.port)
+        return host_port(
+            server.advertise_address or next(iter(self.state.addresses), ""), server.networking.port
+        )
 
     @property
     def server(self) -> str:
         return f"https://{self.endpoint}"
+
+    def pod_selector(self, component: Component | None = None) -> str:
+        """Of one component's Pods, or of all."""
+        return f"{INSTALL_LABEL}={self.state.install_id}" + (f",app={component.name}" if component else "")
 
     def service_host(self, component: Component) -> str:
         return f"{component.name}.{self.namespace}.svc.{self.state.domain}"

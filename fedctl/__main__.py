@@ -1,0 +1,3 @@
+from fedctl.cli.main import run
+
+run()

@@ -1,0 +1,61 @@
+"""Checks that hold for any cluster that fedctl writes to: its version, its clock and our rights."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from typing import NamedTuple
+
+from fedctl.base.durations import format_duration
+from fedctl.base.parallel import map_at_once
+from fedctl.cert.issue import BACKDATING
+from fedctl.check.checks import Problem
+from fedctl.config.releases import OLDEST_HOST
+from fedctl.kube.client import Cluster
+
+
+class Right(NamedTuple):
+    verb: str
+    group: str
+    resource: str
+    namespace: str = ""
+
+
+def version(cluster: Cluster) -> Iterator[Problem]:
+    reported = str(cluster.request("GET", "/version").json().get("gitVersion"))
+    match = re.match(r"v(\d+)\.(\d+)", reported)
+    if not match:
+        yield Problem(f"the {cluster.name} reports the unknown version {reported!r}", warning=True)
+    elif (int(match[1]), int(match[2])) < OLDEST_HOST:
+        oldest = ".".join(map(str, OLDEST_HOST))
+        yield Problem(f"the {cluster.name} runs Kubernetes {reported}", f"use one with {oldest} or later")
+
+
+def clock(cluster: Cluster) -> Iterator[Problem]:
+    date = cluster.request("GET", "/version").headers.get("Date")
+    skew = datetime.now(UTC) - parsedate_to_datetime(date) if date else timedelta()
+    if abs(skew) > timedelta(minutes=1):
+        side = "ahead of" if skew > timedelta() else "behind"
+        yield Problem(
+            f"this machine's clock is {format_duration(skew)} {side} the {cluster.name}'s",
+            "set both clocks; certificates and tokens made here are judged there",
+            warning=abs(skew) < BACKDATING - timedelta(minutes=1),
+        )
+
+
+def rights(cluster: Cluster, needed: Iterable[Right]) -> Iterator[Problem]:
+    if cluster.allowed("*", "*", "*"):
+        return
+    asked = list(needed)
+    denied: dict[str, list[str]] = defaultdict(list)
+    for right, allowed in zip(asked, map_at_once(lambda right: cluster.allowed(*right), asked), strict=True):
+        if not allowed:
+            where = f" in {right.namespace}" if right.namespace else ""
+            denied[f"{right.resource}{where}"].append(right.verb)
+    if denied:
+        yield Problem(
+            f"this kubeconfig lacks rights in the {cluster.name}",
+            "have them granted, or use another --kubeconfig or --context",
+            [f"{', '.join(verbs)}: {resource}" for resource, verbs in denied.items()],
+        )

@@ -1,0 +1,255 @@
+"""Preflight: whether a host cluster can take this control plane."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fedctl.base.errors import nearest
+from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of, name_of
+from fedctl.base.parallel import map_at_once
+from fedctl.check import cluster, nodes
+from fedctl.check.checks import Check, Problem
+from fedctl.config.components import API_SERVER, ETCD
+from fedctl.kube.client import Cluster
+from fedctl.kube.errors import ApiError
+from fedctl.kube.gate import is_ours
+from fedctl.manifests import host as manifests
+from fedctl.manifests.install import Install
+
+_ENFORCE = "pod-security.kubernetes.io/enforce"
+_USUAL_NODE_PORTS = (30000, 32767)
+
+
+@dataclass(frozen=True)
+class Site:
+    host: Cluster
+    install: Install
+    objects: list[Obj]
+    namespace: Obj | None
+    nodes: list[Obj]
+    found_domain: str
+    dry_run: bool
+
+
+def rights_needed(namespace: str, *, exists: bool, nodes: bool) -> Iterator[cluster.Right]:
+    managing = ("get", "list", "watch", "create", "patch", "delete")
+    for group, resource, verbs in (
+        ("", "secrets", ("get", "create", "update", "patch", "delete")),
+        ("", "services", ("get", "create", "patch", "delete")),
+        ("", "pods", ("list", "watch", "create", "delete")),
+        ("", "events", ("list", "watch")),
+        ("apps", "deployments", managing),
+        ("apps", "statefulsets", managing),
+        ("apps", "replicasets", ("list",)),
+        ("coordination.k8s.io", "leases", ("get", "list", "create", "update", "delete")),
+    ):
+        yield from (cluster.Right(verb, group, resource, namespace) for verb in verbs)
+    if not exists:
+        yield cluster.Right("create", "", "namespaces")
+    if nodes:
+        yield cluster.Right("list", "", "nodes")
+
+
+def _rights(site: Site) -> Iterator[Problem]:
+    install = site.install
+    needs_nodes = (
+        install.config.storage == "hostPath" or not install.config.components.api_server.advertise_address
+    )
+    return cluster.rights(
+        site.host, rights_needed(install.namespace, exists=bool(site.namespace), nodes=needs_nodes)
+    )
+
+
+def _address(site: Site) -> Iterator[Problem]:
+    if not (site.install.state.addresses or site.install.config.components.api_server.advertise_address):
+        yield Problem("no node has an IP address to publish", "give --karmada-apiserver-advertise-address")
+
+
+def _ownership(site: Site) -> Iterator[Problem]:
+    if site.namespace is None:
+        return
+    claims = manifests.claims(site.install)
+    live = [obj for obj in map_at_once(site.host.get, [*map(Ref.of, site.objects), *claims]) if obj]
+    foreign = [
+        obj
+        for obj in live
+        if not is_ours(obj)
+        or (Ref.of(obj) in claims and labels_of(obj).get(INSTALL_LABEL) != site.install.state.install_id)
+    ]
+    if foreign:
+        by_karmadactl = any("karmada.io/bootstrapping" in labels_of(obj) for obj in foreign)
+        maker = "karmadactl made" if by_karmadactl else "belong to someone else"
+        yield Problem(
+            f"the namespace holds objects that {maker}, under names that this control plane needs",
+            "choose another --namespace",
+            [str(Ref.of(obj)) for obj in foreign],
+        )
+
+
+def _node_port_range(site: Site) -> tuple[int, int]:
+    """The server tells its range only when it refuses a port, and a dry run does not get that far."""
+    metadata = {
+        "generateName": "fedctl-port-",
+        "namespace": site.install.namespace if site.namespace else "default",
+    }
+    spec = {"type": "NodePort", "ports": [{"port": 1, "nodePort": 1}]}
+    try:
+        site.host.delete(
+            Ref.of(
+                site.host.create({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec})
+            )
+        )
+    except ApiError as error:
+        if match := re.search(r"valid ports is (\d+)-(\d+)", error.message):
+            return int(match[1]), int(match[2])
+    return 1, 65535
+
+
+def _node_port(site: Site) -> Iterator[Problem]:
+    port = site.install.config.components.api_server.networking.port
+    own = Ref("v1", "Service", API_SERVER.name, site.install.namespace)
+    for service in site.host.list(Ref("v1", "Service")):
+        ports = [entry.get("nodePort") for entry in dig(service, "spec", "ports", default=[])]
+        if port in (*ports, dig(service, "spec", "healthCheckNodePort")):
+            if Ref.of(service) != own:
+                yield Problem(f"NodePort {port} belongs to {Ref.of(service)}", "choose another --port")
+            return
+    if not _USUAL_NODE_PORTS[0] <= port <= _USUAL_NODE_PORTS[1]:
+        low, high = _USUAL_NODE_PORTS if site.dry_run else _node_port_range(site)
+        if not low <= port <= high:
+            cause = f"--port {port} is outside the {'usual ' * site.dry_run}range of NodePorts, {low}-{high}"
+            yield Problem(cause, "choose a port in it", warning=site.dry_run)
+
+
+def _etcd_node(site: Site) -> Iterator[Problem]:
+    config, pinned = site.install.config, site.install.state.etcd_node
+    if config.storage != "hostPath":
+        return
+    selector, tolerations = config.etcd.local.node_selector_labels, manifests.tolerations(ETCD, config)
+    reasons = {name_of(node): ", ".join(nodes.objections(node, selector, tolerations)) for node in site.nodes}
+    if not pinned:
+        yield Problem(
+            "no node can hold etcd's data",
+            "free a node, change --etcd-node-selector-labels, or use --etcd-storage-mode PVC",
+            [f"{name} {reason}" for name, reason in reasons.items()],
+        )
+    elif pinned not in reasons:
+        yield Problem(
+            f"etcd's data is on the node {pinned}, which the cluster no longer has", "bring it back"
+        )
+    elif reasons[pinned]:
+        yield Problem(f"etcd's data is on the node {pinned}, which {reasons[pinned]}", warning=True)
+
+
+def _storage_class(site: Site) -> Iterator[Problem]:
+    wanted = site.install.config.etcd.local.storage_classes_name
+    if site.install.config.storage != "PVC" or site.install.state.holds_data:
+        return
+    classes = [name_of(entry) for entry in site.host.list(Ref("storage.k8s.io/v1", "StorageClass"))]
+    if wanted in classes:
+        return
+    # Volumes made by hand may name a class that has no object.
+    if not any(
+        dig(v, "spec", "storageClassName") == wanted for v in site.host.list(Ref("v1", "PersistentVolume"))
+    ):
+        guess = nearest(wanted, classes)
+        yield Problem(
+            f"there is no StorageClass {wanted!r}" + (f"; did you mean {guess!r}?" if guess else ""),
+            f"use one of: {', '.join(classes)}" if classes else "the cluster has none; create one first",
+        )
+
+
+def _claims(site: Site) -> Iterator[Problem]:
+    claims = manifests.claims(site.install) if site.install.state.holds_data else []
+    if missing := [claim for claim in claims if site.host.get(claim) is None]:
+        yield Problem(
+            "etcd's data is gone, so it would start empty",
+            "bind the old volume to a claim of the same name and labels",
+            [f"{claim} is missing" for claim in missing],
+        )
+
+
+def pull_secrets(cluster: Cluster, namespace: str, names: tuple[str, ...]) -> Iterator[Problem]:
+    for name in names:
+        secret = cluster.get(Ref("v1", "Secret", name, namespace))
+        fix = f"kubectl -n {namespace} create secret docker-registry {name} ... (create the namespace first)"
+        if secret is None:
+            yield Problem(f"the pull Secret {namespace}/{name} does not exist", fix)
+        elif secret.get("type") not in ("kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg"):
+            yield Problem(
+                f"the Secret {namespace}/{name} is of type {secret.get('type')}, not a pull Secret", fix
+            )
+
+
+def _pull_secrets(site: Site) -> Iterator[Problem]:
+    return pull_secrets(site.host, site.install.namespace, site.install.config.images.image_pull_secrets)
+
+
+def _pod_security(site: Site) -> Iterator[Problem]:
+    namespace, host_path = site.install.namespace, site.install.config.storage == "hostPath"
+    level = labels_of(site.namespace).get(_ENFORCE)
+    allow = f"kubectl label namespace {namespace} {_ENFORCE}=privileged --overwrite"
+    fix = f"use --etcd-storage-mode PVC, or allow it: {allow}" if host_path else f"allow it: {allow}"
+    if host_path and level not in (None, "privileged"):
+        yield Problem(f"the namespace enforces the {level} Pod Security profile, which forbids hostPath", fix)
+    elif site.namespace and level != "privileged":
+        # The cluster may have a default of its own, which only admission knows.
+        workloads = [obj for obj in site.objects if dig(obj, "spec", "template")]
+        refusals = map_at_once(lambda workload: _refusal_of_pod(site.host, workload), workloads)
+        yield from (Problem(refusal, fix) for refusal in refusals if refusal)
+
+
+def _refusal_of_pod(host: Cluster, workload: Obj) -> str:
+    metadata = {"name": f"{name_of(workload)}-trial", "namespace": workload["metadata"]["namespace"]}
+    pod = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": metadata,
+        "spec": workload["spec"]["template"]["spec"],
+    }
+    for claim in dig(workload, "spec", "volumeClaimTemplates", default=[]):
+        volume = {"name": name_of(claim), "persistentVolumeClaim": {"claimName": name_of(claim)}}
+        pod["spec"] = pod["spec"] | {"volumes": [*pod["spec"]["volumes"], volume]}
+    try:
+        host.create(pod, dry_run=True)
+    except ApiError as error:
+        return error.message if "PodSecurity" in error.message else ""
+    return ""
+
+
+def _priority_classes(site: Site) -> Iterator[Problem]:
+    config = site.install.config
+    for name in sorted({config.workload(component).priority_class for component in config.running}):
+        built_in = name in ("", "system-node-critical", "system-cluster-critical")
+        if not built_in and site.host.get(Ref("scheduling.k8s.io/v1", "PriorityClass", name)) is None:
+            yield Problem(f"there is no PriorityClass {name!r}", "create it, or name another")
+
+
+def _domain(site: Site) -> Iterator[Problem]:
+    given, used = site.install.config.host_cluster.domain, site.install.state.domain
+    if site.found_domain not in ("", used):
+        yield Problem(
+            f"the cluster's DNS domain is {site.found_domain}, not {used}",
+            f"give --host-cluster-domain {site.found_domain}",
+        )
+    elif not (site.found_domain or given or site.install.state.holds_data):
+        fix = "if it is another, give --host-cluster-domain"
+        yield Problem(f"cannot find the cluster's DNS domain; taking {used}", fix, warning=True)
+
+
+CHECKS: tuple[Check[Site], ...] = (
+    Check("Version", lambda site: cluster.version(site.host)),
+    Check("Rights", _rights),
+    Check("Clock", lambda site: cluster.clock(site.host)),
+    # Going on would overwrite someone's Secrets, or leave nothing to publish.
+    Check("Ownership", _ownership, ignorable=False),
+    Check("Address", _address, ignorable=False),
+    Check("NodePort", _node_port),
+    Check("EtcdNode", _etcd_node),
+    Check("EtcdData", _claims),
+    Check("StorageClass", _storage_class),
+    Check("PullSecrets", _pull_secrets),
+    Check("PodSecurity", _pod_security),
+    Check("PriorityClass", _priority_classes),
+    Check("Domain", _domain),
+)

@@ -1,0 +1,56 @@
+"""Which nodes can take a Pod, and the addresses at which they can be dialled."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from fedctl.base.objects import Obj, Ref, dig, holds, labels_of, name_of
+from fedctl.config.values import ip_address, is_ip
+
+NODES = Ref("v1", "Node")
+_MOST_NODES_IN_A_CERTIFICATE = 5
+
+
+def _tolerates(toleration: Obj, taint: Obj) -> bool:
+    if toleration.get("effect") not in (None, "", taint["effect"]):
+        return False
+    if toleration.get("operator") == "Exists":
+        return toleration.get("key") in (None, "", taint["key"])
+    return (toleration.get("key"), toleration.get("value", "")) == (taint["key"], taint.get("value", ""))
+
+
+def objections(node: Obj, selector: Mapping[str, str], tolerations: Sequence[Obj]) -> Iterator[str]:
+    """Why a Pod cannot go to this node."""
+    if not holds(node, "Ready"):
+        yield "is not Ready"
+    if dig(node, "spec", "unschedulable"):
+        yield "is cordoned"
+    labels = {"kubernetes.io/os": "linux"} | labels_of(node)
+    for key, value in {"kubernetes.io/os": "linux", **selector}.items():
+        if labels.get(key) != value:
+            yield f"lacks the label {key}={value}"
+    for taint in dig(node, "spec", "taints", default=[]):
+        said_above = taint["key"].removeprefix("node.kubernetes.io/") in ("unschedulable", "not-ready")
+        blocks = taint["effect"] != "PreferNoSchedule" and not said_above
+        if blocks and not any(_tolerates(toleration, taint) for toleration in tolerations):
+            value = f"={taint['value']}" if taint.get("value") else ""
+            yield f"has the taint {taint['key']}{value}:{taint['effect']}"
+
+
+def choose(nodes: list[Obj], selector: Mapping[str, str], tolerations: Sequence[Obj], earlier: str) -> str:
+    """A fit node's name, or nothing. An earlier choice stands; then a node without taints is preferred."""
+    fit = [node for node in nodes if not any(objections(node, selector, tolerations))]
+    fit.sort(key=lambda node: (name_of(node) != earlier, bool(dig(node, "spec", "taints")), name_of(node)))
+    return name_of(fit[0]) if fit else ""
+
+
+def addresses(nodes: list[Obj]) -> list[str]:
+    """Those of the control-plane nodes, which come and go least; where a cloud hides them, of any nodes."""
+    roles = {"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
+    chosen = [node for node in nodes if roles & labels_of(node).keys()] or nodes
+    chosen = sorted(chosen, key=lambda node: (not holds(node, "Ready"), name_of(node)))
+    return [
+        ip_address(entry["address"])
+        for node in chosen[:_MOST_NODES_IN_A_CERTIFICATE]
+        for kind in ("InternalIP", "ExternalIP")
+        for entry in dig(node, "status", "addresses", default=[])
+        if entry["type"] == kind and is_ip(entry["address"])
+    ]

@@ -1,0 +1,162 @@
+"""Why a Pod is not ready, and whether waiting can help."""
+
+import math
+import re
+from typing import NamedTuple
+
+from fedctl.base.errors import CancelledError, FedctlError
+from fedctl.base.objects import Obj, Ref, condition, dig, holds, name_of
+from fedctl.kube.client import Cluster
+
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
+_HOPELESS = ("InvalidImageName", "ErrImageNeverPull")
+_CANNOT_START = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+_REGISTRY_SAID_NO = re.compile(
+    r"not found|manifest unknown|unauthorized|denied|no such host|x509|40[134]\b", re.I
+)
+_REGISTRY_IS_BUSY = re.compile(
+    r"toomanyrequests|too many requests|QPS exceeded|unexpected EOF|\b50[0234] ", re.I
+)
+_BAD_FLAG = re.compile(r"unknown (shorthand )?flag|flag provided but not defined|invalid (argument|value) \"")
+_HELP_IS_COMING = ("TriggeredScaleUp", "Nominated", "Provisioning", "ExternalProvisioning")
+_SECRET_TEXT = re.compile(
+    r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b|-----BEGIN [A-Z ]*PRIVATE KEY.*?(-----END.*?$|\Z)", re.S | re.M
+)
+
+PULL_ADVICE = (
+    "check the image's name and the pull Secrets; `fedctl images list` shows what a registry "
+    "named by --private-image-registry must hold"
+)
+
+
+class Trouble(NamedTuple):
+    state: str
+    message: str = ""
+    patience: float = math.inf
+    """How many seconds it may last before it counts as for good."""
+    advice: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.state}: {self.message}" if self.message else self.state
+
+
+def containers(pod: Obj) -> list[Obj]:
+    initial = dig(pod, "status", "initContainerStatuses", default=[])
+    unfinished = [status for status in initial if dig(status, "state", "terminated", "exitCode") != 0]
+    return unfinished[:1] or list(dig(pod, "status", "containerStatuses", default=[]))
+
+
+def restarts(pod: Obj) -> int:
+    return sum(status.get("restartCount", 0) for status in containers(pod))
+
+
+def _waiting_trouble(reason: str, message: str) -> Trouble:
+    if reason in _PULL_FAILURES:
+        # A node that cannot reach its registry gets one more try, which the kubelet makes after 10 s.
+        patience = 0 if _REGISTRY_SAID_NO.search(message) else 12
+        return Trouble(
+            reason, message, math.inf if _REGISTRY_IS_BUSY.search(message) else patience, PULL_ADVICE
+        )
+    if reason in _HOPELESS:
+        return Trouble(reason, message, 0, PULL_ADVICE)
+    return Trouble(reason, message, 10 if reason in _CANNOT_START else math.inf)
+
+
+def _container_trouble(status: Obj, earlier_restarts: int) -> Trouble | None:
+    waiting = dig(status, "state", "waiting", default={})
+    ended = dig(status, "state", "terminated")
+    if waiting.get("reason") == "CrashLoopBackOff":
+        ended = dig(status, "lastState", "terminated", default={})
+    if ended is not None:
+        for_good = status.get("restartCount", 0) > earlier_restarts or _BAD_FLAG.search(
+            ended.get("message", "")
+        )
+        how = f"exit code {ended.get('exitCode')} ({ended.get('reason', 'Error')})"
+        return Trouble(waiting.get("reason", "Crashed"), how, 0 if for_good else math.inf)
+    if waiting:
+        return _waiting_trouble(waiting.get("reason", "Waiting"), waiting.get("message", ""))
+    return None if status.get("ready") else Trouble("Running, not ready yet")
+
+
+def trouble_of(pod: Obj, earlier_restarts: int = 0) -> Trouble | None:
+    """One crash may be bad luck; a second since `earlier_restarts` is not."""
+    if holds(pod, "Ready"):
+        return None
+    if dig(pod, "status", "phase") == "Failed" and dig(pod, "status", "reason"):
+        return Trouble(pod["status"]["reason"], pod["status"].get("message", ""))
+    scheduling = condition(pod, "PodScheduled")
+    if scheduling.get("status") == "False":
+        gated = scheduling.get("reason") != "Unschedulable"
+        return Trouble(
+            scheduling.get("reason", "Pending"), scheduling.get("message", ""), math.inf if gated else 12
+        )
+    troubles = (_container_trouble(status, earlier_restarts) for status in containers(pod))
+    return next(filter(None, troubles), Trouble(dig(pod, "status", "phase", default="Pending")))
+
+
+def is_backing_off(pod: Obj) -> bool:
+    reasons = {dig(status, "state", "waiting", "reason") for status in containers(pod)}
+    crashed = any(dig(status, "state", "terminated") for status in containers(pod))
+    return crashed or bool(reasons & {"CrashLoopBackOff", *_PULL_FAILURES})
+
+
+def events_of(cluster: Cluster, obj: Obj) -> list[Obj]:
+    """Oldest first, with those of a Pod's claims."""
+    namespace = obj["metadata"]["namespace"]
+    selectors = [f"involvedObject.uid={obj['metadata']['uid']}"]
+    for volume in dig(obj, "spec", "volumes", default=[]):
+        if claim := dig(volume, "persistentVolumeClaim", "claimName"):
+            selectors.append(f"involvedObject.kind=PersistentVolumeClaim,involvedObject.name={claim}")
+    events = [
+        event
+        for fields in selectors
+        for event in cluster.list(Ref("v1", "Event", "", namespace), fields=fields)
+    ]
+    return sorted(events, key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or "")
+
+
+def help_is_coming(cluster: Cluster, pod: Obj) -> bool:
+    """An autoscaler is adding a node, or a provisioner a volume."""
+    reasons = {event.get("reason") for event in events_of(cluster, pod)}
+    return bool(reasons & set(_HELP_IS_COMING)) and "ProvisioningFailed" not in reasons
+
+
+def event_lines(cluster: Cluster, obj: Obj) -> list[str]:
+    events = events_of(cluster, obj)[-8:]
+    return [
+        f"{dig(e, 'involvedObject', 'kind')} {e.get('reason')}: {e.get('message', '').strip()}"
+        for e in events
+    ]
+
+
+def redacted(text: str) -> str:
+    return _SECRET_TEXT.sub("<redacted>", text)
+
+
+def _log_lines(cluster: Cluster, pod: Obj) -> list[str]:
+    status = next((status for status in containers(pod) if not status.get("ready")), {})
+    waiting = bool(dig(status, "state", "waiting"))
+    if not status or (waiting and not dig(status, "lastState", "terminated")):
+        return []
+    log = cluster.logs(
+        pod["metadata"]["namespace"], name_of(pod), status["name"], tail=2000, previous=waiting
+    )
+    lines = [line[:400] for line in redacted(log).splitlines() if line.strip()]
+    # A program that dislikes a flag buries that in its usage text.
+    return [line for line in lines if _BAD_FLAG.search(line)][:1] or lines[-12:]
+
+
+def describe(cluster: Cluster, pod: Obj) -> list[str]:
+    """The Pod's state, events and last log lines; as much as this user may read."""
+    node = dig(pod, "spec", "nodeName")
+    state = trouble_of(pod) or "Ready"
+    lines = [f"{Ref.of(pod)}{f' on {node}' if node else ''}, {restarts(pod)} restarts: {state}"]
+    for title, read in (("Events", event_lines), ("Last log lines", _log_lines)):
+        try:
+            found = read(cluster, pod)
+        except CancelledError:
+            raise
+        except FedctlError as error:
+            found = [f"not readable: {error.cause}"]
+        lines += [f"{title}:", *(f"  {line}" for line in found or ["none"])]
+    return lines

@@ -1,0 +1,162 @@
+"""Waiting for a workload, and giving up early on what will not mend itself."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable
+
+from fedctl.base.errors import FedctlError
+from fedctl.base.objects import Obj, Ref, condition, dig, holds, labels_of, name_of
+from fedctl.check import pods
+from fedctl.check.pods import Trouble
+from fedctl.kube.client import Cluster
+from fedctl.kube.gate import Gate
+from fedctl.kube.watch import snapshots
+
+_REVISION = "deployment.kubernetes.io/revision"
+_LOOK_EVERY_SECONDS = 1.0
+_REFUSED_POD_PATIENCE = 8
+
+
+class RolloutError(FedctlError):
+    """A workload did not become ready."""
+
+
+def is_observed(workload: Obj) -> bool:
+    return bool(
+        dig(workload, "status", "observedGeneration", default=0) >= workload["metadata"]["generation"]
+    )
+
+
+def is_rolled_out(workload: Obj) -> bool:
+    counts = {
+        dig(workload, "status", key, default=0) for key in ("replicas", "updatedReplicas", "readyReplicas")
+    }
+    return is_observed(workload) and counts == {workload["spec"]["replicas"]}
+
+
+def label_selector(workload: Obj) -> str:
+    return ",".join(f"{key}={value}" for key, value in workload["spec"]["selector"]["matchLabels"].items())
+
+
+def pods_of(cluster: Cluster, workload: Obj) -> list[Obj]:
+    """Those that are not on their way out."""
+    found = cluster.list(
+        Ref("v1", "Pod", "", workload["metadata"]["namespace"]), labels=label_selector(workload)
+    )
+    return [pod for pod in found if not pod["metadata"].get("deletionTimestamp")]
+
+
+def _is_current(cluster: Cluster, workload: Obj) -> Callable[[Obj], bool]:
+    if workload["kind"] == "StatefulSet":
+        revision = dig(workload, "status", "updateRevision")
+        return lambda pod: labels_of(pod).get("controller-revision-hash") == revision
+    ref = Ref("apps/v1", "ReplicaSet", "", workload["metadata"]["namespace"])
+    revision = dig(workload, "metadata", "annotations", _REVISION)
+    hashes = {
+        labels_of(replica_set).get("pod-template-hash")
+        for replica_set in cluster.list(ref, labels=label_selector(workload))
+        if dig(replica_set, "metadata", "annotations", _REVISION) == revision
+    }
+    return lambda pod: labels_of(pod).get("pod-template-hash") in hashes
+
+
+def keeps_data_in_pod(pod: Obj) -> bool:
+    return any("emptyDir" in v and v["name"] == "etcd-data" for v in dig(pod, "spec", "volumes", default=[]))
+
+
+class _Watcher:
+    """Looks at a rollout's Pods from time to time, and remembers how long each has been in trouble."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate, self._cluster = gate, gate.cluster
+        self._since: dict[tuple[str, str], float] = {}
+        self._restarts: dict[str, int] = {}
+        self._replaced: set[str] = set()
+        self.unready: list[Obj] = []
+
+    def hasten(self, workload: Obj) -> None:
+        """A Pod that failed before this run may sit out minutes of back-off, though its cause is mended."""
+        for pod in pods_of(self._cluster, workload):
+            self._restarts[pod["metadata"]["uid"]] = pods.restarts(pod)
+            has_run = pods.restarts(pod) or any(dig(s, "state", "terminated") for s in pods.containers(pod))
+            if pods.is_backing_off(pod) and not (has_run and keeps_data_in_pod(pod)):
+                self._replace(pod)
+
+    def look(self, workload: Obj) -> str:
+        """What the rollout is waiting for. Raises if that will not come."""
+        ready = f"{dig(workload, 'status', 'readyReplicas', default=0)}/{workload['spec']['replicas']} ready"
+        existing = pods_of(self._cluster, workload)
+        self.unready = [pod for pod in existing if not holds(pod, "Ready")]
+        if not self.unready:
+            self._check_refusal(workload, complete=len(existing) > workload["spec"]["replicas"])
+            return ready
+        is_current = _is_current(self._cluster, workload)
+        for pod in self.unready:
+            # A StatefulSet waits for a broken Pod to be ready before it replaces it.
+            if not is_current(pod) and workload["kind"] == "StatefulSet":
+                self._replace(pod)
+        self.unready = list(filter(is_current, self.unready))
+        troubles = [self._judge(workload, pod) for pod in self.unready]
+        return f"{ready}; {troubles[0]}" if troubles else ready
+
+    def _replace(self, pod: Obj) -> None:
+        if (uid := pod["metadata"]["uid"]) not in self._replaced:
+            self._replaced.add(uid)
+            self._gate.delete(Ref.of(pod), uid=uid)
+
+    def _outlasts(self, uid: str, kind: str, patience: float) -> bool:
+        now = time.monotonic()
+        return now - self._since.setdefault((uid, kind), now) >= patience
+
+    def _judge(self, workload: Obj, pod: Obj) -> Trouble:
+        uid = pod["metadata"]["uid"]
+        trouble = pods.trouble_of(pod, self._restarts.get(uid, 0)) or Trouble("Ready")
+        # A failing pull goes back and forth between two states, which share their advice.
+        for_good = self._outlasts(uid, trouble.advice or trouble.state, trouble.patience)
+        if for_good and not (trouble.state == "Unschedulable" and pods.help_is_coming(self._cluster, pod)):
+            raise RolloutError(
+                f"{name_of(workload)} cannot start ({trouble.state})",
+                details=pods.describe(self._cluster, pod),
+                next_step=trouble.advice or None,
+            )
+        return trouble
+
+    def _check_refusal(self, workload: Obj, *, complete: bool) -> None:
+        """Admission or a quota may refuse the Pods, and then there is none to look at."""
+        if workload["kind"] == "Deployment":
+            refusal = condition(workload, "ReplicaFailure").get("message")
+        elif complete or dig(workload, "status", "replicas", default=0) >= workload["spec"]["replicas"]:
+            refusal = None
+        else:
+            latest = pods.events_of(self._cluster, workload)[-1:]
+            refusal = next(
+                (event["message"] for event in latest if event.get("reason") == "FailedCreate"), None
+            )
+        if refusal and self._outlasts(workload["metadata"]["uid"], "refused", _REFUSED_POD_PATIENCE):
+            raise RolloutError(f"{name_of(workload)} cannot create its Pods", details=[refusal])
+
+
+def wait_for_rollout(gate: Gate, workload: Obj, timeout: float | None, tell: Callable[[str], None]) -> None:
+    """`workload` is the object as the server last returned it."""
+    if gate.dry_run or is_rolled_out(workload):
+        return
+    watcher = _Watcher(gate)
+    watcher.hasten(workload)
+    started = last_look = time.monotonic()
+    with contextlib.closing(snapshots(gate.cluster, Ref.of(workload), tick=_LOOK_EVERY_SECONDS)) as states:
+        for found in states:
+            if not found:
+                raise RolloutError(f"{Ref.of(workload)} was deleted while fedctl waited for it")
+            if is_rolled_out(found[0]):
+                return
+            if time.monotonic() - last_look >= _LOOK_EVERY_SECONDS * 0.9 and is_observed(found[0]):
+                tell(watcher.look(found[0]))
+                last_look = time.monotonic()
+            if time.monotonic() - started >= (timeout or math.inf):
+                described = [line for pod in watcher.unready[:3] for line in pods.describe(gate.cluster, pod)]
+                raise RolloutError(
+                    f"{name_of(workload)} is not ready after {timeout:g} s",
+                    details=described or pods.event_lines(gate.cluster, found[0]),
+                    next_step="if it is only slow, allow a longer wait",
+                )

@@ -1,0 +1,99 @@
+"""`fedctl init`."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from fedctl.base.errors import InputError
+from fedctl.cli import options
+from fedctl.cli.options import switch, text
+
+EXAMPLES = """
+  # Install, with etcd's data on one node
+  fedctl init
+
+  # In mainland China, with Karmada's own images in your registry
+  fedctl init --private-image-registry registry.example.com/karmada
+
+  # Only the etcd and Kubernetes images from the Chinese mirror
+  fedctl init --kube-image-mirror-country cn
+
+  # Three etcd members on claims
+  fedctl init --etcd-storage-mode PVC --storage-classes-name fast --etcd-replicas 3
+
+  # Later: see what one more name would change; everything else is remembered
+  fedctl init --cert-external-dns karmada.example.com --dry-run
+"""
+
+
+def _parsed(flag: str, parse: Callable[[Any], Any], value: Any, problems: list[str]) -> Any:
+    try:
+        return parse(value)
+    except ValueError as error:
+        problems.append(f"{flag}: {error}")
+    except InputError as error:
+        problems.append(error.cause)
+    return None
+
+
+def init(
+    typed: dict[str, list[str]],
+    dry_run: options.DryRun = False,
+    output: Annotated[
+        str,
+        text("--output", "-o", metavar="FORMAT", help="text, json, or with --dry-run yaml (host objects)."),
+    ] = "text",
+    unset: Annotated[
+        list[str] | None, text("--unset", metavar="SETTING", help="Return a stored setting to its default.")
+    ] = None,
+    skip_phases: Annotated[
+        list[str] | None, text("--skip-phases", metavar="PHASES", help="Phases to leave out, with commas.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        text("--ignore-preflight-errors", metavar="CHECKS", help="Lower these checks, or all, to warnings."),
+    ] = None,
+    token_ttl: Annotated[
+        str, text("--token-ttl", metavar="DURATION", help="The token's lifetime; 0 for no end. Default: 24h.")
+    ] = "24h",
+    skip_token_print: Annotated[
+        bool, switch("--skip-token-print", help="Keep the token out of the output.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+) -> None:
+    """Install a Karmada control plane into a cluster; or resume, repair or change the one there.
+
+    Settings are stored in the cluster, so a later run needs only the flags that change.
+    """
+    from fedctl.base.durations import parse_duration
+    from fedctl.config.phases import ignored_checks, skipped_phases
+    from fedctl.config.settings import split_commas
+    from fedctl.init.request import read_request
+
+    problems: list[str] = []
+    form = _parsed("--output", lambda given: options.output_format(given, "yaml"), output, problems)
+    if form == "yaml" and not dry_run:
+        problems.append("--output yaml needs --dry-run")
+    skipped = _parsed("--skip-phases", skipped_phases, split_commas(skip_phases or []), problems)
+    ignored = _parsed("--ignore-preflight-errors", ignored_checks, split_commas(ignore or []), problems)
+    ttl = _parsed("--token-ttl", parse_duration, token_ttl, problems)
+    request = read_request(typed, split_commas(unset or []), problems)
+
+    from fedctl.cli import init_result
+    from fedctl.cli.reporting import reporting
+    from fedctl.init.run import Options
+    from fedctl.init.workflow import initialise
+
+    chosen = Options(dry_run, skipped, ignored, ttl)
+    with reporting() as reporter:
+        outcome = initialise(request, chosen, reporter)
+    init_result.show(outcome, chosen, reporter, form, show_token=not skip_token_print)
+
+
+def add_to(app: typer.Typer) -> None:
+    from fedctl.config.phases import CHECK_NAMES, PHASES
+
+    phases = "\n".join(f"  {phase.name:44} {phase.summary}" for phase in PHASES)
+    checks = f"  {', '.join(CHECK_NAMES[:7])},\n  {', '.join(CHECK_NAMES[7:])}"
+    options.command(app, "init", f"{EXAMPLES}\nPhases:\n{phases}\n\nChecks:\n{checks}")(init)

@@ -1,0 +1,106 @@
+"""Progress on stderr: live on a terminal, plain lines elsewhere."""
+
+import contextlib
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from fedctl.base.progress import Reporter
+from fedctl.cli import options
+
+_REPEAT_SECONDS = 20
+_QUIET_SECONDS = 3
+
+
+class Lines(Reporter):
+    def __init__(self) -> None:
+        self.warnings: list[str] = []
+        self.seconds: dict[str, float] = {}
+        self._started: dict[str, float] = {}
+        self._said: dict[str, tuple[str, float]] = {}
+        self._lock = threading.Lock()
+
+    def say(self, line: str, style: str = "") -> None:
+        with self._lock:
+            print(line, file=sys.stderr, flush=True)
+
+    def begin(self, task: str) -> None:
+        self._started[task] = time.monotonic()
+
+    def detail(self, task: str, text: str) -> None:
+        """A short wait is not worth a line, and a long one shows that it is alive."""
+        now = time.monotonic()
+        waited = now - self._started.get(task, now)
+        last_text, last_time = self._said.get(task, ("", 0))
+        if waited >= _QUIET_SECONDS and (text != last_text or now - last_time >= _REPEAT_SECONDS):
+            self._said[task] = (text, now)
+            self.say(f"[{task}] {waited:.0f} s: {text}")
+
+    def end(self, task: str, outcome: str) -> None:
+        self.seconds[task] = round(time.monotonic() - self._started[task], 2)
+        if outcome != "stopped":
+            self.say(
+                f"[{task}] {outcome} ({self.seconds[task]:.1f} s)", "green" if outcome == "done" else "red"
+            )
+
+    def note(self, text: str) -> None:
+        self.say(f"Note: {text}")
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
+        self.say(f"Warning: {text}", "yellow")
+
+
+class Live(Lines):
+    """A spinner for each task under way, below the lines of those that are over."""
+
+    def __init__(self, progress: Any) -> None:
+        super().__init__()
+        self._progress = progress
+        self._rows: dict[str, Any] = {}
+
+    def say(self, line: str, style: str = "") -> None:
+        self._progress.console.print(line, style=style, markup=False, highlight=False, soft_wrap=True)
+
+    def begin(self, task: str) -> None:
+        super().begin(task)
+        self._rows[task] = self._progress.add_task(task, detail="")
+        self._progress.start()
+
+    def detail(self, task: str, text: str) -> None:
+        if task in self._rows:
+            self._progress.update(self._rows[task], detail=text)
+
+    def end(self, task: str, outcome: str) -> None:
+        self._progress.remove_task(self._rows.pop(task))
+        super().end(task, outcome)
+
+
+@contextlib.contextmanager
+def reporting() -> Iterator[Lines]:
+    if not sys.stderr.isatty() or options.debugging:
+        yield Lines()
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+    from rich.table import Column
+
+    console = Console(stderr=True)
+    detail = Column(no_wrap=True, overflow="ellipsis", ratio=1)
+    progress = Progress(
+        SpinnerColumn("dots" if console.encoding.startswith("utf") else "line"),
+        TextColumn("{task.description}", markup=False),
+        TimeElapsedColumn(),
+        TextColumn("{task.fields[detail]}", style="dim", markup=False, table_column=detail),
+        console=console,
+        transient=True,
+        expand=True,
+        redirect_stdout=False,
+    )
+    try:
+        yield Lines() if console.is_dumb_terminal else Live(progress)
+    finally:
+        if progress.live.is_started:
+            progress.stop()

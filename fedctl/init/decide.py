@@ -1,0 +1,115 @@
+"""From what is stored and what was asked to the control plane that should be. Nothing is written."""
+
+import contextlib
+import secrets
+from urllib.parse import urlsplit
+
+from fedctl.base.durations import parse_duration
+from fedctl.base.errors import RefusedError
+from fedctl.base.objects import Obj, labels_of, name_of
+from fedctl.cert import pem
+from fedctl.cert.pki import Pki, found_pki, with_leaves
+from fedctl.check import nodes as node_facts
+from fedctl.config import rules
+from fedctl.config.components import ETCD
+from fedctl.config.model import Config
+from fedctl.config.state import State
+from fedctl.config.values import dialable_address
+from fedctl.init.request import Request
+from fedctl.init.store import Store, pack_crds
+from fedctl.manifests.host import tolerations
+from fedctl.manifests.install import Install
+
+_ELSEWHERE = (
+    "install a second control plane in another --namespace, or erase this one: fedctl deinit --purge-data"
+)
+
+
+def refuse_changes(changes: list[str]) -> RefusedError:
+    return RefusedError(
+        "this change would lose the federation's data or lock its members out:",
+        details=[f"- {change}" for change in changes],
+        left="nothing was changed",
+        next_step=f"leave the setting as it is, or {_ELSEWHERE}",
+    )
+
+
+def _unsafe_changes(stored: Install, config: Config, nodes: list[Obj]) -> list[str]:
+    changes = rules.unsafe_changes(stored.config, config)
+    selector, pinned = config.etcd.local.node_selector_labels, stored.state.etcd_node
+    if pinned and selector != stored.config.etcd.local.node_selector_labels:
+        labels = labels_of(next((node for node in nodes if name_of(node) == pinned), None))
+        if not selector.items() <= labels.items():
+            changes.append(f"--etcd-node-selector-labels would move etcd away from its data on {pinned}")
+    if config.host_cluster.domain not in ("", stored.state.domain) and config.etcd.local.replicas > 1:
+        changes.append("--host-cluster-domain would rename etcd's members")
+    return changes
+
+
+def _is_same_authority(first: str, second: str) -> bool:
+    """A CA certificate that was issued again for the same name and key changes nothing for members."""
+    one, other = pem.load_certificate(first), pem.load_certificate(second)
+    return (one.subject, pem.pin(one)) == (other.subject, pem.pin(other))
+
+
+def _addresses(nodes: list[Obj], host_server: str) -> tuple[str, ...]:
+    found = node_facts.addresses(nodes)
+    with contextlib.suppress(ValueError):
+        # Members may reach the node at the address at which the operator does.
+        found += [dialable_address(urlsplit(host_server).hostname or "")] if found else []
+    return tuple(dict.fromkeys(found))
+
+
+def _state(earlier: State, config: Config, nodes: list[Obj], found_domain: str, host_server: str) -> State:
+    """Once there is data, every choice stands."""
+    state = earlier.but(operation="", members_at_removal=())
+    if config.host_cluster.domain or not state.holds_data:
+        state = state.but(domain=config.host_cluster.domain or found_domain or state.domain)
+    if not (state.holds_data and state.addresses):
+        state = state.but(addresses=_addresses(nodes, host_server))
+    if not state.holds_data:
+        selector = config.etcd.local.node_selector_labels
+        node = node_facts.choose(nodes, selector, tolerations(ETCD, config), state.etcd_node)
+        node = node if config.storage == "hostPath" else ""
+        state = state.but(etcd_node=node, etcd_folder=state.etcd_folder if node == state.etcd_node else "")
+    return state
+
+
+def decide(
+    request: Request, store: Store, nodes: list[Obj], found_domain: str, host_server: str, *, issue: bool
+) -> Install:
+    stored = store.install() if store.stored else None
+    config = request.on_top_of(store.stored.settings if store.stored else {})
+    if stored and stored.state.operation == "purging":
+        raise RefusedError(
+            "this control plane is half erased", next_step="finish that: fedctl deinit --purge-data"
+        )
+    if stored and stored.state.holds_data and (changes := _unsafe_changes(stored, config, nodes)):
+        raise refuse_changes(changes)
+
+    earlier = stored.state if stored else State(install_id=store.keys_install_id or secrets.token_hex(4))
+    state = _state(earlier, config, nodes, found_domain, host_server)
+    pki = _keys(request, store, config)
+    if issue:
+        renew = stored is not None and _leaf_settings(stored.config) != _leaf_settings(config)
+        pki = with_leaves(pki, config, state, store.namespace, renew=renew)
+    elif pki != store.pki:
+        raise RefusedError("the certs phase cannot be skipped while certificates are missing or new")
+    kept_crds = stored.packed_crds if stored and config.crds else b""
+    return Install(
+        store.namespace, config, state, pki, pack_crds(request.crds) if request.crds else kept_crds
+    )
+
+
+def _leaf_settings(config: Config) -> object:
+    return parse_duration(config.certificates.validity_period), config.certificates.key_algorithm
+
+
+def _keys(request: Request, store: Store, config: Config) -> Pki:
+    if store.pki is None and store.stored is None:
+        return found_pki(config, request.supplied)
+    supplied_ca, stored_ca = request.supplied.get("ca.crt"), (store.pki or Pki()).get("ca.crt")
+    unused = store.stored is not None and not store.stored.state.holds_data
+    if supplied_ca and stored_ca and not unused and not _is_same_authority(supplied_ca, stored_ca):
+        raise refuse_changes(["--ca-cert-file is not the CA that this control plane has"])
+    return (store.pki or Pki()) | request.supplied

@@ -1,0 +1,57 @@
+"""Running a short-lived Pod, and leaving none behind."""
+
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Iterator
+
+from fedctl.base.errors import FedctlError
+from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, dig
+from fedctl.check import pods
+from fedctl.kube.client import Cluster
+from fedctl.kube.gate import Gate
+from fedctl.kube.watch import snapshots
+
+_HELPERS = f"app=fedctl-helper,{MANAGED_BY_LABEL}=fedctl"
+
+
+def sweep(gate: Gate, namespace: str) -> None:
+    """Remove the helpers of a run that was killed."""
+    for pod in gate.cluster.list(Ref("v1", "Pod", "", namespace), labels=_HELPERS):
+        if not pod["metadata"].get("deletionTimestamp"):
+            gate.delete(Ref.of(pod))
+
+
+@contextlib.contextmanager
+def running(gate: Gate, pod: Obj) -> Iterator[Obj]:
+    gate.guard()
+    made = gate.cluster.create(pod)
+    try:
+        yield made
+    finally:
+        with contextlib.suppress(FedctlError):
+            gate.cluster.with_cancel(threading.Event()).delete(Ref.of(made), grace_seconds=0)
+
+
+def await_success(cluster: Cluster, pod: Obj, what: str, timeout: float | None) -> Obj:
+    """`what` completes "cannot ..."."""
+    started = time.monotonic()
+    since: dict[str, float] = {}
+    with contextlib.closing(snapshots(cluster, Ref.of(pod))) as states:
+        while found := next(states):
+            phase, now = dig(found[0], "status", "phase"), time.monotonic()
+            if phase == "Succeeded":
+                return found[0]
+            trouble = pods.trouble_of(found[0]) or pods.Trouble("Running")
+            for_good = now - since.setdefault(trouble.advice or trouble.state, now) >= trouble.patience
+            if phase == "Failed" or for_good or now - started >= (timeout or math.inf):
+                advice = (
+                    "name an image with a shell that the node can get: --helper-image"
+                    if trouble.advice
+                    else None
+                )
+                raise FedctlError(
+                    f"cannot {what}", details=pods.describe(cluster, found[0]), next_step=advice
+                )
+    raise FedctlError(f"cannot {what}: {Ref.of(pod)} was deleted")

@@ -1,0 +1,110 @@
+"""The kubeconfig and other files on the operator's machine. None that fedctl did not write is lost."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from fedctl.base.files import user_data_dir, write_private
+from fedctl.base.progress import Reporter
+from fedctl.check.checks import Problem
+from fedctl.manifests.install import Install
+
+KUBECONFIG = "karmada-apiserver.config"
+LEDGER = ".fedctl-files.json"
+"""In each folder: for each file that fedctl wrote there, its control plane and its SHA-256."""
+_LEDGER_FORMAT = 1
+
+
+def data_folder(install: Install, chosen: str = "") -> Path:
+    default = user_data_dir() / f"{install.namespace}-{install.state.install_id}"
+    return Path(chosen).expanduser().absolute() if chosen else default
+
+
+def wanted_files(install: Install) -> dict[Path, bytes]:
+    config = install.config
+    files = {data_folder(install, config.karmada_data_path) / KUBECONFIG: install.admin_kubeconfig().encode()}
+    if config.karmada_pki_path:
+        folder = Path(config.karmada_pki_path).expanduser().absolute()
+        supplied = [config.certificates.ca_cert_file, config.certificates.ca_key_file]
+        own_ca = {Path(file).expanduser().resolve() for file in supplied if file}
+        files |= {
+            folder / n: t.encode() for n, t in install.pki.items() if (folder / n).resolve() not in own_ca
+        }
+    return files
+
+
+def _ledger(folder: Path) -> dict[str, list[str]]:
+    try:
+        return dict(json.loads((folder / LEDGER).read_bytes())["files"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
+
+
+def _save_ledger(folder: Path, files: dict[str, list[str]]) -> None:
+    write_private(folder / LEDGER, json.dumps({"format": _LEDGER_FORMAT, "files": files}, indent=1).encode())
+
+
+def _entry(install: Install, content: bytes) -> list[str]:
+    return [install.state.install_id, hashlib.sha256(content).hexdigest()]
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def problems(files: dict[Path, bytes]) -> Iterator[Problem]:
+    fix = "choose another --karmada-data or --karmada-pki"
+    for folder in dict.fromkeys(path.parent for path in files):
+        nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            yield Problem(f"cannot write into {folder}: {nearest} is not a folder that you may write to", fix)
+            return
+    for path, wanted in files.items():
+        try:
+            foreign = _content(path) not in (None, wanted) and path.name not in _ledger(path.parent)
+        except OSError as error:
+            yield Problem(f"cannot read {path}: {error.strerror}", fix)
+        else:
+            if foreign:
+                yield Problem(f"{path} exists, and fedctl did not write it", f"move it, or {fix}")
+
+
+def write(install: Install, reporter: Reporter) -> None:
+    for path, wanted in wanted_files(install).items():
+        present, ledger = _content(path), _ledger(path.parent)
+        if present == wanted and not path.stat().st_mode & 0o077:
+            continue
+        if present not in (None, wanted) and present and ledger.get(path.name) != _entry(install, present):
+            copy = path.with_name(f"{path.name}.{datetime.now(UTC):%Y%m%dT%H%M%S%f}.bak")
+            write_private(copy, present)
+            reporter.warn(f"{path} was edited or is of another control plane; it is kept as {copy}")
+        # Noted first, so that a run killed in between still knows the file as its own.
+        _save_ledger(path.parent, ledger | {path.name: _entry(install, wanted)})
+        write_private(path, wanted)
+
+
+def removable(install: Install, folder: Path) -> list[Path]:
+    """This control plane's files there that are as fedctl wrote them."""
+    entries = _ledger(folder).items()
+    return [
+        folder / name for name, entry in entries if entry == _entry(install, _content(folder / name) or b"")
+    ]
+
+
+def remove(install: Install, folder: Path) -> None:
+    if not (files := removable(install, folder)):
+        return
+    for path in files:
+        path.unlink()
+    if rest := {name: entry for name, entry in _ledger(folder).items() if folder / name not in files}:
+        _save_ledger(folder, rest)
+        return
+    (folder / LEDGER).unlink()
+    if folder == data_folder(install) and not any(folder.iterdir()):
+        folder.rmdir()

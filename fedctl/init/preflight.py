@@ -1,0 +1,106 @@
+"""Everything that `init` finds out before it changes anything."""
+
+from collections.abc import Iterator
+
+from fedctl.base.errors import InputError
+from fedctl.base.objects import Obj, Ref, dig
+from fedctl.base.progress import Reporter
+from fedctl.check import cluster as cluster_checks
+from fedctl.check import host as host_checks
+from fedctl.check.checks import Check, Finding, Problem, enforce, examine
+from fedctl.check.domain import find_domain
+from fedctl.check.nodes import NODES
+from fedctl.config import rules
+from fedctl.config.components import API_SERVER, ETCD
+from fedctl.init import local_files
+from fedctl.init.decide import decide, refuse_changes
+from fedctl.init.request import Request
+from fedctl.init.run import Options
+from fedctl.init.store import STATE_SECRET, Store, locate
+from fedctl.kube.client import Cluster
+from fedctl.kube.errors import ApiError
+from fedctl.kube.gate import Gate, is_ours
+from fedctl.kube.watch import wait_for
+from fedctl.manifests import images
+from fedctl.manifests.blueprint import Blueprint
+
+
+def open_store(host: Cluster, request: Request, reporter: Reporter) -> Store:
+    namespace = locate(host, request.namespace)
+    try:
+        return Store(host, namespace)
+    except ApiError as error:
+        if error.status == 403:
+            needed = host_checks.rights_needed(namespace, exists=False, nodes=True)
+            enforce([Finding("Rights", p, False) for p in cluster_checks.rights(host, needed)], (), reporter)
+        raise
+
+
+def _namespace(host: Cluster, name: str, reporter: Reporter) -> Obj | None:
+    ref = Ref("v1", "Namespace", name)
+    if not dig(found := host.get(ref), "metadata", "deletionTimestamp"):
+        return found
+    reporter.detail("preflight", f"waiting for the deleted namespace {name} to go")
+    wait_for(host, ref, lambda left: not left, timeout=120, what=f"the deleted namespace {name} to go")
+    return None
+
+
+def _nodes(host: Cluster) -> list[Obj]:
+    try:
+        return host.list(NODES)
+    except ApiError as error:
+        # With a claim and a given address none are needed; otherwise the Rights check speaks.
+        if error.status != 403:
+            raise
+        return []
+
+
+def lost_state(host: Cluster, store: Store) -> Iterator[Problem]:
+    workloads = [("StatefulSet", ETCD.name), ("Deployment", API_SERVER.name)] if store.stored is None else []
+    live = [host.get(Ref("apps/v1", kind, name, store.namespace)) for kind, name in workloads]
+    if any(obj and is_ours(obj) for obj in live):
+        yield Problem(
+            f"a control plane of fedctl's runs here, but its Secret {STATE_SECRET} is gone",
+            "put the Secret back; or give every flag that it was installed with and ignore this check",
+        )
+
+
+def _refuse_to_empty_etcd(gate: Gate, blueprint: Blueprint, options: Options) -> None:
+    install = blueprint.install
+    if install.config.storage != "emptyDir" or not install.state.holds_data or "etcd" in options.skipped:
+        return
+    fields = gate.preview(blueprint.components[ETCD][-1]).fields
+    if changed := [field for field in fields if field.startswith("spec.template")]:
+        raise refuse_changes(
+            [f"etcd's Pod, and its emptyDir with it, would be replaced ({', '.join(changed)})"]
+        )
+
+
+def prepare(gate: Gate, store: Store, request: Request, options: Options, reporter: Reporter) -> Blueprint:
+    host = gate.cluster
+    if request.conflicts and store.stored is None:
+        raise InputError.of(request.conflicts)
+    namespace, nodes = _namespace(host, store.namespace, reporter), _nodes(host)
+    settled = store.stored and store.stored.state.holds_data and not request.config.host_cluster.domain
+    domain = "" if settled else find_domain(host, nodes)
+    install = decide(request, store, nodes, domain, host.target.server, issue="certs" not in options.skipped)
+    for advice in rules.advice(install.config):
+        reporter.warn(advice)
+    for note in images.notes(install.config, install.state.release):
+        reporter.note(note)
+
+    blueprint = Blueprint(install)
+    site = host_checks.Site(host, install, blueprint.host_objects, namespace, nodes, domain, options.dry_run)
+    files = {} if "kubeconfig" in options.skipped else local_files.wanted_files(install)
+    checks: list[Check[host_checks.Site]] = [
+        *host_checks.CHECKS,
+        Check("LocalFiles", lambda _: local_files.problems(files)),
+        Check("StoredState", lambda _: lost_state(host, store), ignorable=store.pki is not None),
+    ]
+    if "preflight" in options.skipped:
+        checks = [
+            check for check in checks if not check.ignorable or check.name in ("EtcdData", "StoredState")
+        ]
+    enforce(examine(checks, site), options.ignored, reporter)
+    _refuse_to_empty_etcd(gate, blueprint, options)
+    return blueprint

@@ -1,0 +1,47 @@
+"""Running the phases, each as soon as those that it needs are done."""
+
+import threading
+from concurrent.futures import Future, wait
+
+from fedctl.base.errors import CancelledError, FedctlError
+from fedctl.base.progress import Reporter
+from fedctl.config.phases import PHASES, Phase
+from fedctl.init.run import Run
+from fedctl.init.steps import STEPS
+
+
+def run_phases(run: Run) -> None:
+    """The first failure stops the other phases, and is raised once they have stopped."""
+    phases = [phase for phase in PHASES if phase.name in STEPS]
+    finished: dict[str, Future[None]] = {phase.name: Future() for phase in phases}
+    failures: list[BaseException] = []
+    cancel = run.host.cluster.cancel
+
+    def perform(phase: Phase) -> None:
+        try:
+            wait([finished[name] for name in phase.needs])
+            has_no_etcd = phase.name == "etcd" and run.install.config.storage == "external"
+            if not (cancel.is_set() or has_no_etcd or phase.name in run.options.skipped):
+                # A dry run starts nothing, so it has no progress to tell.
+                with (Reporter() if run.options.dry_run else run.reporter).task(phase.name):
+                    STEPS[phase.name](run)
+        except CancelledError:
+            pass
+        except BaseException as error:
+            if isinstance(error, FedctlError):
+                error.cause = f"phase {phase.name}: {error.cause}"
+            failures.append(error)
+            cancel.set()
+        finally:
+            finished[phase.name].set_result(None)
+
+    for phase in phases:
+        threading.Thread(target=perform, args=(phase,), name=phase.name, daemon=True).start()
+    try:
+        wait(finished.values())
+    except KeyboardInterrupt:
+        cancel.set()
+        raise
+    if failures:
+        cancel.clear()
+        raise failures[0]

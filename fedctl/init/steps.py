@@ -1,0 +1,125 @@
+"""What each phase does."""
+
+from collections.abc import Callable
+from functools import partial
+
+from fedctl.base.objects import Obj, Ref, dig, holds
+from fedctl.base.parallel import map_at_once
+from fedctl.check.rollout import wait_for_rollout
+from fedctl.config import components
+from fedctl.config.components import Component
+from fedctl.config.phases import phase_of
+from fedctl.init import local_files, tokens, usable
+from fedctl.init.run import Run
+from fedctl.init.store import unpack_crds
+from fedctl.kube.watch import poll, wait_for
+from fedctl.manifests import control_plane, crds
+
+
+def _start(run: Run, component: Component, once: Callable[[], object] = lambda: None) -> None:
+    *supporting, workload = run.blueprint.components[component]
+    run.host.ensure_all(supporting)
+    once()
+    tell = partial(run.reporter.detail, phase_of(component))
+    wait_for_rollout(run.host, run.host.ensure(workload), run.timeout, tell)
+
+
+def _await_etcd_address(run: Run) -> None:
+    """Earlier, DNS would say that etcd's name does not exist, and caches would remember it."""
+    if run.options.dry_run or run.install.config.storage == "external" or "etcd" in run.options.skipped:
+        return
+
+    def has_started(pod: Obj) -> bool:
+        statuses = dig(pod, "status", "containerStatuses", default=[])
+        return any(dig(status, "state", "running") for status in statuses) and dig(pod, "status", "podIP")
+
+    def quorum_started(pods: list[Obj]) -> bool:
+        staying = [pod for pod in pods if not pod["metadata"].get("deletionTimestamp")]
+        return len(list(filter(has_started, staying))) > run.install.config.etcd.local.replicas // 2
+
+    # etcd's own phase has the time limit, and can say what is wrong.
+    pods = Ref("v1", "Pod", "", run.install.namespace)
+    labels = run.install.pod_selector(components.ETCD)
+    run.reporter.detail(phase_of(components.API_SERVER), "waiting for etcd")
+    wait_for(run.host.cluster, pods, quorum_started, timeout=None, what="etcd", labels=labels)
+
+
+def _api_server(run: Run) -> None:
+    _start(run, components.API_SERVER, once=lambda: _await_etcd_address(run))
+    run.control_plane_if_running()
+
+
+def _rbac(run: Run) -> None:
+    run.ensure_inside(run.blueprint.namespaces)
+    run.ensure_inside(run.blueprint.rbac)
+
+
+def _aggregated_api_server(run: Run) -> None:
+    service, api_service = run.blueprint.api_service
+    _start(run, components.AGGREGATED_API_SERVER)
+    # An APIService that is registered before it answers breaks discovery, and is retried ever more slowly.
+    run.ensure_inside([service])
+    run.ensure_inside([api_service])
+    if not run.options.dry_run:
+        usable.await_cluster_api(run.control_plane().cluster, Ref.of(api_service), run.timeout)
+        run.record(served_clusters=True)
+
+
+def _crds(run: Run) -> None:
+    plain = unpack_crds(run.install.packed_crds) if run.install.packed_crds else crds.bundled()
+    applied = run.ensure_inside(control_plane.definitions(run.install, plain))
+    if run.options.dry_run:
+        return
+    cluster = run.control_plane().cluster
+    for definition in applied:
+        if not holds(definition, "Established"):
+            ref = Ref.of(definition)
+
+            def established(ref: Ref = ref) -> bool | None:
+                return holds(cluster.get(ref), "Established") or None
+
+            poll(cluster, established, timeout=run.timeout, what=f"{ref} to be established")
+
+
+def _kubeconfig(run: Run) -> None:
+    if not run.options.dry_run:
+        local_files.write(run.install, run.reporter)
+
+
+def _bootstrap_token(run: Run) -> None:
+    if run.options.dry_run:
+        return
+    gate = run.control_plane()
+    existing = tokens.list_tokens(gate.cluster)
+    token = tokens.token_for_init(existing, run.options.token_ttl)
+    if token not in existing:
+        gate.create(token.as_secret())
+    if not {phase_of(components.KUBE_CONTROLLER_MANAGER), "cluster-info"} & run.options.skipped:
+        tokens.await_signature(gate.cluster, token, run.timeout)
+    run.token = token
+
+
+def _prune(run: Run) -> None:
+    state, blueprint = run.install.state, run.blueprint
+    inside = [ref for ref in state.control_plane_objects if ref not in blueprint.control_plane_inventory]
+    if inside and (gate := run.control_plane_if_running()):
+        map_at_once(gate.delete_own, inside)
+    map_at_once(
+        run.host.delete_own, [ref for ref in state.host_objects if ref not in blueprint.host_inventory]
+    )
+    run.record(host_objects=blueprint.host_inventory, control_plane_objects=blueprint.control_plane_inventory)
+
+
+STEPS: dict[str, Callable[[Run], object]] = {
+    **{phase_of(component): partial(_start, component=component) for component in components.COMPONENTS},
+    phase_of(components.API_SERVER): _api_server,
+    phase_of(components.AGGREGATED_API_SERVER): _aggregated_api_server,
+    "kubeconfig": _kubeconfig,
+    "rbac": _rbac,
+    "crds": _crds,
+    "webhooks": lambda run: run.ensure_inside(run.blueprint.webhooks),
+    "cluster-info": lambda run: run.ensure_inside(run.blueprint.bootstrap),
+    "verify": usable.verify,
+    "bootstrap-token": _bootstrap_token,
+    "prune": _prune,
+}

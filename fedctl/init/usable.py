@@ -1,0 +1,85 @@
+"""Ready Pods are not enough: this is what must work before a control plane counts as usable."""
+
+from fedctl.base.objects import Obj, Ref, condition, labels_of, name_of
+from fedctl.base.parallel import map_at_once
+from fedctl.check import pods
+from fedctl.check.rollout import pods_of
+from fedctl.config import components
+from fedctl.config.components import Component
+from fedctl.config.phases import phase_of
+from fedctl.init.run import Run
+from fedctl.kube.client import Cluster
+from fedctl.kube.errors import WaitTimeoutError
+from fedctl.kube.paths import path_of
+from fedctl.kube.watch import poll, wait_for
+from fedctl.manifests import control_plane
+from fedctl.manifests.arguments import arguments_of
+from fedctl.manifests.install import Install
+
+_WEBHOOK_LABEL = "propagationpolicy.karmada.io/permanent-id"
+
+
+def await_cluster_api(cluster: Cluster, api_service: Ref, timeout: float | None) -> None:
+    def attempt() -> object:
+        return cluster.request("GET", path_of(control_plane.CLUSTERS), query={"limit": "1"}, retry_for=0)
+
+    try:
+        poll(cluster, attempt, timeout=timeout, what="the Cluster API", interval=0.05)
+    except WaitTimeoutError as error:
+        error.details.append(
+            f"{api_service}: {condition(cluster.get(api_service), 'Available').get('message')}"
+        )
+        raise
+
+
+def lease_of(component: Component, install: Install) -> Ref | None:
+    arguments = arguments_of(component, install)
+    if not component.lease or (arguments["leader-elect"] or "true").lower() in ("false", "f", "0"):
+        return None
+    name = arguments.get("leader-elect-resource-name") or component.name
+    return Ref("coordination.k8s.io/v1", "Lease", name, arguments["leader-elect-resource-namespace"] or "")
+
+
+def _await_lease(run: Run, component: Component) -> None:
+    if (lease := lease_of(component, run.install)) is None:
+        return
+    own_pods = pods_of(run.host.cluster, run.blueprint.components[component][-1])
+    # A Lease outlives its holder, so it must name a Pod that runs now.
+    holders = tuple(f"{name_of(pod)}_" for pod in own_pods)
+    cluster = run.control_plane().cluster
+
+    shares_etcd = run.install.config.storage == "external"
+    renewals: set[str] = set()
+
+    def is_held(found: list[Obj]) -> bool:
+        spec = found[0].get("spec", {}) if found else {}
+        renewals.add(spec.get("renewTime", ""))
+        # Where two hosts share one etcd, the other's Pod may lead; then it must be seen to go on renewing.
+        return spec.get("holderIdentity", "").startswith(holders) or (shares_etcd and len(renewals) > 3)
+
+    try:
+        wait_for(cluster, lease, is_held, timeout=run.timeout, what=f"{component.name} to take its {lease}")
+    except WaitTimeoutError as error:
+        error.details += [line for pod in own_pods[:1] for line in pods.describe(run.host.cluster, pod)]
+        raise
+
+
+def _await_webhook(run: Run) -> None:
+    cluster, policy = run.control_plane().cluster, control_plane.trial_policy()
+    path = path_of(Ref.of(policy)._replace(name=""))
+
+    def attempt() -> bool | None:
+        answer = cluster.request("POST", path, query={"dryRun": "All"}, body=policy, retry_for=0)
+        # The label shows that the webhook saw the policy, and was not merely absent.
+        return _WEBHOOK_LABEL in labels_of(answer.json()) or None
+
+    poll(cluster, attempt, timeout=run.timeout, what="a trial policy to pass the webhook")
+
+
+def verify(run: Run) -> None:
+    if run.options.dry_run:
+        return
+    started = [entry for entry in run.install.config.running if phase_of(entry) not in run.options.skipped]
+    if components.WEBHOOK in started and not {"crds", "webhooks", "rbac"} & run.options.skipped:
+        _await_webhook(run)
+    map_at_once(lambda component: _await_lease(run, component), started)

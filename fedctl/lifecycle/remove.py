@@ -1,0 +1,234 @@
+"""`fedctl deinit`: first a plan to show, then its execution."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fedctl.base.errors import CancelledError, FedctlError, RefusedError
+from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of, name_of
+from fedctl.base.parallel import map_at_once
+from fedctl.base.progress import Reporter
+from fedctl.cert.pki import Pki
+from fedctl.config.components import ETCD
+from fedctl.config.model import Config
+from fedctl.config.state import State
+from fedctl.init import access, helper_pods, local_files
+from fedctl.init.preflight import lost_state
+from fedctl.init.store import PKI_SECRET, STATE_SECRET, Store
+from fedctl.init.workflow import locked
+from fedctl.kube.client import Cluster
+from fedctl.kube.discovery import namespace_contents
+from fedctl.kube.gate import Gate, is_ours
+from fedctl.kube.watch import wait_for
+from fedctl.manifests import helpers, images
+from fedctl.manifests.control_plane import CLUSTERS
+from fedctl.manifests.install import Install
+
+_WAIT_SECONDS = 180
+
+
+@dataclass(frozen=True)
+class Wishes:
+    purge_data: bool = False
+    purge_namespace: bool = False
+    keep_members: bool = False
+    helper_image: str = ""
+    local_folders: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    install: Install
+    members: tuple[str, ...]
+    objects: list[Ref]
+    claims: list[Ref]
+    stored: list[Ref]
+    namespace: Ref | None
+    erased_folder: str
+    local_folders: list[Path]
+    local_files: list[Path]
+    kept: list[str]
+
+    @property
+    def deletions(self) -> list[Ref]:
+        return [*self.objects, *self.claims, *self.stored, *filter(None, [self.namespace])]
+
+
+def _members(host: Cluster, install: Install, wishes: Wishes, reporter: Reporter) -> tuple[str, ...]:
+    state = install.state
+    members = state.members_at_removal
+    if state.served_clusters and not state.operation:
+        try:
+            with access.connect(host, install, reporter) as control_plane:
+                members = tuple(map(name_of, control_plane.list(CLUSTERS)))
+        except CancelledError:
+            raise
+        except FedctlError as error:
+            if not wishes.keep_members:
+                raise RefusedError(
+                    "cannot tell whether members are registered",
+                    details=[error.cause],
+                    left="nothing was changed",
+                    next_step="repair the control plane with `fedctl init`, or go on with --keep-members",
+                ) from error
+    # The members were agreed to when the removal began; erasing the data is a new decision.
+    agreed = state.operation == "purging" or (state.operation and not wishes.purge_data)
+    if members and not (wishes.keep_members or agreed):
+        raise RefusedError(
+            f"members are registered: {', '.join(members)}",
+            left="nothing was changed",
+            next_step="let them leave first, or go on with --keep-members: their workloads then run on unmanaged",
+        )
+    return members
+
+
+def _data_place(install: Install, claims: list[Ref]) -> str:
+    config = install.config
+    return {
+        "hostPath": f"{config.etcd.local.data_path} on the node {install.state.etcd_node}",
+        "PVC": ", ".join(map(str, claims)),
+        "emptyDir": f"the Pod {install.namespace}/etcd-0, which keeps running, as it holds the only copy",
+        "external": f"the external etcd ({', '.join(config.etcd.external.endpoints)}), which fedctl never erases",
+    }[config.storage]
+
+
+def _namespace_to_purge(host: Cluster, install: Install, wishes: Wishes) -> Ref | None:
+    if not wishes.purge_namespace:
+        return None
+    ref = Ref("v1", "Namespace", install.namespace)
+    details: list[str] = []
+    if not wishes.purge_data:
+        cause = "the namespace holds the keys, so --purge-namespace needs --purge-data"
+    elif not is_ours(host.get(ref) or {}):
+        cause = f"fedctl did not create the namespace {ref.name}"
+    else:
+        details = [
+            str(Ref.of(obj)) for obj in namespace_contents(host, ref.name) if not _is_part_of(obj, install)
+        ]
+        cause = f"the namespace {ref.name} holds objects that fedctl did not make" if details else ""
+    if cause:
+        raise RefusedError(
+            cause, details=details, left="nothing was changed", next_step="drop --purge-namespace"
+        )
+    return ref
+
+
+def _is_part_of(obj: Obj, install: Install) -> bool:
+    return is_ours(obj) or labels_of(obj).get(INSTALL_LABEL) == install.state.install_id
+
+
+def _only_keys(host: Cluster, store: Store) -> Install:
+    """What a first run leaves when it is killed between storing the keys and storing the state."""
+    if any(problems := list(lost_state(host, store))):
+        raise RefusedError(
+            problems[0].cause, left="nothing was changed", next_step=f"fedctl init: {problems[0].fix}"
+        )
+    return Install(store.namespace, Config(), State(install_id=store.keys_install_id), store.pki or Pki())
+
+
+def plan_removal(host: Cluster, store: Store, wishes: Wishes, reporter: Reporter) -> Plan | None:
+    """None if there is nothing of fedctl's."""
+    if store.stored is None and store.pki is None:
+        return None
+    install = store.install() if store.stored else _only_keys(host, store)
+    purge, namespace = wishes.purge_data, install.namespace
+    if install.state.operation == "purging" and not purge:
+        raise RefusedError(
+            "this control plane is half erased", next_step="finish that: fedctl deinit --purge-data"
+        )
+    namespace_ref = _namespace_to_purge(host, install, wishes)
+    members = _members(host, install, wishes, reporter)
+    objects = [
+        Ref.of(obj) for obj in map_at_once(host.get, install.state.host_objects) if obj and is_ours(obj)
+    ]
+    if install.config.storage == "emptyDir" and install.state.holds_data and not purge:
+        objects = [ref for ref in objects if ref.name not in (ETCD.name, f"{ETCD.name}-cert")]
+    claims_ref = Ref("v1", "PersistentVolumeClaim", "", namespace)
+    claims = [Ref.of(claim) for claim in host.list(claims_ref, labels=install.pod_selector())]
+    stored = [Ref("v1", "Secret", name, namespace) for name in (PKI_SECRET, STATE_SECRET)]
+    if not purge:
+        kept = [f"keys and settings: {stored[0]} and {stored[1]}"]
+        kept += [f"data: {_data_place(install, claims)}"] if install.state.holds_data else []
+        return Plan(install, members, objects, [], [], None, "", [], [], kept)
+    folders = list(
+        dict.fromkeys(local_files.data_folder(install, name) for name in ("", *wishes.local_folders))
+    )
+    files = [path for folder in folders for path in local_files.removable(install, folder)]
+    kept = [f"data: {_data_place(install, claims)}"] if install.config.storage == "external" else []
+    state = install.state
+    folder = f"{state.etcd_folder}/member on the node {state.etcd_node}" if state.etcd_folder else ""
+    return Plan(install, members, objects, claims, stored, namespace_ref, folder, folders, files, kept)
+
+
+def _stop(gate: Gate, plan: Plan) -> None:
+    """Clients first: an API server that has lost its etcd is slow to stop."""
+    install = plan.install
+    pods = Ref("v1", "Pod", "", install.namespace)
+    for kind in ("Deployment", "StatefulSet"):
+        workloads = [ref for ref in plan.objects if ref.kind == kind]
+        map_at_once(gate.delete_own, workloads)
+        keeps_etcd = install.config.storage == "emptyDir" and not plan.stored
+        apps = "app!=etcd" if kind == "Deployment" or keeps_etcd else "app"
+        labels = f"{install.pod_selector()},{apps}"
+        wait_for(
+            gate.cluster,
+            pods,
+            lambda left: not left,
+            timeout=_WAIT_SECONDS,
+            what="Pods to stop",
+            labels=labels,
+        )
+    map_at_once(
+        gate.delete_own, [ref for ref in plan.objects if ref.kind not in ("Deployment", "StatefulSet")]
+    )
+
+
+def _erase(gate: Gate, plan: Plan, wishes: Wishes, reporter: Reporter) -> None:
+    install, host = plan.install, gate.cluster
+    image = wishes.helper_image or images.helper_image(install.config, install.state.release)
+
+    def erase(claim: str | None) -> None:
+        with helper_pods.running(gate, helpers.eraser(install, image, claim)) as pod:
+            helper_pods.await_success(host, pod, "erase etcd's data", _WAIT_SECONDS)
+
+    def erase_claim(ref: Ref) -> None:
+        claim = host.get(ref)
+        # Deleting a claim leaves the data on a volume whose policy is Retain.
+        in_use = dig(claim, "status", "phase") == "Bound" and not dig(claim, "metadata", "deletionTimestamp")
+        if in_use and install.state.holds_data:
+            erase(ref.name)
+        gate.delete(ref)
+        wait_for(host, ref, lambda left: not left, timeout=_WAIT_SECONDS, what=f"{ref} to go")
+
+    if plan.erased_folder and host.get(Ref("v1", "Node", install.state.etcd_node)) is None:
+        reporter.warn(f"the node has left the cluster, so {plan.erased_folder} is not erased")
+    elif plan.erased_folder:
+        erase(None)
+    map_at_once(erase_claim, plan.claims)
+
+
+def remove(gate: Gate, store: Store, plan: Plan, wishes: Wishes, reporter: Reporter) -> None:
+    def record(operation: str) -> None:
+        state = plan.install.state.but(operation=operation, members_at_removal=plan.members)
+        store.save_state(gate, replace(plan.install, state=state))
+
+    try:
+        with locked(gate, store.namespace, "deinit"):
+            store.confirm_unchanged()
+            record("purging" if plan.install.state.operation == "purging" else "removing")
+            with reporter.task("stop"):
+                helper_pods.sweep(gate, store.namespace)
+                _stop(gate, plan)
+            if not wishes.purge_data:
+                record("removed")
+                return
+            record("purging")
+            with reporter.task("erase"):
+                _erase(gate, plan, wishes, reporter)
+            for folder in plan.local_folders:
+                local_files.remove(plan.install, folder)
+            # The state goes last, since it is what lets an interrupted run be finished.
+            for ref in (*plan.stored, *filter(None, [plan.namespace])):
+                gate.delete(ref)
+    except FedctlError as error:
+        error.next_step = f"{error.next_step or 'mend that'}; then run the same command again to finish"
+        raise
