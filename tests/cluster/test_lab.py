@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -203,3 +204,12 @@ def test_it(host):
     attached = result.stdout.partition("- cluster host -")[2]
     assert "NOMINATED NODE" in attached, result
     assert "Successfully assigned default/evidence" in attached
+
+
+def test_the_demo_without_karmadas_images_installs_the_rest_and_says_so(pytestconfig):
+    env = os.environ | {"KARMADA_BIN": "", "KARMADA_REGISTRY": "off"}
+    said = run(sys.executable, "-m", "scripts.demo", cwd=pytestconfig.rootpath, env=env, timeout=400).stdout
+    assert "PropagationPolicy" in said
+    assert "karmada-scheduler" in said.partition("These did not start")[2]
+    data = said.partition("--karmada-data ")[2].split()[0]
+    assert not Path(data).parent.exists()

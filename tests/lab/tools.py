@@ -86,7 +86,7 @@ def apt_get(*args, **options):
 
 def fetch_kubernetes():
     packages = [f"kubernetes-{part}={KUBERNETES_VERSION}" for part in ("server", "node", "client")]
-    create = ("create", "--yes", "--quiet", "--prefix", KUBERNETES, "--override-channels")
+    create = ("create", "--yes", "--prefix", KUBERNETES, "--override-channels")
     with tempfile.TemporaryDirectory(dir=STATE) as scratch:
         micromamba = find("micromamba") or fetch_micromamba(Path(scratch))
         run(micromamba, *create, "-c", "conda-forge", *packages, "coredns", timeout=DOWNLOAD_SECONDS)
