@@ -1,0 +1,1 @@
+"""What several test modules share, on top of the lab."""
