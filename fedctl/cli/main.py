@@ -9,13 +9,12 @@ import typer
 
 from fedctl import __version__
 from fedctl.base.errors import FedctlError
-from fedctl.cli import deinit, images, init, kubeconfig, options
+from fedctl.cli import commands, options
 
 INTERRUPTED = 130
 
 app = options.group("Install and look after a Karmada multi-cluster control plane.")
-for _module in (init, deinit, kubeconfig, images):
-    _module.add_to(app)
+commands.add_all(app)
 
 
 def _print_version(wanted: bool) -> None:

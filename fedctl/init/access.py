@@ -56,7 +56,13 @@ def connect(host: Cluster, install: Install, reporter: Reporter) -> Iterator[Clu
     target = Target(
         install.server, ca_pem=pki["ca.crt"], cert_pem=pki[f"{ADMIN}.crt"], key_pem=pki[f"{ADMIN}.key"]
     )
-    pod = ready_pod(host, install.namespace, API_SERVER)
+    with reach(host, install.namespace, target, reporter) as control_plane:
+        yield control_plane
+
+
+@contextlib.contextmanager
+def reach(host: Cluster, namespace: str, target: Target, reporter: Reporter) -> Iterator[Cluster]:
+    pod = ready_pod(host, namespace, API_SERVER)
     pod()
     with Cluster(target, NAME, host.cancel) as direct:
         try:
@@ -67,13 +73,13 @@ def connect(host: Cluster, install: Install, reporter: Reporter) -> Iterator[Clu
             yield direct
             return
     reporter.warn(
-        f"{install.endpoint} cannot be reached from this machine ({why}), so fedctl works through the "
+        f"{target.server} cannot be reached from this machine ({why}), so fedctl works through the "
         "host's API. Members and kubectl need that address; --karmada-apiserver-advertise-address sets another"
     )
     from fedctl.kube.tunnel import Tunnel  # Its WebSocket library is slow to import, and seldom needed.
 
     with (
-        Tunnel(host, install.namespace, pod, API_PORT) as tunnel,
+        Tunnel(host, namespace, pod, API_PORT) as tunnel,
         Cluster(replace(target, server=f"https://127.0.0.1:{tunnel.port}"), NAME, host.cancel) as tunnelled,
     ):
         try:

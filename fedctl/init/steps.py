@@ -9,7 +9,7 @@ from fedctl.check.rollout import wait_for_rollout
 from fedctl.config import components
 from fedctl.config.components import Component
 from fedctl.config.phases import phase_of
-from fedctl.init import local_files, tokens, usable
+from fedctl.init import local_files, registration, tokens, usable
 from fedctl.init.run import Run
 from fedctl.init.store import unpack_crds
 from fedctl.kube.watch import poll, wait_for
@@ -81,6 +81,11 @@ def _crds(run: Run) -> None:
             poll(cluster, established, timeout=run.timeout, what=f"{ref} to be established")
 
 
+def _cluster_info(run: Run) -> None:
+    run.ensure_inside(run.blueprint.bootstrap)
+    registration.open_registration(run)
+
+
 def _kubeconfig(run: Run) -> None:
     if not run.options.dry_run:
         local_files.write(run.install, run.reporter)
@@ -118,7 +123,7 @@ STEPS: dict[str, Callable[[Run], object]] = {
     "rbac": _rbac,
     "crds": _crds,
     "webhooks": lambda run: run.ensure_inside(run.blueprint.webhooks),
-    "cluster-info": lambda run: run.ensure_inside(run.blueprint.bootstrap),
+    "cluster-info": _cluster_info,
     "verify": usable.verify,
     "bootstrap-token": _bootstrap_token,
     "prune": _prune,

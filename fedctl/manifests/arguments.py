@@ -7,7 +7,7 @@ from fedctl.cert.pki import etcd_hosts
 from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
 from fedctl.config import components
 from fedctl.config.components import Component
-from fedctl.config.model import Argument
+from fedctl.config.pod import Argument
 from fedctl.manifests.install import Install
 
 PKI = "/etc/karmada/pki"

@@ -14,6 +14,8 @@ class Blueprint:
         self.webhooks = control_plane.webhooks(install)
         self.api_service = control_plane.api_service(install)
         self.bootstrap = control_plane.bootstrap(install)
+        self.registration_policy = control_plane.registration_policy(install)
+        self.registration_rights = control_plane.registration_rights(install)
 
     @property
     def host_objects(self) -> list[Obj]:
@@ -26,4 +28,5 @@ class Blueprint:
     @property
     def control_plane_inventory(self) -> tuple[Ref, ...]:
         """Namespaces and CRDs stay out: pruning one would take users' objects with it."""
-        return tuple(map(Ref.of, [*self.rbac, *self.webhooks, *self.api_service, *self.bootstrap]))
+        registration = [*self.bootstrap, *self.registration_policy, *self.registration_rights]
+        return tuple(map(Ref.of, [*self.rbac, *self.webhooks, *self.api_service, *registration]))

@@ -13,6 +13,7 @@ from fedctl.manifests.render import labelled, render
 BOOTSTRAP_GROUP = "system:bootstrappers:karmada:default-cluster-token"
 MARKER = Ref("v1", "ConfigMap", "fedctl-install", "kube-system")
 CLUSTER_INFO = Ref("v1", "ConfigMap", "cluster-info", "kube-public")
+AGENT_DEFAULTS = Ref("v1", "ConfigMap", "fedctl-agent-defaults", "kube-public")
 CLUSTERS = Ref("cluster.karmada.io/v1alpha1", "Cluster")
 
 
@@ -120,7 +121,24 @@ def api_service(install: Install) -> list[Obj]:
 def bootstrap(install: Install) -> list[Obj]:
     """What a member needs in order to find the control plane and ask for a certificate."""
     info = kubeconfig.cluster_info(install.server, install.pki["ca.crt"])
-    return render("control_plane/bootstrap", install.labels, cluster_info=info, group=BOOTSTRAP_GROUP)
+    images = install.config.images
+    agent = {
+        "format": "1",
+        "version": install.state.karmada_version,
+        "privateImageRegistry": images.private_registry.registry,
+        "imagePullPolicy": images.image_pull_policy,
+        "imagePullSecrets": ",".join(images.image_pull_secrets),
+    }
+    values = {"cluster_info": info, "group": BOOTSTRAP_GROUP, "defaults": AGENT_DEFAULTS, "agent": agent}
+    return render("control_plane/bootstrap", install.labels, **values)
+
+
+def registration_policy(install: Install) -> list[Obj]:
+    return render("control_plane/registration_policy", install.labels)
+
+
+def registration_rights(install: Install) -> list[Obj]:
+    return render("control_plane/registration_rights", install.labels)
 
 
 def trial_policy() -> Obj:

@@ -1,0 +1,1 @@
+"""Measurements against real lab clusters. docs/performance.md has the method and the figures."""

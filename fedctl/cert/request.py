@@ -1,0 +1,15 @@
+"""Certificate signing requests. The key is made here and never leaves memory."""
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+
+from fedctl.cert import issue, pem
+
+
+def signing_request(common_name: str, group: str) -> tuple[str, str]:
+    """The request and its key, as PEM."""
+    key = issue.new_key()
+    builder = x509.CertificateSigningRequestBuilder().subject_name(issue.subject(common_name, group))
+    return builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode(), pem.key_text(
+        key
+    )

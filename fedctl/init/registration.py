@@ -1,0 +1,59 @@
+"""Giving tokens the right to register, but only behind an admission policy that is seen to deny."""
+
+from dataclasses import replace
+
+from fedctl.base.objects import Ref
+from fedctl.init.run import Run
+from fedctl.kube.client import Cluster
+from fedctl.kube.errors import ApiError, WaitTimeoutError
+from fedctl.kube.watch import poll
+from fedctl.manifests.member import GENERATOR
+
+_POLICY_SECONDS = 20
+_FORBIDDEN_ROLE = {
+    "apiVersion": "rbac.authorization.k8s.io/v1",
+    "kind": "ClusterRole",
+    "metadata": {"name": "system:karmada:fedctl-trial:agent"},
+    "rules": [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}],
+}
+
+
+def _is_denied(generator: Cluster) -> bool | None:
+    try:
+        generator.create(_FORBIDDEN_ROLE, dry_run=True)
+    except ApiError as error:
+        if "only an agent's rights" in error.message:
+            return True
+        raise
+    return None
+
+
+def _policy_holds(control_plane: Cluster) -> bool:
+    # In system:masters the generator passes authorisation without any grant, and meets the policy alone.
+    target = replace(control_plane.target, as_user=GENERATOR, as_groups=("system:masters",))
+    with Cluster(target, control_plane.name, control_plane.cancel) as generator:
+        try:
+            return poll(generator, lambda: _is_denied(generator), timeout=_POLICY_SECONDS, what="the policy")
+        except WaitTimeoutError:
+            return False
+
+
+def open_registration(run: Run) -> None:
+    blueprint = run.blueprint
+    try:
+        run.ensure_inside(blueprint.registration_policy)
+        guarded = run.options.dry_run or _policy_holds(run.control_plane().cluster)
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        guarded = False
+    if guarded:
+        run.ensure_inside(blueprint.registration_rights)
+        return
+    for obj in blueprint.registration_rights:
+        run.control_plane().delete(Ref.of(obj))
+    run.reporter.warn(
+        "the API server does not enforce ValidatingAdmissionPolicy (it needs Kubernetes 1.30 or later, and "
+        "that plugin on), so a token would be an administrator's key. Tokens cannot register members; "
+        "`fedctl join` and `fedctl members apply` still can"
+    )

@@ -1,0 +1,122 @@
+"""The objects that make a cluster a member: some in it, some in the control plane."""
+
+from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, digest
+from fedctl.config.member import CLUSTER_NAMESPACE, EXECUTION_PREFIX, Member
+from fedctl.manifests import arguments, pod
+from fedctl.manifests.host import CONTROL_PLANE_TOLERATIONS, UNPRIVILEGED_USER, secret
+from fedctl.manifests.render import render
+
+OWNER = {MANAGED_BY_LABEL: "fedctl", "karmada.io/system": "true"}
+AGENT = "karmada-agent"
+AGENT_KUBECONFIG = "karmada-kubeconfig"
+"""The name of the Secret, and of the key in it."""
+AGENT_GROUP = "system:karmada:agents"
+IMPERSONATOR = "karmada-impersonator"
+_AGENT_FOLDER = "/etc/kubeconfig"
+_HEALTH_PORT = 10357
+
+
+def agent_user(name: str) -> str:
+    return f"system:karmada:agent:{name}"
+
+
+GENERATOR = agent_user("rbac-generator")
+
+
+def execution_space(name: str) -> str:
+    return f"{EXECUTION_PREFIX}{name}"
+
+
+def namespace(name: str, *, in_control_plane: bool = False) -> Obj:
+    labels = OWNER | ({"namespace.karmada.io/skip-auto-propagation": "true"} if in_control_plane else {})
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
+
+
+def accounts(name: str, cluster_namespace: str) -> list[Obj]:
+    """In the member: the two ServiceAccounts through which the control plane acts, and the first one's role."""
+    return render("member/accounts", OWNER, name=name, namespace=cluster_namespace)
+
+
+def account_tokens(name: str, cluster_namespace: str) -> list[Obj]:
+    """In the member: the Secrets that Kubernetes fills with those accounts' tokens."""
+    return render(
+        "member/account_tokens",
+        OWNER,
+        accounts=[f"karmada-{name}", IMPERSONATOR],
+        namespace=cluster_namespace,
+    )
+
+
+def agent_roles(name: str, cluster_namespace: str) -> list[Obj]:
+    """In the control plane: all that one agent may do."""
+    values = {"name": name, "user": agent_user(name), "execution_space": execution_space(name)}
+    return render("member/agent_roles", OWNER, **values, cluster_namespace=cluster_namespace)
+
+
+def agent_kubeconfig(agent_namespace: str, text: str) -> Obj:
+    return secret(AGENT_KUBECONFIG, agent_namespace, OWNER, {AGENT_KUBECONFIG: text})
+
+
+def agent_refs(agent_namespace: str) -> list[Ref]:
+    """In the member: the agent's objects, under the names that karmadactl gives them too."""
+    rbac = "rbac.authorization.k8s.io/v1"
+    return [
+        Ref("apps/v1", "Deployment", AGENT, agent_namespace),
+        Ref("v1", "Secret", AGENT_KUBECONFIG, agent_namespace),
+        Ref("v1", "ServiceAccount", f"{AGENT}-sa", agent_namespace),
+        Ref(rbac, "ClusterRoleBinding", AGENT),
+        Ref(rbac, "ClusterRole", AGENT),
+    ]
+
+
+def agent_lease(name: str) -> Ref:
+    # Of the control plane's namespaces, only this one is sure to exist, whoever installed it and where.
+    return Ref("coordination.k8s.io/v1", "Lease", f"{AGENT}-{name}", CLUSTER_NAMESPACE)
+
+
+def agent_arguments(member: Member, spec: Obj) -> arguments.Arguments:
+    """The agent writes these back into its Cluster when it starts, so they repeat that `spec`."""
+    agent = member.agent
+    defaults = {
+        "karmada-kubeconfig": f"{_AGENT_FOLDER}/{AGENT_KUBECONFIG}",
+        "karmada-kubeconfig-namespace": agent.namespace,
+        "cluster-name": member.name,
+        "cluster-namespace": member.cluster_namespace,
+        "cluster-api-endpoint": spec["apiEndpoint"],
+        "proxy-server-address": spec.get("proxyURL"),
+        "cluster-provider": spec.get("provider"),
+        "cluster-region": spec.get("region"),
+        "cluster-zones": ",".join(spec.get("zones", [])),
+        "controllers": "*,certRotation" if agent.cert_rotation else "*",
+        "leader-elect-resource-namespace": agent_lease(member.name).namespace,
+        "metrics-bind-address": ":8080",
+        "health-probe-bind-address": f":{_HEALTH_PORT}",
+    }
+    given = {flag: arguments.as_text(value) for flag, value in defaults.items() if value}
+    return arguments.with_extra(given, agent.extra_args)
+
+
+def agent(member: Member, spec: Obj, image: str, credential: str) -> list[Obj]:
+    """Its account and role and, last, its Deployment. A new `credential` mark restarts it."""
+    settings = member.agent
+    mounts, volumes = pod.mounts_and_volumes(settings.extra_mounts)
+    return render(
+        "member/agent",
+        OWNER,
+        namespace=settings.namespace,
+        settings=settings,
+        image=image,
+        command=arguments.command_line(f"/bin/{AGENT}", agent_arguments(member, spec)),
+        credential=digest(credential),
+        # In a Pod, the member's own API server is dialled by an IP that only the kubelet knows.
+        env=pod.environment(settings.env, settings.proxy, exempt=["$(KUBERNETES_SERVICE_HOST)"]),
+        resources=settings.resources.explicit(),
+        tolerations=CONTROL_PLANE_TOLERATIONS + [entry.explicit() for entry in settings.tolerations],
+        mounts=[{"name": "kubeconfig", "mountPath": _AGENT_FOLDER, "readOnly": True}, *mounts],
+        volumes=[
+            {"name": "kubeconfig", "secret": {"secretName": AGENT_KUBECONFIG, "defaultMode": 0o440}},
+            *volumes,
+        ],
+        user=UNPRIVILEGED_USER,
+        health_port=_HEALTH_PORT,
+    )

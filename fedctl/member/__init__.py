@@ -1,0 +1,1 @@
+"""Member clusters: how they come, stay and leave."""

@@ -1,0 +1,58 @@
+"""An agent's settings: what is asked now, over what the member has stored, over the control plane's defaults."""
+
+import contextlib
+
+from pydantic import ValidationError
+
+from fedctl.base.errors import RefusedError
+from fedctl.base.objects import Obj, Ref
+from fedctl.config import values
+from fedctl.config.member import Agent, Member
+from fedctl.config.releases import DEFAULT_RELEASE
+from fedctl.kube.client import Cluster
+from fedctl.manifests.images import karmada_image
+from fedctl.manifests.member import AGENT
+from fedctl.member.installed import SETTINGS_SECRET, Installed
+from fedctl.member.record import Intent
+
+
+def explicit_settings(asked: Agent, installed: Installed, intent: Intent) -> Agent:
+    """Flags add to what is stored; a fleet file replaces it."""
+    stored, given = {} if intent.declared else installed.settings, asked.explicit()
+    merged: Obj = {"namespace": installed.namespace} if installed.deployment or installed.target else {}
+    merged |= stored | given
+    if "proxy" in stored and "proxy" in given:
+        merged["proxy"] = stored["proxy"] | given["proxy"]
+    if "extraArgs" in stored and "extraArgs" in given:
+        merged["extraArgs"] = list(
+            {arg["name"]: arg for arg in stored["extraArgs"] + given["extraArgs"]}.values()
+        )
+    try:
+        return Agent.model_validate(merged)
+    except ValidationError:
+        raise RefusedError(
+            f"the Secret {installed.namespace}/{SETTINGS_SECRET} holds settings that this fedctl cannot read",
+            next_step="install a newer fedctl",
+        ) from None
+
+
+def inherited(published: dict[str, str], agent: Agent, cluster: Cluster) -> Obj:
+    """What an agent takes over from its control plane, in the form in which it is stored."""
+    settings: Obj = {
+        key: published[key] for key in ("privateImageRegistry", "imagePullPolicy") if published.get(key)
+    }
+    # The host's pull Secrets count only where the member has one of the same name.
+    names = [name for name in published.get("imagePullSecrets", "").split(",") if name]
+    if present := [name for name in names if cluster.get(Ref("v1", "Secret", name, agent.namespace))]:
+        settings["imagePullSecrets"] = present
+    version = DEFAULT_RELEASE.karmada
+    with contextlib.suppress(ValueError):
+        version = values.image_tag(published.get("version", ""))
+    return {"version": version, "settings": settings}
+
+
+def effective(member: Member, agent: Agent, defaults: Obj) -> tuple[Member, str]:
+    """The member with its agent's settings in full, and the agent's image."""
+    full = Agent.model_validate(defaults["settings"] | agent.explicit())
+    image = karmada_image(AGENT, full.private_image_registry, defaults["version"], full.image)
+    return member.model_copy(update={"agent": full}), image

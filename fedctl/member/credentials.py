@@ -1,0 +1,109 @@
+"""The tokens with which a control plane acts in a member: made there, and copied here."""
+
+from dataclasses import dataclass, field
+
+from fedctl.base.objects import Obj, Ref, dig, encode, secret_text
+from fedctl.base.parallel import map_at_once
+from fedctl.config.member import Member
+from fedctl.kube.errors import ApiError
+from fedctl.kube.gate import Gate
+from fedctl.kube.watch import poll
+from fedctl.manifests import member as manifests
+from fedctl.manifests.host import secret
+from fedctl.member.record import owner_reference
+
+_TOKEN_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Credentials:
+    token: str = field(repr=False)
+    impersonator_token: str = field(repr=False)
+    ca_bundle: str = field(repr=False)
+
+
+def ensure_namespace(gate: Gate, wanted: Obj) -> None:
+    """One that exists keeps its labels. One that a departure is still deleting is waited for."""
+    ref = Ref.of(wanted)
+
+    def state() -> str | None:
+        live = gate.cluster.get(ref)
+        return "absent" if live is None else None if dig(live, "metadata", "deletionTimestamp") else "present"
+
+    if (
+        state() or poll(gate.cluster, state, timeout=90, what=f"the deleted {ref} to go", interval=0.5)
+    ) == "absent":
+        try:
+            gate.create(wanted)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+
+
+def _await_token(gate: Gate, empty: Obj) -> dict[str, str]:
+    live = gate.ensure(empty)
+
+    def filled() -> Obj | None:
+        found = gate.cluster.get(Ref.of(empty))
+        # Kubernetes deletes a token's Secret while its cache still shows the account's predecessor.
+        found = found or gate.ensure(empty)
+        return found if dig(found, "data", "token") else None
+
+    if not (dig(live, "data", "token") or gate.dry_run):
+        live = poll(
+            gate.cluster, filled, timeout=_TOKEN_SECONDS, what=f"a token in {Ref.of(empty)}", interval=0.03
+        )
+    return secret_text(live)
+
+
+def obtain(gate: Gate, member: Member, *, renew: bool) -> Credentials:
+    """`gate` leads to the member."""
+    accounts = manifests.accounts(member.name, member.cluster_namespace)
+    tokens = manifests.account_tokens(member.name, member.cluster_namespace)
+    ensure_namespace(gate, manifests.namespace(member.cluster_namespace))
+    if renew:
+        # A new Secret alone would get the very same token, which is tied to the account's UID.
+        map_at_once(gate.delete, [Ref.of(obj) for obj in tokens])
+        map_at_once(gate.delete, [Ref.of(obj) for obj in accounts if obj["kind"] == "ServiceAccount"])
+    # A binding may be made only by someone who can see its role.
+    gate.ensure_all(obj for obj in accounts if obj["kind"] != "ClusterRoleBinding")
+    gate.ensure_all(obj for obj in accounts if obj["kind"] == "ClusterRoleBinding")
+    own, impersonator = map_at_once(lambda empty: _await_token(gate, empty), tokens)
+    return Credentials(own.get("token", ""), impersonator.get("token", ""), own.get("ca.crt", ""))
+
+
+def with_authority(credentials: Credentials, ca_pem: str | None) -> Credentials:
+    """An endpoint outside the cluster may have another CA than the one that its Pods see."""
+    bundle = credentials.ca_bundle
+    if ca_pem and ca_pem.strip() not in bundle:
+        bundle = f"{bundle.strip()}\n{ca_pem.strip()}\n".lstrip()
+    return Credentials(credentials.token, credentials.impersonator_token, bundle)
+
+
+def publish(gate: Gate, member: Member, credentials: Credentials, owner: Obj | None) -> bool:
+    """Put them into the control plane. True if the main token was another before."""
+    references = [owner_reference(owner) | {"controller": True, "blockOwnerDeletion": True}] if owner else []
+
+    def put(entry: tuple[str, dict[str, str]]) -> bool:
+        name, files = entry
+        wanted = secret(name, member.cluster_namespace, manifests.OWNER, files)
+        # An agent may create and patch its Secrets, but not apply them.
+        if (live := gate.cluster.get(Ref.of(wanted))) is None:
+            wanted["metadata"]["ownerReferences"] = references
+            gate.create(wanted)
+            return False
+        is_stale = secret_text(live).get("token") != files["token"]
+        patch: Obj = {"data": {key: encode(text) for key, text in files.items()}} if is_stale else {}
+        # A Secret left by an earlier member of this name must not be collected along with that one.
+        owners = [entry["uid"] for entry in dig(live, "metadata", "ownerReferences", default=[])]
+        if owners != [entry["uid"] for entry in references]:
+            patch["metadata"] = {"ownerReferences": references}
+        if patch:
+            gate.patch(Ref.of(wanted), patch)
+        return is_stale
+
+    secrets = {
+        member.name: {"token": credentials.token, "caBundle": credentials.ca_bundle},
+        f"{member.name}-impersonator": {"token": credentials.impersonator_token},
+    }
+    return map_at_once(put, secrets.items())[0]

@@ -1,0 +1,131 @@
+"""Push mode: the control plane holds a token of the member's, and dials it."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+
+from fedctl.base.objects import Obj, Ref, dig, holds
+from fedctl.base.progress import Reporter
+from fedctl.config.components import CONTROLLER_MANAGER
+from fedctl.config.member import Member
+from fedctl.config.urls import is_loopback
+from fedctl.kube.gate import Gate
+from fedctl.kube.watch import wait_for
+from fedctl.manifests import member as manifests
+from fedctl.member import credentials, readiness, record, standing
+from fedctl.member.readiness import NotReadyError
+from fedctl.member.record import Intent
+from fedctl.member.standing import Standing
+
+_ROUTE = ("apiEndpoint", "proxyURL", "insecureSkipTLSVerification")
+_HANDOVER_SECONDS = 15
+"""Longer than a leader goes on trying to renew its Lease."""
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    member: Member
+    standing: Standing
+    cluster: Obj
+    before: Obj | None
+    needs_reconnect: bool = False
+
+
+def enrol(
+    plane: Gate, remote: Gate, member: Member, members: list[Obj], intent: Intent, reporter: Reporter
+) -> Enrolment:
+    """Write everything; `reconnect` and `confirm` then finish. `members` are the control plane's Clusters."""
+    target, identity = remote.cluster.target, standing.identity_of(remote.cluster)
+    status, known = standing.judge(members, member, identity, target.server, replace=intent.replace)
+    if status != "same":
+        standing.refuse_a_control_plane(remote.cluster)
+    member = record.settled(member, known)
+    revise = partial(record.wanted_cluster, member, identity=identity, target=target, intent=intent, notes={})
+    spec = revise(known)["spec"]
+    if is_loopback(spec["apiEndpoint"]) and not spec.get("proxyURL"):
+        reporter.warn(
+            f"{member.name}: to the control plane's Pods, {spec['apiEndpoint']} is their own loopback address; "
+            "give the address at which they reach the member with --cluster-api-endpoint"
+        )
+    tokens = credentials.obtain(remote, member, renew=intent.replace and status == "same")
+    tokens = credentials.with_authority(tokens, target.ca_pem)
+    credentials.ensure_namespace(plane, manifests.namespace(member.cluster_namespace, in_control_plane=True))
+    # The Secrets come first: a Cluster without them is marked not Ready, and takes half a minute to recover.
+    was_stale = credentials.publish(plane, member, tokens, known)
+    cluster = record.write_cluster(plane, known, revise)
+    if known is None and not plane.dry_run:
+        credentials.publish(plane, member, tokens, cluster)
+    moved = any(dig(known, "spec", key) != spec.get(key) for key in _ROUTE)
+    return Enrolment(member, status, cluster, known, needs_reconnect=bool(known) and (was_stale or moved))
+
+
+def reconnect(plane: Gate, timeout: float | None) -> None:
+    """Have karmada-controller-manager start again, for it watches a member with its first token for ever.
+
+    Taking its Lease makes it exit, and needs no access to the host.
+    """
+    leases = plane.cluster.list(
+        Ref("coordination.k8s.io/v1", "Lease"), fields=f"metadata.name={CONTROLLER_MANAGER.name}"
+    )
+    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+    # One left in another namespace by an earlier set-up is renewed by nobody.
+    for lease in sorted(leases, key=lambda lease: dig(lease, "spec", "renewTime", default=""))[-1:]:
+        ref = Ref.of(lease)
+        spec = {"holderIdentity": "fedctl", "renewTime": now, "leaseDurationSeconds": _HANDOVER_SECONDS}
+        plane.patch(ref, {"spec": spec})
+        if not plane.dry_run:
+            wait_for(
+                plane.cluster,
+                ref,
+                lambda found: any(
+                    dig(obj, "spec", "holderIdentity") not in ("fedctl", "", None) for obj in found
+                ),
+                timeout=timeout,
+                what=f"{CONTROLLER_MANAGER.name} to start again",
+            )
+
+
+def check_route(plane: Gate, enrolment: Enrolment) -> None:
+    """A member stays Ready for a while at an address that does not work, so a move is tried, and undone."""
+    before, name = enrolment.before, enrolment.member.name
+    route = {key: dig(before, "spec", key) for key in _ROUTE}
+    moved = route != {key: dig(enrolment.cluster, "spec", key) for key in _ROUTE}
+    if plane.dry_run or not (moved and enrolment.standing == "same" and holds(before, "Ready")):
+        return
+    if why := readiness.why_unreachable(plane.cluster, name):
+        plane.patch(standing.cluster_ref(name), {"spec": route})
+        raise NotReadyError(
+            f"the control plane cannot reach {name} at {enrolment.cluster['spec']['apiEndpoint']}",
+            details=[why],
+            left=f"it is back at {route['apiEndpoint']}",
+        )
+
+
+def confirm(plane: Gate, enrolment: Enrolment, intent: Intent, reporter: Reporter, task: str) -> Obj:
+    if plane.dry_run:
+        return enrolment.cluster
+    try:
+        return readiness.await_ready(
+            plane.cluster, enrolment.member.name, intent.timeout, partial(reporter.detail, task)
+        )
+    except NotReadyError as error:
+        name = enrolment.member.name
+        error.left = f"{name} stays registered, and gets no workloads until it is Ready"
+        error.next_step = (
+            f"give --replace and the right --cluster-api-endpoint, or undo it: fedctl unjoin {name}"
+        )
+        raise
+
+
+def join(plane: Gate, remote: Gate, member: Member, intent: Intent, reporter: Reporter) -> Enrolment:
+    with reporter.task("enrol"):
+        enrolment = enrol(plane, remote, member, standing.list_members(plane.cluster), intent, reporter)
+    try:
+        check_route(plane, enrolment)
+    finally:
+        if enrolment.needs_reconnect:
+            with reporter.task("reconnect"):
+                reconnect(plane, intent.timeout)
+    with reporter.task("ready"):
+        cluster = confirm(plane, enrolment, intent, reporter, "ready")
+    return Enrolment(enrolment.member, enrolment.standing, cluster, enrolment.before)
