@@ -1,12 +1,14 @@
 """Reading the text files that people write, however their editor saved them."""
 
 import codecs
+import re
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from fedctl.base.errors import InputError
+from fedctl.base.files import user_path
 
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 100
@@ -42,7 +44,7 @@ def decode(data: bytes, source: str) -> str:
 
 def read_bytes(path: str | Path, limit: int = MAX_BYTES) -> bytes:
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with user_path(path).open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
@@ -93,5 +95,22 @@ def parse_yaml(text: str, source: str) -> list[Any]:
         raise InputError(f"{source}: not valid YAML") from None
 
 
+class _Dumper(yaml.SafeDumper):
+    """Writes text so that kubectl reads the same text."""
+
+
+# Go's parser takes `y`, `n`, `1234e567`, `089` and `0o7` for booleans and numbers; PyYAML would leave them bare.
+_NOT_TEXT_IN_GO = re.compile(r"[yYnN]|[-+.0-9][-+._0-9eE]*|[-+]?0[bBoOxX][-+_0-9a-fA-F]+")
+_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
+
+
+def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+    needs_quotes = _NOT_TEXT_IN_GO.fullmatch(text) or _LINE_BREAKS.search(text)
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style='"' if needs_quotes else None)
+
+
+_Dumper.add_representer(str, _represent_text)
+
+
 def dump_yaml(*documents: Any) -> str:
-    return yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True, width=2**16)
+    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**16)

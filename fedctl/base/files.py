@@ -12,9 +12,19 @@ def user_data_dir() -> Path:
     return (configured if configured.is_absolute() else Path.home() / ".local" / "share") / "fedctl"
 
 
+def user_path(text: str | Path) -> Path:
+    """As in a shell, a `~name` that is nobody's stays as it is; `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
+def real_path(path: Path) -> Path:
+    """Unlike `Path.resolve`, this leaves a loop of links for whoever opens it to report."""
+    return Path(os.path.realpath(path))
+
+
 def write_private(path: Path, data: bytes) -> None:
     """Write a file of mode 0600 whole or not at all. A symbolic link stays one."""
-    path = path.resolve()
+    path = real_path(path)
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         descriptor, scratch = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")

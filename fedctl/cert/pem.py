@@ -3,6 +3,7 @@
 import hashlib
 
 from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
@@ -10,6 +11,7 @@ Key = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey | ed25519.Ed25519PrivateKey
 
 _PEM = serialization.Encoding.PEM
 _SPKI = serialization.PublicFormat.SubjectPublicKeyInfo
+_CURVES_OF_GO_TLS = ("secp256r1", "secp384r1", "secp521r1")
 
 
 def load_key(text: str) -> Key:
@@ -17,6 +19,8 @@ def load_key(text: str) -> Key:
     key = serialization.load_pem_private_key(text.encode(), None, unsafe_skip_rsa_key_validation=True)
     if not isinstance(key, Key):
         raise ValueError("not an RSA, ECDSA or Ed25519 key")
+    if isinstance(key, ec.EllipticCurvePrivateKey) and key.curve.name not in _CURVES_OF_GO_TLS:
+        raise ValueError(f"Kubernetes cannot use the curve {key.curve.name}")
     return key
 
 
@@ -41,7 +45,10 @@ def certificate_text(certificate: x509.Certificate) -> str:
 
 
 def belongs_to(key: Key, certificate: x509.Certificate) -> bool:
-    return key.public_key() == certificate.public_key()
+    try:
+        return key.public_key() == certificate.public_key()
+    except UnsupportedAlgorithm:
+        return False
 
 
 def pin(certificate: x509.Certificate) -> str:

@@ -1,11 +1,13 @@
 """The key and certificate files that a user brings: a root CA, and access to an external etcd."""
 
+import codecs
+import re
 from datetime import UTC, datetime
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 
-from fedctl.base.documents import read_text
+from fedctl.base.documents import read_bytes
 from fedctl.base.errors import InputError
 from fedctl.cert import pem
 from fedctl.config.flags import flag_for
@@ -14,14 +16,32 @@ from fedctl.config.model import Config
 EXTERNAL_ETCD_CA = "external-etcd-ca"
 EXTERNAL_ETCD_CLIENT = "external-etcd-client"
 
+_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----((?:(?!-----).)*)-----END \1-----", re.DOTALL)
+
 
 def _text(config: Config, setting: str) -> str:
+    """The file's PEM blocks alone: tools and people write anything around them, in any encoding."""
+    flag, file = flag_for(setting), config.at(setting)
     try:
-        # Text pasted from a YAML file or a web page comes indented.
-        return "\n".join(line.strip() for line in read_text(config.at(setting)).splitlines()) + "\n"
+        data = read_bytes(file)
     except InputError as error:
-        hint = " (it must be PEM, not DER or PKCS#12)" if "UTF-8" in error.cause else ""
-        raise InputError(f"{flag_for(setting)}: {error.cause.partition('; save')[0]}{hint}") from None
+        raise InputError(f"{flag}: {error.cause}") from None
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if utf16 else "utf-8", errors="replace")
+    blocks = _BLOCK.findall(text)
+    if not blocks and "\0" in text:
+        raise InputError(f"{flag}: {file} is not text; it must be PEM, not DER or PKCS#12")
+    if not len(blocks) == text.count("-----BEGIN") == text.count("-----END"):
+        raise InputError(f"{flag}: {file} is cut short or damaged: its BEGIN and END lines do not pair up")
+    lines = []
+    for label, body in blocks:
+        # Text pasted from a YAML file or a web page comes indented.
+        lines += [
+            f"-----BEGIN {label}-----",
+            *map(str.strip, body.strip().splitlines()),
+            f"-----END {label}-----",
+        ]
+    return "\n".join(lines) + "\n"
 
 
 def _certificates(config: Config, setting: str) -> list[x509.Certificate]:
@@ -37,7 +57,7 @@ def _key(config: Config, setting: str) -> pem.Key:
     except TypeError:
         problem = "is encrypted; decrypt it with `openssl pkey`"
     except (ValueError, UnsupportedAlgorithm):
-        problem = "holds no PEM private key (RSA, ECDSA or Ed25519)"
+        problem = "holds no PEM private key (RSA, Ed25519, or ECDSA on P-256, P-384 or P-521)"
     raise InputError(f"{flag_for(setting)}: {config.at(setting)} {problem}")
 
 
@@ -45,7 +65,15 @@ def _pair(
     config: Config, certificate_setting: str, key_setting: str
 ) -> tuple[list[x509.Certificate], pem.Key]:
     """The file's certificates, that of the key first."""
-    certificates, key = _certificates(config, certificate_setting), _key(config, key_setting)
+    try:
+        certificates = _certificates(config, certificate_setting)
+    except InputError as error:
+        try:
+            _key(config, key_setting)
+        except InputError as other:
+            error.details.append(other.cause)
+        raise
+    key = _key(config, key_setting)
     certificates.sort(key=lambda certificate: not pem.belongs_to(key, certificate))
     own, file = certificates[0], config.at(certificate_setting)
     if not pem.belongs_to(key, own):
@@ -99,5 +127,5 @@ def read_supplied(config: Config) -> tuple[dict[str, str], list[str]]:
         try:
             files |= read(config)
         except InputError as error:
-            problems.append(error.cause)
+            problems += [error.cause, *error.details]
     return files, problems

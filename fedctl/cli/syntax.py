@@ -18,24 +18,29 @@ _LOG_SETTINGS = (
 )
 
 
-def normalise(words: list[str], switches: set[str], settings: set[str]) -> list[str]:
-    """Rewrite what Go's flag parser takes and ours does not: `--force=true`, `-n=name`, `--etcd_data`."""
+def normalise(words: list[str], switches: dict[str, str], settings: set[str]) -> list[str]:
+    """Rewrite what Go's flag parser takes and ours does not: `--force=true`, `-n=name`, `--etcd_data`.
+
+    `switches` gives each spelling its switch's first one, since the last mention decides however it is spelt.
+    """
     result: list[str] = []
+    switched: dict[str, bool] = {}
     rest = iter(words)
     for word in rest:
         name, equals, value = word.partition("=")
         name = name.replace("_", "-")
         if word == "--":
-            return [*result, word, *rest]
+            result += [word, *rest]
+            break
         if name in settings:
             result += [name, value] if equals else [name, *_next_one(rest)]
         elif name in _LOG_SETTINGS:
             result += [] if equals or _next_one(rest) else [word]
         elif name in switches and value.lower() in (*_TRUE, *_FALSE, *([] if equals else [""])):
-            result += [] if value.lower() in _FALSE else [name]
+            switched[switches[name]] = value.lower() not in _FALSE
         elif name not in _LOG_SWITCHES:
             result.append(word)
-    return result
+    return [name for name, is_on in switched.items() if is_on] + result
 
 
 def _next_one(words: Any) -> list[str]:
@@ -43,14 +48,22 @@ def _next_one(words: Any) -> list[str]:
     return [] if word is None else [word]
 
 
+def _options_of(command: Any, ctx: Any, *, switches: bool) -> list[Any]:
+    options = [entry for entry in command.get_params(ctx) if entry.param_type_name == "option"]
+    return [option for option in options if bool(option.is_flag) == switches]
+
+
+def _flags_with_a_value(command: Any, ctx: Any) -> set[str]:
+    """Of a command, or of all that a group holds."""
+    names = {name for option in _options_of(command, ctx, switches=False) for name in option.opts}
+    return names.union(*(_flags_with_a_value(sub, ctx) for sub in getattr(command, "commands", {}).values()))
+
+
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        switches: set[str] = set()
-        settings: set[str] = set()
-        for option in self.get_params(ctx):
-            if option.param_type_name == "option":
-                (switches if getattr(option, "is_flag", False) else settings).update(option.opts)
-        return super().parse_args(ctx, normalise(args, switches, settings))
+        options = _options_of(self, ctx, switches=True)
+        switches = {name: option.opts[0] for option in options for name in option.opts}
+        return super().parse_args(ctx, normalise(args, switches, _flags_with_a_value(self, ctx)))
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         topics = defaultdict(list)
@@ -71,14 +84,25 @@ class Command(TyperCommand):
 class Group(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Flags may stand before the command's name, as in `karmadactl --kubeconfig FILE init`."""
+        if len(args) > 1 and args[-1] in ctx.help_option_names:
+            self._show_help_of(ctx, args[:-1])
         own = {name for option in self.get_params(ctx) for name in option.opts}
         if args and args[0].startswith("-") and args[0] not in own:
-            for index, word in enumerate(args):
-                if word in self.commands and not _is_value_of_a_flag(args, index):
+            with_a_value = {*_flags_with_a_value(self, ctx), *_LOG_SETTINGS}
+            words = enumerate(args)
+            for index, word in words:
+                if word.replace("_", "-") in with_a_value:
+                    next(words, None)
+                elif word in self.commands:
                     args = [word, *args[:index], *args[index + 1 :]]
                     break
         return super().parse_args(ctx, args)
 
-
-def _is_value_of_a_flag(args: list[str], index: int) -> bool:
-    return args[index - 1] in ("--kubeconfig", "--context", "--karmada-context", "--namespace", "-n")
+    def _show_help_of(self, ctx: Any, names: list[str]) -> None:
+        """On its own way to a command, Typer would import pydantic to read this group's flags."""
+        for name in names:
+            if (command := getattr(ctx.command, "commands", {}).get(name)) is None:
+                return
+            ctx = command.context_class(command, info_name=name, parent=ctx)
+        print(ctx.get_help())
+        ctx.exit()

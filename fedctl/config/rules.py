@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fedctl.config.components import AGGREGATED_API_SERVER, API_SERVER, ETCD
 from fedctl.config.flags import flag_for
 from fedctl.config.model import Config
+from fedctl.config.settings import Settings, get
 
 MODE = "etcd.local.storageMode"
 DATA_PATH = "etcd.local.dataPath"
@@ -16,11 +18,21 @@ SERVERS = "etcd.external.endpoints"
 PREFIX = "etcd.external.keyPrefix"
 _EXTERNAL_FILES = ("etcd.external.caFile", "etcd.external.certFile", "etcd.external.keyFile")
 _APPLIES_TO = {DATA_PATH: "hostPath", SELECTOR: "hostPath", CLASS: "PVC", SIZE: "PVC"}
+_ARGUMENTS_THAT_PLACE_DATA = {
+    ETCD: ("data-dir", "wal-dir"),
+    API_SERVER: ("etcd-prefix",),
+    AGGREGATED_API_SERVER: ("etcd-prefix",),
+}
 
 
 class Conflict(NamedTuple):
     text: str
     reads: tuple[str, ...]
+
+    def follows_from(self, settings: Settings) -> bool:
+        """Whether no stored setting could resolve it. Whoever names a storage mode means a local etcd."""
+        deciding = set(self.reads) - ({SERVERS} if MODE in self.reads else set())
+        return all(get(settings, path) is not None for path in deciding)
 
 
 def conflicts(config: Config) -> Iterator[Conflict]:
@@ -89,4 +101,18 @@ def unsafe_changes(stored: Config, wanted: Config) -> list[str]:
         before, after = stored.at(path) or default, wanted.at(path) or default
         if before != after:
             changes.append(f"{flag_for(path)} would change from {before} to {after}")
-    return changes
+    return changes + list(_moves_by_argument(stored, wanted))
+
+
+def _moves_by_argument(stored: Config, wanted: Config) -> Iterator[str]:
+    for component in stored.running:
+        before, after = (
+            {entry.name.replace("_", "-"): entry.value for entry in config.workload(component).extra_args}
+            for config in (stored, wanted)
+        )
+        for name in _ARGUMENTS_THAT_PLACE_DATA.get(component, ()):
+            if before.get(name) != after.get(name):
+                yield (
+                    f"--{name} of {component.name} would change from "
+                    f"{before.get(name) or 'its default'} to {after.get(name) or 'its default'}"
+                )

@@ -67,6 +67,8 @@ def explain(error: Any) -> str:
 
 
 def validate(settings: Settings, name: Callable[[Location], str] | None = None) -> Verdict:
+    if not isinstance(settings, dict):
+        return Verdict(Config(), ["the settings are not a mapping"], [])
     wrong: list[tuple[Location, str]] = []
     try:
         config = Config.model_validate(settings)

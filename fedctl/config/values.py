@@ -1,5 +1,6 @@
 """What single values may look like. Each function returns the clean value or raises ValueError."""
 
+import contextlib
 import ipaddress
 import posixpath
 import re
@@ -82,7 +83,7 @@ def is_ip(text: str) -> bool:
 
 
 def ip_address(text: str) -> str:
-    bare = text.strip().removeprefix("[").removesuffix("]")
+    bare = re.sub(r"^\[(.*)\]$", r"\1", text.strip())
     if not is_ip(bare):
         raise ValueError(f"{text!r} is not an IP address")
     return str(ipaddress.ip_address(bare))
@@ -123,15 +124,12 @@ def etcd_url(text: str) -> str:
     url = text.strip().rstrip("/")
     if "@" in url:
         raise ValueError("an etcd URL cannot hold a user or a password; use a client certificate")
-    try:
+    with contextlib.suppress(ValueError):
         parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and bool(parts.port) and not (parts.path or parts.query)
-        dialable_address(parts.hostname or "")
-    except ValueError:
-        valid = False
-    if not valid:
-        raise ValueError(f"{text!r} is not a URL such as https://etcd.example.com:2379")
-    return url
+        is_bare = url.lower() == f"{parts.scheme}://{parts.netloc}".lower()
+        if is_bare and parts.scheme in ("http", "https") and parts.port:
+            return f"{parts.scheme}://{host_port(dialable_address(parts.hostname or ''), parts.port)}"
+    raise ValueError(f"{text!r} is not a URL such as https://etcd.example.com:2379")
 
 
 def node_folder(text: str) -> str:

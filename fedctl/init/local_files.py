@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from fedctl.base.files import user_data_dir, write_private
+from fedctl.base.files import real_path, user_data_dir, user_path, write_private
 from fedctl.base.progress import Reporter
 from fedctl.check.checks import Problem
 from fedctl.manifests.install import Install
@@ -20,18 +20,19 @@ _LEDGER_FORMAT = 1
 
 def data_folder(install: Install, chosen: str = "") -> Path:
     default = user_data_dir() / f"{install.namespace}-{install.state.install_id}"
-    return Path(chosen).expanduser().absolute() if chosen else default
+    return user_path(chosen).absolute() if chosen else default
 
 
 def wanted_files(install: Install) -> dict[Path, bytes]:
     config = install.config
     files = {data_folder(install, config.karmada_data_path) / KUBECONFIG: install.admin_kubeconfig().encode()}
     if config.karmada_pki_path:
-        folder = Path(config.karmada_pki_path).expanduser().absolute()
-        supplied = [config.certificates.ca_cert_file, config.certificates.ca_key_file]
-        own_ca = {Path(file).expanduser().resolve() for file in supplied if file}
+        folder = user_path(config.karmada_pki_path).absolute()
+        own, etcd = config.certificates, config.etcd.external
+        supplied = (own.ca_cert_file, own.ca_key_file, etcd.ca_file, etcd.cert_file, etcd.key_file)
+        users = {real_path(user_path(file)) for file in supplied if file}
         files |= {
-            folder / n: t.encode() for n, t in install.pki.items() if (folder / n).resolve() not in own_ca
+            folder / n: t.encode() for n, t in install.pki.items() if real_path(folder / n) not in users
         }
     return files
 
@@ -78,9 +79,12 @@ def problems(files: dict[Path, bytes]) -> Iterator[Problem]:
 def write(install: Install, reporter: Reporter) -> None:
     for path, wanted in wanted_files(install).items():
         present, ledger = _content(path), _ledger(path.parent)
-        if present == wanted and not path.stat().st_mode & 0o077:
+        if present == wanted:
+            # It may be the user's own copy, so it is not noted for a purge to remove.
+            if path.stat().st_mode & 0o077 and path.suffix not in (".crt", ".pub"):
+                write_private(path, wanted)
             continue
-        if present not in (None, wanted) and present and ledger.get(path.name) != _entry(install, present):
+        if present and ledger.get(path.name) != _entry(install, present):
             copy = path.with_name(f"{path.name}.{datetime.now(UTC):%Y%m%dT%H%M%S%f}.bak")
             write_private(copy, present)
             reporter.warn(f"{path} was edited or is of another control plane; it is kept as {copy}")
@@ -101,7 +105,8 @@ def remove(install: Install, folder: Path) -> None:
     if not (files := removable(install, folder)):
         return
     for path in files:
-        path.unlink()
+        # A link is the user's; what fedctl wrote is the file behind it.
+        real_path(path).unlink(missing_ok=True)
     if rest := {name: entry for name, entry in _ledger(folder).items() if folder / name not in files}:
         _save_ledger(folder, rest)
         return

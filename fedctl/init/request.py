@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fedctl.base.errors import InputError
 from fedctl.base.objects import Obj
 from fedctl.cert.supplied import read_supplied
+from fedctl.config import rules
 from fedctl.config import settings as explicit
 from fedctl.config.flags import NAMESPACE
 from fedctl.config.model import Config
@@ -30,7 +31,10 @@ class Request:
         return namespace
 
     def on_top_of(self, stored: Settings) -> Config:
-        verdict = validate(explicit.merge(explicit.without(stored, self.unset), self.settings))
+        # A stored digest vouches only for the archive that it was checked against.
+        replaces_crds = self.crds is not None or "karmadaCRDs" in self.unset
+        dropped = [*self.unset, *(["karmadaCRDsSHA256"] if replaces_crds else [])]
+        verdict = validate(explicit.merge(explicit.without(stored, dropped), self.settings))
         if problems := verdict.wrong_values + verdict.conflicts:
             raise InputError.of(problems)
         return verdict.config
@@ -59,12 +63,13 @@ def read_request(
         except ValueError as error:
             wrong.append(f"--unset: {error}")
     settings, crds = stored_form(verdict.config), None
+    certain = any(conflict.follows_from(settings) for conflict in rules.conflicts(verdict.config))
     # A download is not worth starting for a command that will be refused.
-    if verdict.config.crds and not (wrong and "://" in verdict.config.crds):
+    if verdict.config.crds and not ((wrong or certain) and "://" in verdict.config.crds):
         try:
             crds = _load_crds(verdict.config, settings)
         except InputError as error:
             wrong.append(f"--crds: {error}")
-    if wrong:
+    if wrong or certain:
         raise InputError.of(wrong + verdict.conflicts)
     return Request(settings, verdict.config, verdict.conflicts, tuple(paths), supplied, crds)
