@@ -2,9 +2,9 @@
 
 import typer
 
-from fedctl.cli import deinit, images, init, join, kubeconfig, register
+from fedctl.cli import deinit, images, init, join, kubeconfig, leave, members, register, taints, tokens
 
 
 def add_all(app: typer.Typer) -> None:
-    for module in (init, deinit, kubeconfig, register, join, images):
+    for module in (init, deinit, kubeconfig, register, join, leave, members, tokens, taints, images):
         module.add_to(app)
