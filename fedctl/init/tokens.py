@@ -1,12 +1,14 @@
 """Bootstrap tokens, as the Secrets that Kubernetes keeps them in."""
 
+import contextlib
 import re
 import secrets
 import string
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from fedctl.base.objects import Obj, Ref, dig, secret_text
+from fedctl.base.errors import FedctlError
+from fedctl.base.objects import Obj, Ref, dig, name_of, secret_text
 from fedctl.kube.client import Cluster
 from fedctl.kube.watch import wait_for
 from fedctl.manifests.control_plane import BOOTSTRAP_GROUP, CLUSTER_INFO
@@ -15,11 +17,19 @@ from fedctl.manifests.host import secret
 SECRET_TYPE = "bootstrap.kubernetes.io/token"
 USAGES = ("signing", "authentication")
 TOKEN_FORM = re.compile(r"([a-z0-9]{6})\.([a-z0-9]{16})")
+GROUP_FORM = re.compile(r"system:bootstrappers:[a-z0-9:-]{0,255}[a-z0-9]")
+_ID_OR_TOKEN = re.compile(r"([a-z0-9]{6})(?:\.[a-z0-9]{16})?")
 _FROM_INIT = "Issued by fedctl init"
 
 
 def _random(length: int) -> str:
     return "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(length))
+
+
+def id_in(text: str) -> str | None:
+    """The ID, of a whole token or by itself."""
+    found = _ID_OR_TOKEN.fullmatch(text.strip())
+    return found[1] if found else None
 
 
 def secret_ref(token_id: str) -> Ref:
@@ -42,6 +52,25 @@ class Token:
     @property
     def expiry_text(self) -> str | None:
         return f"{self.expires.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if self.expires else None
+
+    @property
+    def has_expired(self) -> bool:
+        # Its Secret holds whole seconds.
+        return bool(self.expires and self.expires.replace(microsecond=0) <= datetime.now(UTC))
+
+    @property
+    def can_register(self) -> bool:
+        return BOOTSTRAP_GROUP in self.groups and set(USAGES) <= set(self.usages)
+
+    def as_json(self) -> Obj:
+        return {
+            "id": self.id,
+            "token": self.text,
+            "expires": self.expiry_text,
+            "usages": list(self.usages),
+            "description": self.description,
+            "groups": list(self.groups),
+        }
 
     def as_secret(self) -> Obj:
         data = {
@@ -73,7 +102,8 @@ class Token:
             )
         except (KeyError, ValueError):
             return None
-        return token if TOKEN_FORM.fullmatch(token.text) and not (expires and not expires.tzinfo) else None
+        is_well_formed = TOKEN_FORM.fullmatch(token.text) and name_of(obj) == secret_ref(token.id).name
+        return token if is_well_formed and not (expires and not expires.tzinfo) else None
 
 
 def expiry_after(ttl: timedelta) -> datetime | None:
@@ -101,10 +131,28 @@ def await_signature(control_plane: Cluster, token: Token, timeout: float | None)
     wait_for(
         control_plane,
         CLUSTER_INFO,
-        lambda found: any(dig(info, "data", f"jws-kubeconfig-{token.id}") for info in found),
+        lambda found: (
+            token.has_expired or any(dig(info, "data", f"jws-kubeconfig-{token.id}") for info in found)
+        ),
         timeout=timeout,
         what="kube-controller-manager to sign cluster-info",
     )
+
+
+def issue(control_plane: Cluster, token: Token, timeout: float | None, *, signed: bool) -> None:
+    """With `signed`, wait until it can be used. One that the user will never see is taken back."""
+    control_plane.create(token.as_secret())
+    if not signed:
+        return
+    try:
+        await_signature(control_plane, token, timeout)
+    except FedctlError as error:
+        error.left = f"the token {token.id} stays; `fedctl token delete {token.id}` removes it"
+        with contextlib.suppress(FedctlError):
+            control_plane.delete(secret_ref(token.id))
+            error.left = "the token was deleted again"
+        error.next_step = "see that the control plane's kube-controller-manager runs, and try again"
+        raise
 
 
 def register_command(endpoint: str, token: str, ca_hash: str) -> str:

@@ -1,0 +1,137 @@
+"""The fleet file: defaults for a pool of members, and what each one does differently."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from fedctl.base.errors import InputError
+from fedctl.base.files import user_path
+from fedctl.config.file import Document
+from fedctl.config.member import Member
+from fedctl.config.section import Section
+from fedctl.config.validation import Location
+
+API_VERSION = "fedctl.io/v1alpha1"
+KIND = "Fleet"
+_OF_ONE_MEMBER = ("name", "endpoint")
+
+Model = TypeVar("Model", bound=Section)
+
+
+class _Outline(Section):
+    api_version: str
+    kind: str
+    metadata: dict[str, Any] = {}
+    """For the tools that expect one. It means nothing here."""
+    defaults: dict[str, Any] = {}
+    members: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Entry:
+    member: Member
+    """With the defaults in it, and the full path of its kubeconfig."""
+    place: str
+    """Where the file has it."""
+
+
+def read_fleet(document: Document, problems: list[str]) -> list[Entry]:
+    """The entries that are sound. What is wrong is added to `problems`, so the caller can add its own."""
+    _check_format(document)
+    # Keys that start with `x-` are a place for anchors, as in Compose files.
+    data = {key: value for key, value in document.data.items() if not key.startswith("x-")}
+    _checked(_Outline, data, document, (), problems)
+    defaults = _defaults(document, problems)
+    listed = data["members"] if isinstance(data.get("members"), list) else []
+    entries = []
+    for index, given in enumerate(listed):
+        at = ("members", index)
+        # Lists are replaced whole, so each side is valid alone, and a fault is named where it was written.
+        if _checked(Member, given, document, at, problems) and defaults is not None:
+            member = Member.model_validate(_merged(defaults, given))
+            faults = _faults(member, given, document, at)
+            problems += faults
+            entries += [] if faults else [Entry(_anchored(member, document), document.where(at))]
+    problems += _repeated_names(listed, document)
+    return entries
+
+
+def _check_format(document: Document) -> None:
+    """Nothing else in a file of another kind or version can be judged."""
+    version, kind = document.data.get("apiVersion", API_VERSION), document.data.get("kind", KIND)
+    if kind != KIND:
+        raise InputError(f"{document.where(('kind',))}: expected {KIND}, not {kind!r}")
+    if version != API_VERSION:
+        is_ours = re.fullmatch(r"fedctl\.io/v[0-9]+((alpha|beta)[0-9]+)?", str(version))
+        raise InputError(
+            f"{document.where(('apiVersion',))}: this fedctl reads {API_VERSION}, not {version!r}",
+            next_step="install a newer fedctl" if is_ours else None,
+        )
+
+
+def _checked(
+    model: type[Model], given: Any, document: Document, at: Location, problems: list[str]
+) -> Model | None:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        problems += document.problems(error, model, at)
+        return None
+
+
+def _defaults(document: Document, problems: list[str]) -> dict[str, Any] | None:
+    """None if they are wrong."""
+    given = document.data.get("defaults", {})
+    if not isinstance(given, dict):
+        return None
+    problems += [
+        f"{document.where(('defaults', key))}: members cannot share this; give it in an entry"
+        for key in _OF_ONE_MEMBER
+        if key in given
+    ]
+    shared = {key: value for key, value in given.items() if key not in _OF_ONE_MEMBER}
+    return shared if _checked(Member, shared | {"name": "any"}, document, ("defaults",), problems) else None
+
+
+def _merged(base: Any, override: Any) -> Any:
+    """Mappings merge key by key. Anything else, a list too, is replaced."""
+    if not (isinstance(base, dict) and isinstance(override, dict)):
+        return override
+    return base | {key: _merged(base.get(key), value) for key, value in override.items()}
+
+
+def _faults(member: Member, given: dict[str, Any], document: Document, at: Location) -> list[str]:
+    faults = []
+    if not (member.kubeconfig or member.context):
+        # The current context is most likely the control plane's host, and differs from one run to the next.
+        faults.append(f"{document.where(at)}: say which cluster this is, with kubeconfig or context")
+    if member.mode == "Push" and given.get("agent"):
+        faults.append(f"{document.where((*at, 'agent'))}: only a member with `mode: Pull` has an agent")
+    slots = [f"{taint.key}:{taint.effect}" for taint in member.taints]
+    where = document.where((*at, "taints") if "taints" in given else ("defaults", "taints"))
+    return faults + [
+        f"{where}: {slot} is given twice" for slot in dict.fromkeys(slots) if slots.count(slot) > 1
+    ]
+
+
+def _anchored(member: Member, document: Document) -> Member:
+    if not member.kubeconfig:
+        return member
+    return member.model_copy(update={"kubeconfig": str(document.folder / user_path(member.kubeconfig))})
+
+
+def _repeated_names(listed: list[Any], document: Document) -> list[str]:
+    first: dict[str, int] = {}
+    problems = []
+    for index, given in enumerate(listed):
+        if (
+            isinstance(given, dict)
+            and "name" in given
+            and first.setdefault(str(given["name"]), index) != index
+        ):
+            line = document.line(("members", first[str(given["name"])], "name"))
+            where = document.where(("members", index, "name"))
+            problems.append(f"{where}: {given['name']} is already the name on line {line}")
+    return problems

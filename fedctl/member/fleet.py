@@ -1,0 +1,132 @@
+"""Bringing many members to what a fleet file says, at once, and past any that fail."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from fedctl.base.changes import Change
+from fedctl.base.errors import FedctlError
+from fedctl.base.objects import Obj, holds
+from fedctl.base.parallel import map_at_once
+from fedctl.base.progress import Reporter
+from fedctl.kube.gate import Gate
+from fedctl.member import pull, push
+from fedctl.member.bootstrap import find_entrance
+from fedctl.member.fleet_readiness import await_all_ready
+from fedctl.member.fleet_targets import Candidate
+from fedctl.member.plane import Plane
+from fedctl.member.record import Intent
+from fedctl.member.registrar import AdminRegistrar
+
+_RESULTS = {"new": "added", "rebuilt": "replaced"}
+
+
+@dataclass
+class Outcome:
+    name: str
+    mode: str
+    cluster: Obj | None = None
+    action: str = ""
+    """Added, replaced, removed or unlisted. Empty for a member that stays the one it was."""
+    changes: list[Change] = field(default_factory=list)
+    error: FedctlError | None = None
+    notes: list[str] = field(default_factory=list)
+    departure: Obj | None = None
+    """What a pruned member takes with it, and what it leaves."""
+    needs_reconnect: bool = False
+
+    @property
+    def result(self) -> str:
+        if self.error:
+            return "failed"
+        changed = any(change.action != "unchanged" for change in self.changes)
+        return self.action or ("updated" if changed else "unchanged")
+
+    @property
+    def is_ready(self) -> bool:
+        return holds(self.cluster, "Ready") and self.result not in ("failed", "removed")
+
+
+@contextlib.contextmanager
+def failing_only(*outcomes: Outcome) -> Iterator[None]:
+    """An error is these members' outcome, and not the end of the run."""
+    try:
+        yield
+    except FedctlError as error:
+        for outcome in outcomes:
+            outcome.error = outcome.error or error
+
+
+@dataclass(frozen=True)
+class FleetRun:
+    plane: Plane
+    members: list[Obj]
+    """The Clusters as they were at the start."""
+    intent: Intent
+    reporter: Reporter
+    parallel: int
+    dry_run: bool = False
+
+    def gate_for(self, outcome: Outcome) -> Gate:
+        return Gate(self.plane.cluster, outcome.changes, dry_run=self.dry_run)
+
+    def apply(self, candidates: list[Candidate], silent: dict[str, FedctlError]) -> list[Outcome]:
+        """In the order of the file. `silent` are those already known not to answer."""
+        outcomes = {
+            member.name: Outcome(member.name, member.mode, error=silent.get(member.name))
+            for member in (candidate.member for candidate in candidates)
+        }
+        # A pull member keeps its worker until its agent runs, so the quick ones go first.
+        queue = sorted(
+            (c for c in candidates if c.member.name not in silent), key=lambda c: c.member.mode == "Pull"
+        )
+        registrar = self._registrar() if any(c.member.mode == "Pull" for c in queue) else None
+        map_at_once(lambda c: self._enrol(c, outcomes[c.member.name], registrar), queue, self.parallel)
+        pushed = [outcome for outcome in outcomes.values() if outcome.mode == "Push"]
+        self._reconnect([outcome for outcome in pushed if outcome.needs_reconnect])
+        self._confirm([outcome for outcome in pushed if not outcome.error])
+        return list(outcomes.values())
+
+    def _registrar(self) -> AdminRegistrar:
+        server, authority = find_entrance(self.plane, self.reporter)
+        return AdminRegistrar(self.plane.cluster, server, authority, self.intent.timeout)
+
+    def _enrol(self, candidate: Candidate, outcome: Outcome, registrar: AdminRegistrar | None) -> None:
+        member, gate, task = candidate.member, self.gate_for(outcome), f"member {outcome.name}"
+        with failing_only(outcome), self.reporter.task(task), candidate.connect() as cluster:
+            remote = gate.to(cluster)
+            if registrar and member.mode == "Pull":
+                enrolment = pull.register(remote, registrar, member, self.intent, self.reporter, task)
+            else:
+                enrolment = push.enrol(gate, remote, member, self.members, self.intent, self.reporter)
+                outcome.needs_reconnect = enrolment.needs_reconnect
+                push.check_route(gate, enrolment)
+            outcome.cluster, outcome.action = enrolment.cluster, _RESULTS.get(enrolment.standing, "")
+
+    def _reconnect(self, outcomes: list[Outcome]) -> None:
+        if not outcomes:
+            return
+        gate = Gate(self.plane.cluster, dry_run=self.dry_run)
+        with failing_only(*outcomes), self.reporter.task("reconnect"):
+            push.reconnect(gate, self.intent.timeout)
+        for outcome in outcomes:
+            outcome.changes += gate.changes
+
+    def _confirm(self, outcomes: list[Outcome]) -> None:
+        if self.dry_run or not outcomes:
+            return
+        by_name = {outcome.name: outcome for outcome in outcomes}
+        with failing_only(*outcomes), self.reporter.task("ready"):
+            tell = partial(self.reporter.detail, "ready")
+            for name, answer in await_all_ready(
+                self.plane.cluster, by_name, self.intent.timeout, tell
+            ).items():
+                if isinstance(answer, FedctlError):
+                    answer.left = f"{name} stays registered, and gets no workloads until it is Ready"
+                    answer.next_step = (
+                        "give its entry an `endpoint` that the control plane can dial, and apply again"
+                    )
+                    by_name[name].error = answer
+                else:
+                    by_name[name].cluster = answer

@@ -1,0 +1,81 @@
+"""From a fleet file to the clusters that it means, with all that is wrong found before anything is changed."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+
+from fedctl.base.errors import FedctlError, InputError
+from fedctl.base.parallel import map_at_once
+from fedctl.config.file import read_document
+from fedctl.config.fleet import Entry, read_fleet
+from fedctl.config.member import Member
+from fedctl.kube.client import Cluster
+from fedctl.kube.kubeconfig import load_target
+from fedctl.kube.target import Target
+from fedctl.member import standing
+
+
+@dataclass(frozen=True)
+class Candidate:
+    member: Member
+    place: str
+    target: Target
+
+    def connect(self) -> Cluster:
+        return Cluster(self.target, f"member {self.member.name}")
+
+
+def _candidate(entry: Entry) -> Candidate:
+    member = entry.member
+    target = load_target(member.kubeconfig or None, member.context or None)
+    if member.mode == "Push" and not (member.endpoint or target.server.startswith("https://")):
+        raise InputError(f"the control plane would send its token in the clear to {target.server}")
+    return Candidate(member, entry.place, target)
+
+
+def _twins(keyed: Iterable[tuple[Hashable, Candidate]], what: str) -> list[str]:
+    first: dict[Hashable, Candidate] = {}
+    return [
+        f"{candidate.place}: {candidate.member.name} {what} {first[key].member.name}"
+        for key, candidate in keyed
+        if first.setdefault(key, candidate) is not candidate
+    ]
+
+
+def load_candidates(path: str) -> list[Candidate]:
+    """All that can be checked without a cluster."""
+    problems: list[str] = []
+    candidates = []
+    for entry in read_fleet(read_document(path), problems):
+        try:
+            candidates.append(_candidate(entry))
+        except FedctlError as error:
+            problems.append(f"{entry.place}: {'; '.join([error.cause, *error.details])}")
+    # An address alone proves nothing: a gateway may tell clusters apart by the credentials.
+    ways_in = ((replace(c.target, context="", cluster_name="", namespace=""), c) for c in candidates)
+    problems += _twins(ways_in, "is the same cluster as")
+    dialled = (c for c in candidates if c.member.mode == "Push" and c.member.endpoint)
+    problems += _twins(
+        (((c.member.endpoint, c.member.proxy), c) for c in dialled), "has the same endpoint as"
+    )
+    if problems:
+        raise InputError.of(list(dict.fromkeys(problems)))
+    return candidates
+
+
+def _identity(candidate: Candidate) -> str | FedctlError:
+    try:
+        with candidate.connect() as cluster:
+            return standing.identity_of(cluster)
+    except FedctlError as error:
+        error.left = error.left or "nothing was changed for this member"
+        return error
+
+
+def call_on(candidates: list[Candidate], parallel: int) -> dict[str, FedctlError]:
+    """Refuse two entries that lead to one cluster. The result says, by name, why some did not answer."""
+    answers = list(zip(map_at_once(_identity, candidates, parallel), candidates, strict=True))
+    if twins := _twins((pair for pair in answers if isinstance(pair[0], str)), "is the same cluster as"):
+        error = InputError.of(twins)
+        error.left = "nothing was changed"
+        raise error
+    return {c.member.name: answer for answer, c in answers if isinstance(answer, FedctlError)}
