@@ -70,7 +70,10 @@ def other_memberships(member: Cluster, name: str) -> list[str]:
 
 def serves(agent: Installed, name: str, plane: Cluster) -> bool:
     """Whether the agent's certificate is that member's, in that control plane."""
-    return agent.name == name and not _is_of_another_plane(agent, plane)
+    is_comparable = agent.target == plane.target or (
+        agent.target and agent.target.ca_pem and plane.target.ca_pem
+    )
+    return agent.name == name and bool(is_comparable) and not _is_of_another_plane(agent, plane)
 
 
 def _is_of_another_plane(agent: Installed, plane: Cluster) -> bool:

@@ -40,7 +40,7 @@ def _refuse_another_mode(departure: Departure, expected: str) -> None:
 
 
 def _prove(remote: Cluster, identity: str, departure: Departure, terms: Terms, reporter: Reporter) -> bool:
-    """Whether `remote` is the member. Only --force goes on when it is not, and then without it."""
+    """Whether `remote` is the member. If it is not, a registered member leaves only by force."""
     name, server = departure.name, remote.target.server
     try:
         found = sight.probe_identity(remote)
@@ -52,7 +52,7 @@ def _prove(remote: Cluster, identity: str, departure: Departure, terms: Terms, r
     if found == identity:
         return True
     cause = f"{server} is not the cluster that joined as {name}: it is another one, or was rebuilt"
-    if not terms.force:
+    if departure.cluster and not terms.force:
         raise RefusedError(
             cause,
             details=[f"its kube-system has the UID {found}, not {identity or 'one that Karmada recorded'}"],
@@ -182,10 +182,9 @@ def _clean_member(plane: Gate, remote: Gate, departure: Departure, terms: Terms)
 
 def _warn_of_surviving_roles(plane: Cluster, name: str, reporter: Reporter) -> None:
     with contextlib.suppress(FedctlError):
-        if plane.allowed("create", "cluster.karmada.io", "clusters") and not plane.allowed(
-            "update", "cluster.karmada.io", "clusters", name=name
-        ):
-            # Only karmadactl's roles lack that update, and only they have no owner to go with.
+        # Only karmadactl's roles lack this right, and only they have no owner to go with.
+        may_update = plane.allowed("update", "cluster.karmada.io", "clusters", name=name)
+        if not may_update and plane.allowed("create", "cluster.karmada.io", "clusters"):
             reporter.warn(
                 f"{agent_user(name)} keeps its roles in the control plane, as an agent may not delete them; "
                 f"an administrator can: fedctl unregister {name} --karmada-config FILE"
