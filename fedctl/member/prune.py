@@ -1,5 +1,6 @@
 """The members that a fleet file does not list: naming them, or letting them leave."""
 
+from collections import Counter
 from collections.abc import Collection
 
 from fedctl.base.errors import RefusedError
@@ -31,7 +32,13 @@ class Pruning:
         return list(self._departures)
 
     def lines(self) -> list[str]:
-        return [line for departure in self._departures.values() for line in departure.lines()]
+        departures = self._departures.values()
+        lines = [line for departure in departures for line in departure.lines()]
+        # Each plan takes the others for members that stay, so none marks these as the last copy.
+        counts = Counter(item.ref for departure in departures for item in departure.going)
+        if shared := [f"  {ref}" for ref, count in counts.items() if count > 1]:
+            lines += ["To be deleted from several members, which may leave no copy:", *shared]
+        return lines
 
     def carry_out(self, applied: list[Outcome]) -> list[Outcome]:
         """A newcomer that failed may be a mistyped name, or the successor of a member that is to go."""
