@@ -1,0 +1,1 @@
+"""Carrying images between registries and archives. skopeo speaks to the registries."""

@@ -1,0 +1,168 @@
+"""The archive: an OCI image layout in a tar file, closed by a list of checksums."""
+
+import hashlib
+import io
+import json
+import os
+import re
+import tarfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import IO
+
+from fedctl.base.errors import FedctlError, InputError, RefusedError
+from fedctl.base.objects import Obj, dig
+from fedctl.config import values
+from fedctl.registry.blobs import MAX_DOCUMENT_BYTES, Blobs, checksum, hex_of
+from fedctl.registry.names import Name, Wanted
+from fedctl.registry.oci import INDEX_TYPE, Image, MalformedError, Manifest, linux_architectures
+
+FORMAT = 1
+_FORMAT_KEY = "io.fedctl.archive.format"
+_FOLLOWS_KEY = "io.fedctl.follows-registry"
+_SOURCE_KEY = "io.containerd.image.name"
+_LAYOUT, _INDEX, _SUMS = "oci-layout", "index.json", "SHA256SUMS"
+_BLOB = re.compile(r"blobs/sha256/([0-9a-f]{64})")
+_CHUNK_BYTES = 2**20
+_END_OF_TAR_BYTES = 2 * tarfile.BLOCKSIZE
+
+Progress = Callable[[int], None]
+"""Told how many bytes of the archive are done."""
+
+
+def write(path: Path, images: Sequence[Image], blobs: Blobs, progress: Progress) -> None:
+    """The same images always give the same bytes."""
+    index = {
+        "schemaVersion": 2,
+        "mediaType": INDEX_TYPE,
+        "annotations": {_FORMAT_KEY: str(FORMAT)},
+        "manifests": [_listing(image) for image in images],
+    }
+    documents = {_LAYOUT: b'{"imageLayoutVersion": "1.0.0"}', _INDEX: json.dumps(index, indent=2).encode()}
+    sums = {name: hashlib.sha256(data).hexdigest() for name, data in documents.items()}
+    with path.open("wb") as file:
+        with tarfile.open(fileobj=file, mode="w") as tar:
+            for name, data in documents.items():
+                _add(tar, name, io.BytesIO(data))
+            for digest in sorted({digest for image in images for digest in _digests_of(image)}):
+                name = f"blobs/sha256/{hex_of(digest)}"
+                sums[name] = hex_of(digest)
+                with blobs.path(digest).open("rb") as blob:
+                    _add(tar, name, blob)
+                progress(file.tell())
+            _add(tar, _SUMS, io.BytesIO(_checksum_list(sums)))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _listing(image: Image) -> Obj:
+    source = image.wanted.source
+    annotations = {
+        "org.opencontainers.image.ref.name": source.short,
+        _SOURCE_KEY: str(source),
+        _FOLLOWS_KEY: json.dumps(image.wanted.follows_registry),
+    }
+    return image.top.descriptor | {"annotations": annotations}
+
+
+def _digests_of(image: Image) -> list[str]:
+    return [image.top.digest, *(member.digest for member in image.members), *image.blob_sizes]
+
+
+def _add(tar: tarfile.TarFile, name: str, content: IO[bytes]) -> None:
+    entry = tarfile.TarInfo(name)
+    entry.size = content.seek(0, os.SEEK_END)
+    content.seek(0)
+    tar.addfile(entry, content)
+
+
+def _checksum_list(sums: dict[str, str]) -> bytes:
+    return "".join(f"{sums[name]}  {name}\n" for name in sorted(sums)).encode()
+
+
+def unpack(path: Path, blobs: Blobs, progress: Progress, sha256: str = "") -> list[Image]:
+    """Check all of it while it fills `blobs`, so that what gets pushed is what was checked."""
+    try:
+        if sha256 and (found := checksum(path)) != sha256:
+            raise MalformedError(f"its SHA-256 is {found}, not the one given")
+        with path.open("rb") as file:
+            index = _extract(file, blobs, progress)
+        return [_image(listing, blobs) for listing in index.parts]
+    except (MalformedError, tarfile.TarError, ValueError) as error:
+        cut_short = isinstance(error, tarfile.TarError)
+        problem = f"it is cut short, compressed or not a tar file ({error})" if cut_short else error
+        raise RefusedError(
+            f"{path} is not an intact archive of `fedctl images save`: {problem}",
+            next_step="copy the file again, or make a new one with `fedctl images save`",
+        ) from None
+    except OSError as error:
+        if error.filename == str(path):
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        raise FedctlError(
+            f"cannot unpack {path} into {blobs.folder.parent}: {error.strerror}",
+            next_step="set TMPDIR to a folder with room for the archive's content",
+        ) from None
+
+
+def _extract(file: IO[bytes], blobs: Blobs, progress: Progress) -> Manifest:
+    documents: dict[str, bytes] = {}
+    sums: dict[str, str] = {}
+    with tarfile.open(fileobj=file, mode="r:") as tar:
+        for entry in tar:
+            if entry.isdir():
+                continue
+            name = entry.name.removeprefix("./")
+            content = tar.extractfile(entry) if entry.isreg() and not entry.issparse() else None
+            if content and (blob := _BLOB.fullmatch(name)):
+                sums[name] = _store(content, blobs.path(blob[1]), lambda: progress(file.tell()))
+            elif content and name in (_LAYOUT, _INDEX, _SUMS) and entry.size <= MAX_DOCUMENT_BYTES:
+                documents[name] = content.read()
+                if name == _INDEX:
+                    # Before the rest, which a later format may lay out differently.
+                    _check_format(Manifest.parse(documents[name], name))
+            else:
+                raise MalformedError(f"it holds {entry.name[:100]!r}, which does not belong there")
+        is_closed = file.seek(0, os.SEEK_END) >= tar.offset + _END_OF_TAR_BYTES
+    if not is_closed or len(documents) < 3:
+        raise MalformedError(f"it is cut short, or lacks one of {_LAYOUT}, {_INDEX} and {_SUMS}")
+    sums |= {name: hashlib.sha256(documents[name]).hexdigest() for name in (_LAYOUT, _INDEX)}
+    if documents[_SUMS] != _checksum_list(sums):
+        raise MalformedError(f"its files are not those that {_SUMS} lists")
+    return Manifest.parse(documents[_INDEX], _INDEX)
+
+
+def _store(content: IO[bytes], path: Path, tick: Callable[[], None]) -> str:
+    running = hashlib.sha256()
+    with path.open("wb") as file:
+        while chunk := content.read(_CHUNK_BYTES):
+            running.update(chunk)
+            file.write(chunk)
+            tick()
+    if running.hexdigest() != path.name:
+        raise MalformedError(f"the blob sha256:{path.name} does not match its checksum")
+    return path.name
+
+
+def _check_format(index: Manifest) -> None:
+    found = str(dig(index.fields, "annotations", _FORMAT_KEY))
+    if not found.isdecimal():
+        raise MalformedError(f"{_INDEX} names no format version")
+    if int(found) > FORMAT:
+        raise RefusedError(
+            f"the archive has format {found}, and this fedctl reads up to {FORMAT}",
+            next_step="push it with the fedctl that saved it, or a newer one",
+        )
+
+
+def _image(listing: Obj, blobs: Blobs) -> Image:
+    source = Name.parse(values.image(str(dig(listing, "annotations", _SOURCE_KEY, default=""))))
+    wanted = Wanted(source, dig(listing, "annotations", _FOLLOWS_KEY) == "true")
+    top = blobs.manifest(listing["digest"])
+    if top.is_index:
+        members, platforms = [blobs.manifest(part["digest"]) for part in top.parts], top.platforms
+    else:
+        members, platforms = [top], [json.loads(blobs.document(top.parts[0]["digest"]))]
+    image = Image(wanted, top, members, linux_architectures(platforms))
+    for digest in image.blob_sizes:
+        blobs.require(digest)
+    return image
