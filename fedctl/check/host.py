@@ -38,6 +38,8 @@ def rights_needed(namespace: str, *, exists: bool, nodes: bool) -> Iterator[clus
         ("", "services", ("get", "create", "patch", "delete")),
         ("", "pods", ("list", "watch", "create", "delete")),
         ("", "events", ("list", "watch")),
+        ("", "namespaces", ("get",)),
+        ("", "persistentvolumeclaims", ("get", "list")),
         ("apps", "deployments", managing),
         ("apps", "statefulsets", managing),
         ("apps", "replicasets", ("list",)),
@@ -121,18 +123,31 @@ def _node_port(site: Site) -> Iterator[Problem]:
             yield Problem(cause, "choose a port in it", warning=site.dry_run)
 
 
-def _etcd_node(site: Site) -> Iterator[Problem]:
-    config, pinned = site.install.config, site.install.state.etcd_node
-    if config.storage != "hostPath":
-        return
+def _objections_by_node(site: Site) -> dict[str, str]:
+    config = site.install.config
     selector, tolerations = config.etcd.local.node_selector_labels, manifests.tolerations(ETCD, config)
-    reasons = {name_of(node): ", ".join(nodes.objections(node, selector, tolerations)) for node in site.nodes}
+    return {name_of(node): ", ".join(nodes.objections(node, selector, tolerations)) for node in site.nodes}
+
+
+def _no_fit_node(site: Site) -> Problem:
+    return Problem(
+        "no node can hold etcd's data",
+        "free a node, change --etcd-node-selector-labels, or use --etcd-storage-mode PVC",
+        [f"{name} {reason}" for name, reason in _objections_by_node(site).items()],
+    )
+
+
+def _any_etcd_node(site: Site) -> Iterator[Problem]:
+    if site.install.config.storage == "hostPath" and not site.install.state.etcd_node:
+        yield _no_fit_node(site)
+
+
+def _etcd_node(site: Site) -> Iterator[Problem]:
+    pinned, reasons = site.install.state.etcd_node, _objections_by_node(site)
     if not pinned:
-        yield Problem(
-            "no node can hold etcd's data",
-            "free a node, change --etcd-node-selector-labels, or use --etcd-storage-mode PVC",
-            [f"{name} {reason}" for name, reason in reasons.items()],
-        )
+        return
+    if reasons.get(pinned) and not site.install.state.holds_data:
+        yield _no_fit_node(site)
     elif pinned not in reasons:
         yield Problem(
             f"etcd's data is on the node {pinned}, which the cluster no longer has", "bring it back"
@@ -244,6 +259,8 @@ CHECKS: tuple[Check[Site], ...] = (
     # Going on would overwrite someone's Secrets, or leave nothing to publish.
     Check("Ownership", _ownership, ignorable=False),
     Check("Address", _address, ignorable=False),
+    # An unfit node may become fit, but unpinned data would be lost.
+    Check("EtcdNode", _any_etcd_node, ignorable=False),
     Check("NodePort", _node_port),
     Check("EtcdNode", _etcd_node),
     Check("EtcdData", _claims),

@@ -17,16 +17,19 @@ def _tolerates(toleration: Obj, taint: Obj) -> bool:
     return (toleration.get("key"), toleration.get("value", "")) == (taint["key"], taint.get("value", ""))
 
 
+def _lacking_labels(node: Obj, selector: Mapping[str, str]) -> list[str]:
+    linux = {"kubernetes.io/os": "linux"}
+    labels = linux | labels_of(node)
+    return [f"{key}={value}" for key, value in {**linux, **selector}.items() if labels.get(key) != value]
+
+
 def objections(node: Obj, selector: Mapping[str, str], tolerations: Sequence[Obj]) -> Iterator[str]:
     """Why a Pod cannot go to this node."""
     if not holds(node, "Ready"):
         yield "is not Ready"
     if dig(node, "spec", "unschedulable"):
         yield "is cordoned"
-    labels = {"kubernetes.io/os": "linux"} | labels_of(node)
-    for key, value in {"kubernetes.io/os": "linux", **selector}.items():
-        if labels.get(key) != value:
-            yield f"lacks the label {key}={value}"
+    yield from (f"lacks the label {label}" for label in _lacking_labels(node, selector))
     for taint in dig(node, "spec", "taints", default=[]):
         said_above = taint["key"].removeprefix("node.kubernetes.io/") in ("unschedulable", "not-ready")
         blocks = taint["effect"] != "PreferNoSchedule" and not said_above
@@ -36,10 +39,14 @@ def objections(node: Obj, selector: Mapping[str, str], tolerations: Sequence[Obj
 
 
 def choose(nodes: list[Obj], selector: Mapping[str, str], tolerations: Sequence[Obj], earlier: str) -> str:
-    """A fit node's name, or nothing. An earlier choice stands; then a node without taints is preferred."""
-    fit = [node for node in nodes if not any(objections(node, selector, tolerations))]
-    fit.sort(key=lambda node: (name_of(node) != earlier, bool(dig(node, "spec", "taints")), name_of(node)))
-    return name_of(fit[0]) if fit else ""
+    """The best node among those that the selector allows, fit or not; nothing if it allows none."""
+
+    def rank(node: Obj) -> tuple[bool, bool, bool, str]:
+        unfit = any(objections(node, selector, tolerations))
+        return unfit, name_of(node) != earlier, bool(dig(node, "spec", "taints")), name_of(node)
+
+    allowed = [node for node in nodes if not _lacking_labels(node, selector)]
+    return name_of(min(allowed, key=rank)) if allowed else ""
 
 
 def addresses(nodes: list[Obj]) -> list[str]:

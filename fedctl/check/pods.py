@@ -50,6 +50,11 @@ def restarts(pod: Obj) -> int:
     return sum(status.get("restartCount", 0) for status in containers(pod))
 
 
+def has_run(pod: Obj) -> bool:
+    states = {state for status in containers(pod) for state in dig(status, "state", default={})}
+    return bool(restarts(pod) or states & {"running", "terminated"})
+
+
 def _waiting_trouble(reason: str, message: str) -> Trouble:
     if reason in _PULL_FAILURES:
         # A node that cannot reach its registry gets one more try, which the kubelet makes after 10 s.

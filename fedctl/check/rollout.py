@@ -79,8 +79,7 @@ class _Watcher:
         """A Pod that failed before this run may sit out minutes of back-off, though its cause is mended."""
         for pod in pods_of(self._cluster, workload):
             self._restarts[pod["metadata"]["uid"]] = pods.restarts(pod)
-            has_run = pods.restarts(pod) or any(dig(s, "state", "terminated") for s in pods.containers(pod))
-            if pods.is_backing_off(pod) and not (has_run and keeps_data_in_pod(pod)):
+            if pods.is_backing_off(pod) and not (pods.has_run(pod) and keeps_data_in_pod(pod)):
                 self._replace(pod)
 
     def look(self, workload: Obj) -> str:

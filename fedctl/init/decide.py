@@ -93,7 +93,7 @@ def decide(
     if issue:
         renew = stored is not None and _leaf_settings(stored.config) != _leaf_settings(config)
         pki = with_leaves(pki, config, state, store.namespace, renew=renew)
-    elif pki != store.pki:
+    elif with_leaves(pki, config, state, store.namespace).keys() != pki.keys() or pki != store.pki:
         raise RefusedError("the certs phase cannot be skipped while certificates are missing or new")
     kept_crds = stored.packed_crds if stored and config.crds else b""
     return Install(

@@ -6,13 +6,18 @@ from collections.abc import Iterator
 
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Ref, dig
+from fedctl.base.progress import Reporter
 from fedctl.check import pods
 from fedctl.check.checks import Problem
+from fedctl.config import rules
+from fedctl.config.components import ETCD
 from fedctl.init import helper_pods
+from fedctl.init.store import neighbours
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
-from fedctl.kube.watch import snapshots
+from fedctl.kube.watch import snapshots, wait_for
 from fedctl.manifests import helpers
+from fedctl.manifests import host as manifests
 from fedctl.manifests.control_plane import MARKER
 from fedctl.manifests.install import Install
 
@@ -21,7 +26,7 @@ _PROBE_SECONDS = 60
 _PAST_MOUNTING = {"Pulling", "Pulled", "Created", "Started", "Failed", "ErrImageNeverPull", "InspectFailed"}
 
 
-def _folder_holds_data(gate: Gate, install: Install) -> bool:
+def folder_holds_data(gate: Gate, install: Install) -> bool:
     deadline = time.monotonic() + _PROBE_SECONDS
     with helper_pods.running(gate, helpers.folder_probe(install)) as pod:
         events = Ref("v1", "Event", "", install.namespace)
@@ -39,15 +44,53 @@ def _folder_holds_data(gate: Gate, install: Install) -> bool:
         )
 
 
+def shared_folder_problems(host: Cluster, install: Install) -> Iterator[Problem]:
+    """A folder may be spoken for and still empty. Its owner's purge would then erase our data."""
+    node, folder = install.state.etcd_node, install.config.etcd.local.data_path
+    if not node or install.state.etcd_folder == folder:
+        return
+    for namespace, other in neighbours(host, install.namespace).items():
+        if (other.etcd_node, other.etcd_folder) == (node, folder):
+            yield Problem(
+                f"{folder} on the node {node} belongs to the control plane in {namespace}",
+                "choose another --etcd-data",
+            )
+
+
+def changes_to_bound_claims(host: Cluster, earlier: Install, wanted: Install) -> list[str]:
+    """Even before it holds data, a bound claim keeps its class and size, and etcd's list of members."""
+    changes = rules.unsafe_changes(earlier.config, wanted.config) if wanted.config.storage == "PVC" else []
+    phases = (dig(host.get(claim), "status", "phase") for claim in manifests.claims(earlier))
+    return changes if changes and "Bound" in phases else []
+
+
+def discard_unused(gate: Gate, earlier: Install, wanted: Install, reporter: Reporter) -> bool:
+    """After a first run that failed, storage may still change, but a StatefulSet cannot follow that."""
+    if earlier.state.holds_data or earlier.config.etcd == wanted.config.etcd:
+        return False
+    host, labels, timeout = gate.cluster, earlier.pod_selector(ETCD), wanted.config.timeout
+    own_pods = Ref("v1", "Pod", "", earlier.namespace)
+    has_run = any(map(pods.has_run, host.list(own_pods, labels=labels)))
+    if discarded := gate.delete_own(Ref("apps/v1", "StatefulSet", ETCD.name, earlier.namespace)):
+        wait_for(host, own_pods, lambda left: not left, timeout=timeout, what="etcd to stop", labels=labels)
+    for claim in manifests.claims(earlier):
+        if dig(host.get(claim), "status", "phase") == "Pending" and gate.delete_own(claim):
+            wait_for(host, claim, lambda left: not left, timeout=timeout, what=f"{claim} to go")
+    node, folder = earlier.state.etcd_node, earlier.state.etcd_folder
+    if has_run and folder and (node, folder) != (wanted.state.etcd_node, wanted.config.etcd.local.data_path):
+        reporter.warn(f"the earlier attempt's {folder}/member on the node {node} is no longer used; it stays")
+    return discarded
+
+
 def folder_problems(gate: Gate, install: Install) -> Iterator[Problem]:
     """Before etcd starts on a node's folder."""
     state, folder = install.state, install.config.etcd.local.data_path
     place = f"{folder} on the node {state.etcd_node}"
     if state.holds_data:
         running = gate.cluster.get(Ref("apps/v1", "StatefulSet", "etcd", install.namespace))
-        if not running and not _folder_holds_data(gate, install):
+        if not running and not folder_holds_data(gate, install):
             yield Problem(f"etcd's data is gone from {place}, so it would start empty", "put the folder back")
-    elif state.etcd_folder != folder and _folder_holds_data(gate, install):
+    elif state.etcd_folder != folder and folder_holds_data(gate, install):
         yield Problem(
             f"{place} holds the data of another etcd",
             "choose another --etcd-data, or move its `member` folder away. Ignoring this check takes the "

@@ -14,6 +14,7 @@ from fedctl.kube.gate import Gate
 from fedctl.kube.watch import snapshots
 
 _HELPERS = f"app=fedctl-helper,{MANAGED_BY_LABEL}=fedctl"
+_OTHER_IMAGE = "name an image with a shell that the node can get: --helper-image"
 
 
 def sweep(gate: Gate, namespace: str) -> None:
@@ -34,6 +35,13 @@ def running(gate: Gate, pod: Obj) -> Iterator[Obj]:
             gate.cluster.with_cancel(threading.Event()).delete(Ref.of(made), grace_seconds=0)
 
 
+def _lacks_program(pod: Obj) -> bool:
+    """A shell exits with 127 for a missing command, and a container runtime with 128."""
+    return any(
+        dig(status, "state", "terminated", "exitCode") in (127, 128) for status in pods.containers(pod)
+    )
+
+
 def await_success(cluster: Cluster, pod: Obj, what: str, timeout: float | None) -> Obj:
     """`what` completes "cannot ..."."""
     started = time.monotonic()
@@ -46,12 +54,9 @@ def await_success(cluster: Cluster, pod: Obj, what: str, timeout: float | None) 
             trouble = pods.trouble_of(found[0]) or pods.Trouble("Running")
             for_good = now - since.setdefault(trouble.advice or trouble.state, now) >= trouble.patience
             if phase == "Failed" or for_good or now - started >= (timeout or math.inf):
-                advice = (
-                    "name an image with a shell that the node can get: --helper-image"
-                    if trouble.advice
-                    else None
-                )
                 raise FedctlError(
-                    f"cannot {what}", details=pods.describe(cluster, found[0]), next_step=advice
+                    f"cannot {what}",
+                    details=pods.describe(cluster, found[0]),
+                    next_step=_OTHER_IMAGE if trouble.advice or _lacks_program(found[0]) else None,
                 )
     raise FedctlError(f"cannot {what}: {Ref.of(pod)} was deleted")

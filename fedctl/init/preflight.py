@@ -1,9 +1,11 @@
 """Everything that `init` finds out before it changes anything."""
 
+import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 
-from fedctl.base.errors import InputError
-from fedctl.base.objects import Obj, Ref, dig
+from fedctl.base.errors import InputError, RefusedError
+from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of
 from fedctl.base.progress import Reporter
 from fedctl.check import cluster as cluster_checks
 from fedctl.check import host as host_checks
@@ -12,7 +14,7 @@ from fedctl.check.domain import find_domain
 from fedctl.check.nodes import NODES
 from fedctl.config import rules
 from fedctl.config.components import API_SERVER, ETCD
-from fedctl.init import local_files
+from fedctl.init import etcd_data, local_files
 from fedctl.init.decide import decide, refuse_changes
 from fedctl.init.request import Request
 from fedctl.init.run import Options
@@ -23,17 +25,25 @@ from fedctl.kube.gate import Gate, is_ours
 from fedctl.kube.watch import wait_for
 from fedctl.manifests import images
 from fedctl.manifests.blueprint import Blueprint
+from fedctl.manifests.install import Install
 
 
-def open_store(host: Cluster, request: Request, reporter: Reporter) -> Store:
-    namespace = locate(host, request.namespace)
+@contextlib.contextmanager
+def _listing_missing_rights(host: Cluster, namespace: str, reporter: Reporter) -> Iterator[None]:
+    """For the reads that the checks themselves need: one denial becomes the list of all that is lacking."""
     try:
-        return Store(host, namespace)
+        yield
     except ApiError as error:
         if error.status == 403:
             needed = host_checks.rights_needed(namespace, exists=False, nodes=True)
             enforce([Finding("Rights", p, False) for p in cluster_checks.rights(host, needed)], (), reporter)
         raise
+
+
+def open_store(host: Cluster, request: Request, reporter: Reporter) -> Store:
+    namespace = locate(host, request.namespace)
+    with _listing_missing_rights(host, namespace, reporter):
+        return Store(host, namespace)
 
 
 def _namespace(host: Cluster, name: str, reporter: Reporter) -> Obj | None:
@@ -65,9 +75,36 @@ def lost_state(host: Cluster, store: Store) -> Iterator[Problem]:
         )
 
 
-def _refuse_to_empty_etcd(gate: Gate, blueprint: Blueprint, options: Options) -> None:
+def _with_etcd_where_it_runs(host: Cluster, install: Install) -> Install:
+    """With the state lost, only etcd's StatefulSet still knows where the data is."""
+    live = host.get(Ref("apps/v1", "StatefulSet", ETCD.name, install.namespace))
+    if live is None or labels_of(live).get(INSTALL_LABEL) != install.state.install_id:
+        return install
+    pod = live["spec"]["template"]["spec"]
+    folder = next((volume["hostPath"]["path"] for volume in pod["volumes"] if "hostPath" in volume), "")
+    pinning = dig(pod, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+    terms = dig(pinning, "nodeSelectorTerms", default=[])
+    node = next((field["values"][0] for term in terms for field in term.get("matchFields", [])), "")
+    if not (folder and node):
+        return install
+    return replace(install, state=install.state.but(etcd_node=node, etcd_folder=folder))
+
+
+def _refuse_to_leave_folder(store: Store, install: Install) -> None:
+    folder, config = install.state.etcd_folder, install.config
+    if (
+        store.stored is None
+        and folder
+        and (config.storage, config.etcd.local.data_path) != ("hostPath", folder)
+    ):
+        raise refuse_changes(
+            [f"etcd would leave its data, which is in hostPath mode at --etcd-data {folder}"]
+        )
+
+
+def _refuse_to_empty_etcd(gate: Gate, blueprint: Blueprint, options: Options, *, holds_data: bool) -> None:
     install = blueprint.install
-    if install.config.storage != "emptyDir" or not install.state.holds_data or "etcd" in options.skipped:
+    if install.config.storage != "emptyDir" or not holds_data or "etcd" in options.skipped:
         return
     fields = gate.preview(blueprint.components[ETCD][-1]).fields
     if changed := [field for field in fields if field.startswith("spec.template")]:
@@ -76,14 +113,27 @@ def _refuse_to_empty_etcd(gate: Gate, blueprint: Blueprint, options: Options) ->
         )
 
 
+def _refuse_to_change_bound_claims(host: Cluster, store: Store, install: Install) -> None:
+    if store.stored and (changes := etcd_data.changes_to_bound_claims(host, store.install(), install)):
+        raise RefusedError(
+            "the earlier attempt's claims are bound, and cannot follow this change:",
+            details=[f"- {change}" for change in changes],
+            left="nothing was changed",
+            next_step="start afresh, as they hold no federation yet: fedctl deinit --purge-data",
+        )
+
+
 def prepare(gate: Gate, store: Store, request: Request, options: Options, reporter: Reporter) -> Blueprint:
     host = gate.cluster
     if request.conflicts and store.stored is None:
         raise InputError.of(request.conflicts)
-    namespace, nodes = _namespace(host, store.namespace, reporter), _nodes(host)
+    with _listing_missing_rights(host, store.namespace, reporter):
+        namespace, nodes = _namespace(host, store.namespace, reporter), _nodes(host)
     settled = store.stored and store.stored.state.holds_data and not request.config.host_cluster.domain
     domain = "" if settled else find_domain(host, nodes)
     install = decide(request, store, nodes, domain, host.target.server, issue="certs" not in options.skipped)
+    if keys_only := store.stored is None and store.pki is not None:
+        install = _with_etcd_where_it_runs(host, install)
     for advice in rules.advice(install.config):
         reporter.warn(advice)
     for note in images.notes(install.config, install.state.release):
@@ -94,6 +144,7 @@ def prepare(gate: Gate, store: Store, request: Request, options: Options, report
     files = {} if "kubeconfig" in options.skipped else local_files.wanted_files(install)
     checks: list[Check[host_checks.Site]] = [
         *host_checks.CHECKS,
+        Check("EtcdData", lambda _: etcd_data.shared_folder_problems(host, install)),
         Check("LocalFiles", lambda _: local_files.problems(files)),
         Check("StoredState", lambda _: lost_state(host, store), ignorable=store.pki is not None),
     ]
@@ -102,5 +153,8 @@ def prepare(gate: Gate, store: Store, request: Request, options: Options, report
             check for check in checks if not check.ignorable or check.name in ("EtcdData", "StoredState")
         ]
     enforce(examine(checks, site), options.ignored, reporter)
-    _refuse_to_empty_etcd(gate, blueprint, options)
+    # An etcd that runs without a stored state may hold anything.
+    _refuse_to_empty_etcd(gate, blueprint, options, holds_data=install.state.holds_data or keys_only)
+    _refuse_to_change_bound_claims(host, store, install)
+    _refuse_to_leave_folder(store, install)
     return blueprint

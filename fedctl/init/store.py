@@ -1,6 +1,7 @@
 """A control plane's settings, state and keys, as two Secrets in its namespace."""
 
 import base64
+import contextlib
 import gzip
 import json
 import threading
@@ -171,6 +172,21 @@ def _is_removed(obj: Obj) -> bool:
     except (KeyError, ValueError):
         return False
     return bool(dig(state, "operation") == "removed")
+
+
+def neighbours(host: Cluster, namespace: str) -> dict[str, State]:
+    """The host's other control planes by namespace, as far as this user and this fedctl can read them."""
+    states = {}
+    try:
+        found = host.list(Ref("v1", "Secret"), labels=f"{ROLE_LABEL}=state")
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return {}
+    for obj in found:
+        with contextlib.suppress(RefusedError):
+            states[obj["metadata"]["namespace"]] = read_state(obj).state
+    return {name: state for name, state in states.items() if name != namespace}
 
 
 def locate(host: Cluster, namespace: str | None) -> str:

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fedctl.base.changes import Change
-from fedctl.base.errors import BusyError, FedctlError, InputError, RefusedError
-from fedctl.base.objects import Obj, Ref, dig
+from fedctl.base.errors import BusyError, FedctlError, InputError
+from fedctl.base.objects import Obj, Ref
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
 from fedctl.check.checks import Finding, Problem, enforce
-from fedctl.config.components import ETCD
 from fedctl.init import etcd_data, helper_pods, local_files, preflight
 from fedctl.init.request import Request
 from fedctl.init.run import Options, Run
@@ -23,7 +22,6 @@ from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.gate import Gate
 from fedctl.kube.kubeconfig import load_target
 from fedctl.kube.lock import Lock
-from fedctl.kube.watch import wait_for
 from fedctl.manifests import host as manifests
 from fedctl.manifests.install import Install
 
@@ -60,24 +58,6 @@ def _create_namespace(gate: Gate, install: Install) -> list[Obj]:
     return [wanted]
 
 
-def _discard_unused_etcd(run: Run) -> None:
-    """After a first run that failed, storage may still change, but a StatefulSet cannot follow that."""
-    if run.store.stored is None or (earlier := run.store.install()).state.holds_data:
-        return
-    if earlier.config.etcd == run.install.config.etcd or run.options.dry_run:
-        return
-    namespace, host = earlier.namespace, run.host
-    if host.delete_own(Ref("apps/v1", "StatefulSet", ETCD.name, namespace)):
-        labels = earlier.pod_selector(ETCD)
-        pods = Ref("v1", "Pod", "", namespace)
-        wait_for(
-            host.cluster, pods, lambda left: not left, timeout=run.timeout, what="etcd to stop", labels=labels
-        )
-    for claim in manifests.claims(earlier):
-        if dig(host.cluster.get(claim), "status", "phase") == "Pending" and host.delete_own(claim):
-            wait_for(host.cluster, claim, lambda left: not left, timeout=run.timeout, what=f"{claim} to go")
-
-
 def _rehearsal_problems(run: Run) -> Iterator[Problem]:
     """Settings are stored only once the server has said that it will take what they render."""
     if run.store.stored and run.store.stored.settings == settings_to_store(run.install):
@@ -98,8 +78,6 @@ def _last_checks(run: Run, left: str) -> None:
     """Those that need the namespace to exist."""
     install = run.install
     on_a_node = install.config.storage == "hostPath" and "etcd" not in run.options.skipped
-    if on_a_node and not install.state.etcd_node:
-        raise RefusedError("hostPath mode needs a node to pin etcd to, and none is fit", left=left)
 
     def folder() -> list[Finding]:
         return (
@@ -163,9 +141,12 @@ def initialise(request: Request, options: Options, reporter: Reporter) -> Outcom
             store.confirm_unchanged()
             if not options.dry_run:
                 helper_pods.sweep(gate, store.namespace)
-                _discard_unused_etcd(run)
-                made = f"the empty namespace {store.namespace} was created; nothing else"
-                _last_checks(run, f"{made if namespace else 'nothing'} was changed")
+                left = "nothing was changed"
+                if namespace:
+                    left = f"the empty namespace {store.namespace} was created; nothing else was changed"
+                if store.stored and etcd_data.discard_unused(gate, store.install(), run.install, reporter):
+                    left = "the earlier attempt's unused etcd was removed; nothing else was changed"
+                _last_checks(run, left)
         converge(run)
     install = run.install
     folder = local_files.data_folder(install, install.config.karmada_data_path)

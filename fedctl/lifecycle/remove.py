@@ -11,7 +11,7 @@ from fedctl.cert.pki import Pki
 from fedctl.config.components import ETCD
 from fedctl.config.model import Config
 from fedctl.config.state import State
-from fedctl.init import access, helper_pods, local_files
+from fedctl.init import access, etcd_data, helper_pods, local_files
 from fedctl.init.preflight import lost_state
 from fedctl.init.store import PKI_SECRET, STATE_SECRET, Store
 from fedctl.init.workflow import locked
@@ -182,6 +182,12 @@ def _stop(gate: Gate, plan: Plan) -> None:
     )
 
 
+def _may_hold_files(gate: Gate, install: Install) -> bool:
+    """An install that failed for want of images has no helper image either; looking needs none."""
+    unused = not install.state.holds_data and install.state.etcd_folder == install.config.etcd.local.data_path
+    return not unused or etcd_data.folder_holds_data(gate, install)
+
+
 def _erase(gate: Gate, plan: Plan, wishes: Wishes, reporter: Reporter) -> None:
     install, host = plan.install, gate.cluster
     image = wishes.helper_image or images.helper_image(install.config, install.state.release)
@@ -201,7 +207,7 @@ def _erase(gate: Gate, plan: Plan, wishes: Wishes, reporter: Reporter) -> None:
 
     if plan.erased_folder and host.get(Ref("v1", "Node", install.state.etcd_node)) is None:
         reporter.warn(f"the node has left the cluster, so {plan.erased_folder} is not erased")
-    elif plan.erased_folder:
+    elif plan.erased_folder and _may_hold_files(gate, install):
         erase(None)
     map_at_once(erase_claim, plan.claims)
 

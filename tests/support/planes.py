@@ -3,6 +3,9 @@
 import base64
 import itertools
 import secrets
+from pathlib import Path
+
+import pytest
 
 from tests.lab.images import SHELL_IMAGE
 from tests.lab.kubectl import Kubectl
@@ -14,6 +17,13 @@ KARMADA_PROGRAMS = (
     "karmada-webhook",
 )
 WITHOUT_KARMADA = ("--skip-phases", ",".join(f"control-plane/{program}" for program in KARMADA_PROGRAMS))
+# These take half of an install's time, and a test of etcd's data needs none of them.
+ONLY_THE_API_SERVER = ("--skip-phases", "control-plane/kube-controller-manager,crds,webhooks,cluster-info")
+
+OFFICIAL_CRDS = Path(__file__).resolve().parents[3] / "shared/karmada-crds/v1.18.2/crds.tar.gz"
+needs_official_crds = pytest.mark.skipif(
+    not OFFICIAL_CRDS.exists(), reason=f"Karmada's official CRD bundle is not at {OFFICIAL_CRDS}"
+)
 
 # Kubernetes hands out the lowest NodePorts last, so no other Service gets one of these by chance.
 _ports = itertools.cycle(range(30001, 30086))
@@ -24,10 +34,14 @@ def unused_port():
 
 
 class Plane:
-    """As a context manager it purges at the end. Without `karmada`, Karmada's own programs are left out."""
+    """As a context manager it purges at the end.
 
-    def __init__(self, fedctl, host, *, storage="hostPath", karmada=False, namespace=None):
+    Without `karmada`, Karmada's own programs are left out. The flags in `always` go to every init.
+    """
+
+    def __init__(self, fedctl, host, *, storage="hostPath", karmada=False, namespace=None, always=()):
         self.fedctl, self.host, self.storage, self.karmada = fedctl, host, storage, karmada
+        self.always = always
         self.namespace = namespace or f"plane-{secrets.token_hex(4)}"
         self.port = unused_port()
         self.etcd_folder = f"/var/lib/etcd-of-{self.namespace}"
@@ -50,7 +64,8 @@ class Plane:
         return ("--port", self.port, "--etcd-storage-mode", self.storage, *storage, *helper)
 
     def init_arguments(self, *flags):
-        return ("init", "--namespace", self.namespace, *(() if self.karmada else WITHOUT_KARMADA), *flags)
+        skipping = () if self.karmada else WITHOUT_KARMADA
+        return ("init", "--namespace", self.namespace, *skipping, *self.always, *flags)
 
     def install(self, *flags, **options):
         """`fedctl init` with this plane's settings, which `flags` overrule."""
