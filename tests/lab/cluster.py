@@ -69,6 +69,12 @@ class Cluster(Kubectl):
     def import_image(self, archive):
         self.on_node(*CTR, "images", "import", archive)
 
+    def trust_registry(self, address, ca_file):
+        """Let the node pull from HOST:PORT, whose certificate that authority signed."""
+        folder = self.folder / "certs.d" / address
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ca_file, folder / "ca.crt")
+
     def recycle_volumes(self):
         """Wipe and offer again each `local` volume whose claim is gone. Returns their names."""
         return volumes.recycle(self)

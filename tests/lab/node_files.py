@@ -77,6 +77,8 @@ disable_apparmor = true
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = "{tools.CNI_BIN}"
 conf_dir = "{folder}/cni"
+[plugins."io.containerd.grpc.v1.cri".registry]
+config_path = "{folder}/certs.d"
 [plugins."io.containerd.internal.v1.opt"]
 path = "/var/lib/containerd-opt"
 """

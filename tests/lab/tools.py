@@ -13,6 +13,8 @@ from tests.lab.state import STATE, locked
 KUBERNETES_VERSION = "1.34.3"
 KUBERNETES = STATE / f"kubernetes-{KUBERNETES_VERSION}"
 ETCD = STATE / "etcd"
+REGISTRY = STATE / "registry"
+REGISTRY_PROGRAM = REGISTRY / "usr/bin/docker-registry"
 KUBERNETES_BIN, ETCD_BIN = KUBERNETES / "bin", ETCD / "usr/bin"
 CNI_BIN = Path("/usr/lib/cni")
 DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
@@ -25,6 +27,8 @@ PACKAGE_OF = {
     "ip": "iproute2",
     "busybox": "busybox",
     "modprobe": "kmod",
+    "skopeo": "skopeo",
+    "tinyproxy": "tinyproxy-bin",
 }
 DOWNLOAD_SECONDS = 1200
 RATTLER = "py-rattler==0.30.0"
@@ -45,7 +49,7 @@ def is_installed(folder):
 
 def obstacle():
     """Why `install` cannot work here, or None."""
-    needs_apt = not is_installed(ETCD) or not all(map(find, PACKAGE_OF))
+    needs_apt = not all(map(is_installed, (ETCD, REGISTRY))) or not all(map(find, PACKAGE_OF))
     if needs_apt and not (find("apt-get") and DEBIAN_KEYRING.exists()):
         return "the lab installs its programs with Debian's apt-get, which this machine lacks"
     if not is_installed(KUBERNETES) and not find("micromamba") and not importlib.util.find_spec("pip"):
@@ -59,6 +63,7 @@ def install(say):
         for folder, title, fetch in (
             (KUBERNETES, f"Kubernetes {KUBERNETES_VERSION}", fetch_kubernetes),
             (ETCD, "etcd", fetch_etcd),
+            (REGISTRY, "docker-registry", fetch_registry),
         ):
             if not is_installed(folder):
                 say(f"installing {title} in {folder}")
@@ -99,6 +104,16 @@ def fetch_micromamba(scratch):
     script, env = Path(__file__).with_name("get_micromamba.py"), os.environ | {"PYTHONPATH": str(library)}
     run(sys.executable, "-P", script, prefix, env=env, timeout=DOWNLOAD_SECONDS)
     return prefix / "bin/micromamba"
+
+
+def fetch_registry():
+    """Unpacked, because installing the package would start a registry on every address of the machine."""
+    REGISTRY.mkdir(parents=True)
+    apt_get("update")
+    apt_get("-oAPT::Sandbox::User=root", "download", "docker-registry", cwd=REGISTRY)
+    (package,) = REGISTRY.glob("*.deb")
+    run("dpkg-deb", "--extract", package, REGISTRY)
+    package.unlink()
 
 
 def fetch_etcd():
