@@ -41,6 +41,14 @@ def member_name(text: str) -> str:
     return name
 
 
+def _namespace_for_credentials(name: str) -> str:
+    if name.startswith(("kube-", EXECUTION_PREFIX)):
+        raise ValueError(
+            f"names that start with kube- or {EXECUTION_PREFIX} are reserved, so {name!r} cannot be used"
+        )
+    return name
+
+
 MemberName = Annotated[Text, AfterValidator(member_name)]
 
 
@@ -90,7 +98,7 @@ class Member(Section):
     """The member's API server as the control plane dials it. Default: as the kubeconfig does."""
     proxy: Annotated[str, blank_or(proxy_url)] = ""
     """The proxy through which the control plane dials it."""
-    cluster_namespace: Namespace = CLUSTER_NAMESPACE
+    cluster_namespace: Annotated[Namespace, AfterValidator(_namespace_for_credentials)] = CLUSTER_NAMESPACE
     provider: LabelValue = ""
     region: LabelValue = ""
     zones: Annotated[tuple[LabelValue, ...], BeforeValidator(listed)] = ()

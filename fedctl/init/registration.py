@@ -18,22 +18,32 @@ _FORBIDDEN_ROLE = {
 }
 
 
-def _is_denied(generator: Cluster) -> bool | None:
+def _withdraw_rights(run: Run) -> None:
+    for obj in run.blueprint.registration_rights:
+        run.control_plane().delete(Ref.of(obj))
+
+
+def _is_denied(generator: Cluster, run: Run) -> bool | None:
     try:
         generator.create(_FORBIDDEN_ROLE, dry_run=True)
     except ApiError as error:
         if "only an agent's rights" in error.message:
             return True
         raise
+    # Rights from an earlier run must not stay unguarded for as long as the wait lasts.
+    _withdraw_rights(run)
     return None
 
 
-def _policy_holds(control_plane: Cluster) -> bool:
+def _policy_holds(run: Run) -> bool:
+    control_plane = run.control_plane().cluster
     # In system:masters the generator passes authorisation without any grant, and meets the policy alone.
     target = replace(control_plane.target, as_user=GENERATOR, as_groups=("system:masters",))
     with Cluster(target, control_plane.name, control_plane.cancel) as generator:
         try:
-            return poll(generator, lambda: _is_denied(generator), timeout=_POLICY_SECONDS, what="the policy")
+            return poll(
+                generator, lambda: _is_denied(generator, run), timeout=_POLICY_SECONDS, what="the policy"
+            )
         except WaitTimeoutError:
             return False
 
@@ -42,7 +52,7 @@ def open_registration(run: Run) -> None:
     blueprint = run.blueprint
     try:
         run.ensure_inside(blueprint.registration_policy)
-        guarded = run.options.dry_run or _policy_holds(run.control_plane().cluster)
+        guarded = run.options.dry_run or _policy_holds(run)
     except ApiError as error:
         if error.status != 404:
             raise
@@ -50,8 +60,7 @@ def open_registration(run: Run) -> None:
     if guarded:
         run.ensure_inside(blueprint.registration_rights)
         return
-    for obj in blueprint.registration_rights:
-        run.control_plane().delete(Ref.of(obj))
+    _withdraw_rights(run)
     run.reporter.warn(
         "the API server does not enforce ValidatingAdmissionPolicy (it needs Kubernetes 1.30 or later, and "
         "that plugin on), so a token would be an administrator's key. Tokens cannot register members; "

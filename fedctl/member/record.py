@@ -142,6 +142,15 @@ def _says_the_same(first: Obj, second: Obj) -> bool:
     return all(read(first) == read(second) for read in (labels_of, annotations_of, lambda obj: obj["spec"]))
 
 
+def _refuse_a_taken_name(fresh: Obj, known: Obj | None, wanted: Obj) -> None:
+    if dig(fresh, "spec", "id") not in (dig(known, "spec", "id"), dig(wanted, "spec", "id")):
+        raise RefusedError(
+            f"another cluster took the name {wanted['metadata']['name']} while fedctl was adding this one",
+            left="this cluster is no member, and the Secrets of that name may hold its tokens",
+            next_step="choose another name, and add the other cluster again with --replace",
+        )
+
+
 def write_cluster(gate: Gate, known: Obj | None, revise: Callable[[Obj | None], Obj]) -> Obj:
     """Controllers write to a Cluster all the time, so `revise` is asked again after each conflict."""
     for tries_left in reversed(range(_TRIES)):
@@ -154,12 +163,9 @@ def write_cluster(gate: Gate, known: Obj | None, revise: Callable[[Obj | None], 
             if error.status != 409 or not tries_left:
                 raise
             fresh = gate.cluster.get(Ref.of(wanted))
-            # The name may have been taken since it was judged to be free.
-            if fresh is None or dig(fresh, "spec", "id") not in (
-                dig(known, "spec", "id"),
-                dig(wanted, "spec", "id"),
-            ):
+            if fresh is None:
                 raise
+            _refuse_a_taken_name(fresh, known, wanted)
             known = fresh
     raise AssertionError("the last try returns or raises")
 

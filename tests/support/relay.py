@@ -1,0 +1,46 @@
+"""A second way to one lab address: a plain TCP relay, or an HTTP proxy that knows only CONNECT."""
+
+import contextlib
+import select
+import socket
+import socketserver
+import threading
+
+
+def _shuttle(first, second):
+    while True:
+        for source in select.select([first, second], [], [])[0]:
+            if not (data := source.recv(65536)):
+                return
+            (second if source is first else first).sendall(data)
+
+
+class _Handler(socketserver.StreamRequestHandler):
+    def handle(self):
+        relay = self.server
+        if relay.is_proxy:
+            relay.asked_for.append(self.rfile.readline().split()[1].decode())
+            while self.rfile.readline().strip():
+                pass
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        with contextlib.suppress(OSError), socket.create_connection(relay.destination) as onward:
+            _shuttle(self.request, onward)
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    """Whatever a client asks for, it leads to `destination` alone."""
+
+    daemon_threads = True
+
+    def __init__(self, ip, destination, *, is_proxy=False):
+        super().__init__((ip, 0), _Handler)
+        self.destination, self.is_proxy, self.asked_for = destination, is_proxy, []
+        self.address = f"{ip}:{self.server_address[1]}"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
