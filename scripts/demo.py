@@ -1,5 +1,6 @@
 """Install Karmada on a throwaway cluster, use it and clean up. `make demo` runs this."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -10,6 +11,7 @@ from tests.lab import bed, machine
 from tests.lab.commands import LabError
 from tests.lab.programs import Fedctl
 from tests.lab.signals import interrupt_on_termination
+from tests.support.enrolment import Line, workload
 
 PARTIAL_INSTALL = """\
 These did not start, for want of Karmada's images:
@@ -39,11 +41,34 @@ def pull_karmada(folder):
 
 
 def show(fedctl, cluster, program, *args):
-    """Run a command as if typed, with its output on this terminal."""
-    print(f"\n$ {shlex.join([program, *args])}", flush=True)
+    """Run a command as if typed, with its output on this terminal. Returns its stdout."""
+    print(f"\n{cluster.name}$ {shlex.join([program, *args])}", flush=True)
     command = fedctl.command(args) if program == "fedctl" else [program, *args]
-    if code := subprocess.call(command, env=fedctl.environment(cluster), stdin=subprocess.DEVNULL):
-        raise LabError(f"{program} exited with {code}")
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+    done = subprocess.run(command, env=fedctl.environment(cluster), text=True, check=False, **streams)
+    print(done.stdout, end="", flush=True)
+    if done.returncode:
+        raise LabError(f"{program} exited with {done.returncode}")
+    return done.stdout
+
+
+def start(lab, name, archives):
+    cluster = lab.up(name)
+    for archive in archives:
+        cluster.import_image(archive)
+    return cluster
+
+
+def propagate(fedctl, host, member, karmada):
+    heading("Sending a Deployment to the member")
+    manifest = fedctl.home / "web.json"
+    manifest.write_text(
+        json.dumps({"apiVersion": "v1", "kind": "List", "items": workload("web", [member.name])})
+    )
+    show(fedctl, host, *karmada, "apply", "--filename", str(manifest))
+    for state in ("create", "condition=Available"):
+        show(fedctl, member, "kubectl", "wait", f"--for={state}", "deployment/web", "--timeout=2m")
+    show(fedctl, member, "kubectl", "get", "deployments,pods")
 
 
 def demonstrate(lab):
@@ -51,9 +76,7 @@ def demonstrate(lab):
 
     heading("Starting a throwaway Kubernetes cluster")
     lab.enter()
-    host = lab.up("demo")
-    for archive in archives:
-        host.import_image(archive)
+    host = start(lab, "demo", archives)
     fedctl, data = Fedctl(lab.folder / "home"), lab.folder / "karmada"
 
     heading("Installing Karmada")
@@ -61,7 +84,7 @@ def demonstrate(lab):
     if why_partial:
         phases = [f"control-plane/{program}" for program in machine.CONTROL_PLANE_PROGRAMS]
         init += ["--skip-phases", ",".join(phases)]
-    show(fedctl, host, "fedctl", *init)
+    said = show(fedctl, host, "fedctl", *init)
     show(fedctl, host, "kubectl", "get", "pods", "--namespace", "karmada-system")
 
     heading("Using the generated kubeconfig")
@@ -70,7 +93,11 @@ def demonstrate(lab):
     show(fedctl, host, *karmada, "api-resources", "--api-group", "policy.karmada.io")
     show(fedctl, host, *karmada, "get", "propagationpolicies", "--all-namespaces")
     if not why_partial:
+        heading("Starting a second cluster, and running the printed line there")
+        member = start(lab, "east", archives)
+        show(fedctl, member, "fedctl", *Line.printed_in(said).words)
         show(fedctl, host, *karmada, "get", "clusters")
+        propagate(fedctl, host, member, karmada)
     return why_partial
 
 
@@ -88,13 +115,13 @@ def main():
         print("\ndemo: interrupted; no cluster is left running", file=sys.stderr)
         sys.exit(130)
 
-    heading("Done. The cluster is removed, and the kubeconfig and token above with it.")
+    heading("Done. No cluster is left running, and the kubeconfig and token above are void.")
     if why_partial:
         programs = "\n  ".join(machine.CONTROL_PLANE_PROGRAMS)
         official = pull_images.OFFICIAL_REGISTRY
         print(PARTIAL_INSTALL.format(programs=programs, reason=why_partial, official=official))
     else:
-        print("The whole control plane ran. It listed no Clusters because no member had joined.")
+        print("The whole control plane ran, a member registered, and a Deployment arrived there.")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from tests.lab import images, machine, tools
 from tests.lab.commands import CommandError, LabError, run
 
 OFFICIAL_REGISTRY = "docker.io/karmada"
+PROGRAMS = (*machine.CONTROL_PLANE_PROGRAMS, "karmada-agent")
 ANSWER_SECONDS, PULL_SECONDS = 20, 600
 
 
@@ -17,10 +18,10 @@ def source_of(registry, program):
 
 
 def pull(registry, folder, say):
-    """Archives of the control plane's images, under their official names."""
+    """Archives of the control plane's images and the agent's, under their official names."""
     tools.install_debian_packages({"skopeo": "skopeo"}, say)
     verify = str(not registry.startswith("http://")).lower()
-    sources = {program: source_of(registry, program) for program in machine.CONTROL_PLANE_PROGRAMS}
+    sources = {program: source_of(registry, program) for program in PROGRAMS}
     # Asking for the manifests first keeps the wait short where the registry is blocked or lacks an image.
     for source in sources.values():
         skopeo("inspect", "--raw", f"--tls-verify={verify}", source, seconds=ANSWER_SECONDS)
