@@ -42,7 +42,8 @@ class Pruning:
 
     def carry_out(self, applied: list[Outcome]) -> list[Outcome]:
         """A newcomer that failed may be a mistyped name, or the successor of a member that is to go."""
-        known = set(map(name_of, self._run.members))
+        # One that an earlier run registered, but that Karmada has never reached, is still a newcomer.
+        known = {name_of(obj) for obj in self._run.members if dig(obj, "status", "kubernetesVersion")}
         newcomers = [outcome.name for outcome in applied if outcome.error and outcome.name not in known]
         leaving = [outcome for outcome in self._outcomes if outcome.name in self._departures]
         if not newcomers:
