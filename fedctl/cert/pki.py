@@ -8,7 +8,7 @@ from cryptography.exceptions import InvalidSignature
 from fedctl.base.durations import parse_duration
 from fedctl.base.errors import RefusedError
 from fedctl.cert import issue, pem
-from fedctl.cert.table import AUTHORITIES, LEAVES, Leaf
+from fedctl.cert.table import ADDON_LEAVES, AUTHORITIES, ESTIMATOR_AUTHORITY, Leaf, leaves_of
 from fedctl.config.components import API_SERVER, ETCD
 from fedctl.config.model import Config
 from fedctl.config.state import State
@@ -74,7 +74,7 @@ def names_for(leaf: Leaf, config: Config, state: State, namespace: str) -> list[
     if leaf.service == API_SERVER.name:
         names += [leaf.service, f"{leaf.service}.{namespace}", "localhost", "127.0.0.1", "::1"]
         names += ["kubernetes", "kubernetes.default", "kubernetes.default.svc"]
-        names += [*state.addresses, config.components.api_server.advertise_address]
+        names += [*state.addresses, *state.load_balancer, config.components.api_server.advertise_address]
         names += [*config.certificates.external_dns, *config.certificates.external_ip]
     return list(dict.fromkeys(filter(None, names)))
 
@@ -90,17 +90,22 @@ def _still_serves(pki: Pki, leaf: Leaf, authority: issue.Authority, names: list[
     return matches and fresh and set(names) == set(pem.names_in(certificate))
 
 
+def _new_authority(name: str, common_name: str, config: Config) -> dict[str, str]:
+    lifetime = max(issue.AUTHORITY_LIFETIME, parse_duration(config.certificates.validity_period))
+    authority = issue.new_authority(common_name, issue.new_key(config.certificates.key_algorithm), lifetime)
+    return {
+        f"{name}.crt": pem.certificate_text(authority.certificate),
+        f"{name}.key": pem.key_text(authority.key),
+    }
+
+
 def found_pki(config: Config, supplied: Mapping[str, str]) -> Pki:
     """The keys that last as long as the data: the CAs and the ServiceAccount signing key."""
-    algorithm = config.certificates.key_algorithm
-    lifetime = max(issue.AUTHORITY_LIFETIME, parse_duration(config.certificates.validity_period))
-    signing_key = issue.new_key(algorithm)
+    signing_key = issue.new_key(config.certificates.key_algorithm)
     files = {"sa.key": pem.key_text(signing_key), "sa.pub": pem.public_key_text(signing_key), **supplied}
     for name, common_name in AUTHORITIES.items():
         if f"{name}.crt" not in files:
-            authority = issue.new_authority(common_name, issue.new_key(algorithm), lifetime)
-            files[f"{name}.crt"] = pem.certificate_text(authority.certificate)
-            files[f"{name}.key"] = pem.key_text(authority.key)
+            files |= _new_authority(name, common_name, config)
     return Pki(files)
 
 
@@ -119,17 +124,32 @@ def issue_pair(
     return {f"{leaf.name}.crt": pem.certificate_text(certificate), f"{leaf.name}.key": pem.key_text(key)}
 
 
+def _fitted_to_addons(pki: Pki, config: Config, leaves: list[Leaf]) -> Pki:
+    """No data depends on an add-on's keys, so they come and go with it."""
+    wanted = {name for leaf in leaves for name in (leaf.name, leaf.signer)}
+    optional = {ESTIMATOR_AUTHORITY, *(leaf.name for leaf in ADDON_LEAVES)}
+
+    def stays(file: str) -> bool:
+        name = file.rpartition(".")[0]
+        return name in wanted or not (name in optional or name.startswith("estimator-of-"))
+
+    files = {file: text for file, text in pki.items() if stays(file)}
+    if ESTIMATOR_AUTHORITY in wanted and f"{ESTIMATOR_AUTHORITY}.key" not in files:
+        files |= _new_authority(ESTIMATOR_AUTHORITY, ESTIMATOR_AUTHORITY, config)
+    return Pki(files)
+
+
 def with_leaves(pki: Pki, config: Config, state: State, namespace: str, *, renew: bool = False) -> Pki:
     """`pki` with each leaf issued that is missing, expired or names the wrong hosts."""
-    authorities = {name: pki.authority(name) for name in AUTHORITIES}
+    leaves = leaves_of(config)
+    pki = _fitted_to_addons(pki, config, leaves)
+    authorities = {name: pki.authority(name) for name in {*AUTHORITIES, *(leaf.signer for leaf in leaves)}}
     try:
         pki |= {"sa.pub": pem.public_key_text(pem.load_key(pki["sa.key"]))}
     except (KeyError, ValueError):
         raise _lost("the ServiceAccount signing key") from None
     lifetime = parse_duration(config.certificates.validity_period)
-    for leaf in LEAVES:
-        if leaf.signer == "etcd-ca" and config.storage == "external":
-            continue
+    for leaf in leaves:
         names, authority = names_for(leaf, config, state, namespace), authorities[leaf.signer]
         if renew or not _still_serves(pki, leaf, authority, names):
             pki |= issue_pair(leaf, authority, lifetime, names, config.certificates.key_algorithm)

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from fedctl.config.model import Config
+
 AUTHORITIES = {"ca": "karmada", "front-proxy-ca": "front-proxy-ca", "etcd-ca": "etcd-ca"}
 """File name and common name."""
 
@@ -42,6 +44,32 @@ LEAVES = (
     Leaf("aggregated-apiserver-etcd-client", "etcd-ca", "karmada-aggregated-apiserver-etcd-client"),
 )
 
+# An estimator answers any client that its CA signed, which must not include members' agents.
+ESTIMATOR_AUTHORITY = "estimator-ca"
+
+ADDON_LEAVES = (
+    Leaf("descheduler-client", "ca", "system:karmada:descheduler"),
+    Leaf("search-client", "ca", "system:karmada:search"),
+    Leaf("metrics-adapter-client", "ca", "system:karmada:metrics-adapter"),
+    Leaf("search", "ca", "karmada-search", "server", service="karmada-search"),
+    Leaf("metrics-adapter", "ca", "karmada-metrics-adapter", "server", service="karmada-metrics-adapter"),
+    Leaf("search-etcd-client", "etcd-ca", "karmada-search-etcd-client"),
+    Leaf("scheduler-estimator-client", ESTIMATOR_AUTHORITY, "karmada-scheduler"),
+    Leaf("descheduler-estimator-client", ESTIMATOR_AUTHORITY, "karmada-descheduler"),
+)
+
+
+def leaves_of(config: Config) -> list[Leaf]:
+    """The certificates that this config calls for."""
+    used = {file for entry in config.running for file in (*config.files_of(entry), f"{entry.identity}.crt")}
+    estimators = [
+        Leaf(f"estimator-of-{entry.member}", ESTIMATOR_AUTHORITY, entry.name, "server", service=entry.name)
+        for entry in config.running
+        if entry.member
+    ]
+    leaves = [*LEAVES, *(entry for entry in ADDON_LEAVES if f"{entry.name}.crt" in used), *estimators]
+    return [entry for entry in leaves if entry.signer != "etcd-ca" or config.storage != "external"]
+
 
 def leaf(name: str) -> Leaf:
-    return next(entry for entry in LEAVES if entry.name == name)
+    return next(entry for entry in (*LEAVES, *ADDON_LEAVES) if entry.name == name)

@@ -9,7 +9,7 @@ from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.check import cluster, nodes
 from fedctl.check.checks import Check, Problem
-from fedctl.config.components import API_SERVER, ETCD
+from fedctl.config.components import API_SERVER
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import is_ours
@@ -52,18 +52,21 @@ def rights_needed(namespace: str, *, exists: bool, nodes: bool) -> Iterator[clus
         yield cluster.Right("list", "", "nodes")
 
 
+def _publishes_a_node(install: Install) -> bool:
+    server = install.config.components.api_server
+    return server.networking.service_type == "NodePort" and not server.advertise_address
+
+
 def _rights(site: Site) -> Iterator[Problem]:
     install = site.install
-    needs_nodes = (
-        install.config.storage == "hostPath" or not install.config.components.api_server.advertise_address
-    )
+    needs_nodes = install.config.storage == "hostPath" or _publishes_a_node(install)
     return cluster.rights(
         site.host, rights_needed(install.namespace, exists=bool(site.namespace), nodes=needs_nodes)
     )
 
 
 def _address(site: Site) -> Iterator[Problem]:
-    if not (site.install.state.addresses or site.install.config.components.api_server.advertise_address):
+    if _publishes_a_node(site.install) and not site.install.state.addresses:
         yield Problem("no node has an IP address to publish", "give --karmada-apiserver-advertise-address")
 
 
@@ -108,7 +111,8 @@ def _node_port_range(site: Site) -> tuple[int, int]:
 
 
 def _node_port(site: Site) -> Iterator[Problem]:
-    port = site.install.config.components.api_server.networking.port
+    if (port := site.install.config.components.api_server.node_port) is None:
+        return
     own = Ref("v1", "Service", API_SERVER.name, site.install.namespace)
     for service in site.host.list(Ref("v1", "Service")):
         ports = [entry.get("nodePort") for entry in dig(service, "spec", "ports", default=[])]
@@ -124,9 +128,8 @@ def _node_port(site: Site) -> Iterator[Problem]:
 
 
 def _objections_by_node(site: Site) -> dict[str, str]:
-    config = site.install.config
-    selector, tolerations = config.etcd.local.node_selector_labels, manifests.tolerations(ETCD, config)
-    return {name_of(node): ", ".join(nodes.objections(node, selector, tolerations)) for node in site.nodes}
+    placement = manifests.etcd_placement(site.install.config)
+    return {name_of(node): ", ".join(nodes.objections(node, *placement)) for node in site.nodes}
 
 
 def _no_fit_node(site: Site) -> Problem:
@@ -157,7 +160,7 @@ def _etcd_node(site: Site) -> Iterator[Problem]:
 
 
 def _storage_class(site: Site) -> Iterator[Problem]:
-    wanted = site.install.config.etcd.local.storage_classes_name
+    wanted = site.install.config.etcd.local.storage_classes_name or site.install.state.storage_class
     if site.install.config.storage != "PVC" or site.install.state.holds_data:
         return
     classes = [name_of(entry) for entry in site.host.list(Ref("storage.k8s.io/v1", "StorageClass"))]

@@ -23,8 +23,33 @@ def _lacking_labels(node: Obj, selector: Mapping[str, str]) -> list[str]:
     return [f"{key}={value}" for key, value in {**linux, **selector}.items() if labels.get(key) != value]
 
 
-def objections(node: Obj, selector: Mapping[str, str], tolerations: Sequence[Obj]) -> Iterator[str]:
-    """Why a Pod cannot go to this node."""
+def _meets(requirement: Obj, fields: Mapping[str, str]) -> bool:
+    value, listed = fields.get(requirement["key"]), requirement.get("values", [])
+    match requirement["operator"]:
+        case "In" | "NotIn" as operator:
+            return bool((value in listed) == (operator == "In"))
+        case "Exists" | "DoesNotExist" as operator:
+            return bool((value is not None) == (operator == "Exists"))
+        case operator:
+            try:
+                return (int(value or "") - int(listed[0])) * (1 if operator == "Gt" else -1) > 0
+            except (ValueError, IndexError):
+                return False
+
+
+def _matches(term: Obj, node: Obj) -> bool:
+    by_label = all(_meets(entry, labels_of(node)) for entry in term.get("matchExpressions", []))
+    return by_label and all(
+        _meets(entry, {"metadata.name": name_of(node)}) for entry in term.get("matchFields", [])
+    )
+
+
+def objections(
+    node: Obj, selector: Mapping[str, str], tolerations: Sequence[Obj], terms: Sequence[Obj] = ()
+) -> Iterator[str]:
+    """Why a Pod cannot go to this node. `terms` are those of a required node affinity."""
+    if terms and not any(_matches(term, node) for term in terms):
+        yield "does not match the node affinity"
     if not holds(node, "Ready"):
         yield "is not Ready"
     if dig(node, "spec", "unschedulable"):
@@ -38,11 +63,17 @@ def objections(node: Obj, selector: Mapping[str, str], tolerations: Sequence[Obj
             yield f"has the taint {taint['key']}{value}:{taint['effect']}"
 
 
-def choose(nodes: list[Obj], selector: Mapping[str, str], tolerations: Sequence[Obj], earlier: str) -> str:
+def choose(
+    nodes: list[Obj],
+    selector: Mapping[str, str],
+    tolerations: Sequence[Obj],
+    earlier: str,
+    terms: Sequence[Obj] = (),
+) -> str:
     """The best node among those that the selector allows, fit or not; nothing if it allows none."""
 
     def rank(node: Obj) -> tuple[bool, bool, bool, str]:
-        unfit = any(objections(node, selector, tolerations))
+        unfit = any(objections(node, selector, tolerations, terms))
         return unfit, name_of(node) != earlier, bool(dig(node, "spec", "taints")), name_of(node)
 
     allowed = [node for node in nodes if not _lacking_labels(node, selector)]

@@ -80,24 +80,24 @@ Sha256 = Annotated[
 ]
 
 
-def chosen_settings(typed: dict[str, list[str]]) -> "tuple[Config, Release]":
+def chosen_settings(typed: dict[str, list[str]], file: str) -> "tuple[Config, Release]":
     """From flags to the settings that decide the images, for `list`, `save` and `mirror` alike."""
     from fedctl.cli.reporting import Lines
+    from fedctl.config.init_file import gather
     from fedctl.config.releases import DEFAULT_RELEASE
-    from fedctl.config.settings import from_flags
-    from fedctl.config.validation import validate
     from fedctl.manifests import images
 
-    settings, problems = from_flags(typed)
-    verdict = validate(settings)
-    if problems := problems + verdict.wrong_values + verdict.conflicts:
+    verdict = gather(typed, file)
+    if problems := verdict.wrong_values + verdict.conflicts:
         raise InputError.of(problems)
     for note in images.notes(verdict.config, DEFAULT_RELEASE):
         Lines().note(note)
     return verdict.config, DEFAULT_RELEASE
 
 
-def list_images(typed: dict[str, list[str]], output: options.Output = "text") -> None:
+def list_images(
+    typed: dict[str, list[str]], config: options.ConfigFile = "", output: options.Output = "text"
+) -> None:
     """Print the images that a control plane and its agents use, one a line.
 
     It takes every setting of `init`, and needs no cluster.
@@ -106,7 +106,7 @@ def list_images(typed: dict[str, list[str]], output: options.Output = "text") ->
     from fedctl.manifests import images
 
     form = options.output_format(output)
-    names = images.all_images(*chosen_settings(typed))
+    names = images.all_images(*chosen_settings(typed, config))
     if form == "json":
         print_json({"images": names})
     else:
@@ -120,6 +120,7 @@ def save_images(
     ca_files: CaFiles = None,
     insecure: InsecureHosts = None,
     timeout: Timeout = _DEFAULT_TIMEOUT,
+    config: options.ConfigFile = "",
     output: options.Output = "text",
 ) -> None:
     """Write the images of `images list` into one OCI archive.
@@ -135,7 +136,7 @@ def save_images(
     from fedctl.registry.save import save
 
     form, path = options.output_format(output), user_path(file)
-    wanted = wanted_images(*chosen_settings(typed))
+    wanted = wanted_images(*chosen_settings(typed, config))
     architectures = parse_architectures(arch or _DEFAULT_ARCHITECTURES)
     with _skopeo(ca_files, insecure, timeout) as skopeo, reporting() as reporter:
         saved = save(skopeo, wanted, architectures, path, reporter)
@@ -182,6 +183,7 @@ def mirror_images(
     ca_files: CaFiles = None,
     insecure: InsecureHosts = None,
     timeout: Timeout = _DEFAULT_TIMEOUT,
+    config: options.ConfigFile = "",
     output: options.Output = "text",
 ) -> None:
     """Copy the images of `images list` straight into a private registry.
@@ -194,7 +196,7 @@ def mirror_images(
     from fedctl.registry.oci import parse_architectures
 
     form, registry = options.output_format(output), _target_registry(to)
-    wanted = wanted_images(*chosen_settings(typed))
+    wanted = wanted_images(*chosen_settings(typed, config))
     architectures = parse_architectures(arch or _DEFAULT_ARCHITECTURES)
     with _skopeo(ca_files, insecure, timeout) as skopeo, reporting() as reporter:
         loaded = Loader(skopeo, registry, drop_architectures, reporter).mirror(wanted, architectures)

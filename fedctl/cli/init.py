@@ -19,8 +19,11 @@ EXAMPLES = """
   # Only the etcd and Kubernetes images from the Chinese mirror
   fedctl init --kube-image-mirror-country cn
 
-  # Three etcd members on claims
-  fedctl init --etcd-storage-mode PVC --storage-classes-name fast --etcd-replicas 3
+  # Highly available, behind a load balancer
+  fedctl init --profile ha --storage-classes-name fast --service-type LoadBalancer
+
+  # From a file; `fedctl config print` gives one to start from
+  fedctl init --config karmada.yaml
 
   # Later: see what one more name would change; everything else is remembered
   fedctl init --cert-external-dns karmada.example.com --dry-run
@@ -39,6 +42,7 @@ def _parsed(flag: str, parse: Callable[[Any], Any], value: Any, problems: list[s
 
 def init(
     typed: dict[str, list[str]],
+    config: options.ConfigFile = "",
     dry_run: options.DryRun = False,
     output: Annotated[
         str,
@@ -60,7 +64,6 @@ def init(
     skip_token_print: Annotated[
         bool, switch("--skip-token-print", help="Keep the token out of the output.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
 ) -> None:
     """Install a Karmada control plane into a cluster; or resume, repair or change the one there.
 
@@ -78,7 +81,7 @@ def init(
     skipped = _parsed("--skip-phases", skipped_phases, split_commas(skip_phases or []), problems)
     ignored = _parsed("--ignore-preflight-errors", ignored_checks, split_commas(ignore or []), problems)
     ttl = _parsed("--token-ttl", parse_duration, token_ttl, problems)
-    request = read_request(typed, split_commas(unset or []), problems)
+    request = read_request(typed, split_commas(unset or []), problems, config)
 
     from fedctl.cli import init_result
     from fedctl.cli.reporting import reporting

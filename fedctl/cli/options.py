@@ -31,12 +31,22 @@ Context = Annotated[str, text("--context", metavar="NAME", help="The kubeconfig'
 Namespace = Annotated[
     str, text("--namespace", "-n", metavar="NAME", help="The control plane's. Default: found in the host.")
 ]
+ConfigFile = Annotated[
+    str,
+    text(
+        "--config",
+        metavar="FILE",
+        help="A KarmadaInitConfig, or - for stdin. It replaces stored settings; flags beat it.",
+    ),
+]
 DryRun = Annotated[bool, switch("--dry-run", help="Show what would change, and change nothing.")]
 Yes = Annotated[bool, switch("--yes", "-y", help="Do not ask.")]
 Output = Annotated[str, text("--output", "-o", metavar="FORMAT", help="text or json.")]
 
 _DEBUG = Annotated[bool, switch("--debug", help="Log each request, and show a traceback with an error.")]
 _VERBOSITY = Annotated[int, text("--v", "-v", metavar="N", help="From 4 on, as --debug.", hidden=True)]
+
+_NEEDLESS_YES = Annotated[bool, typer.Option("--yes", "-y", hidden=True)]
 
 debugging = False
 
@@ -74,19 +84,23 @@ def _setting(name: str, flag: Flag, topic: str, *, hidden: bool) -> inspect.Para
 
 
 def command(
-    app: typer.Typer, name: str, examples: str = "", shown_settings: Iterable[str] | None = None
+    app: typer.Typer,
+    name: str,
+    examples: str = "",
+    shown_settings: Iterable[str] | None = None,
+    topics: dict[str, list[Flag]] = TOPICS,
 ) -> Callable[[Function], Function]:
-    """Add a command. One with a `typed` parameter takes every config flag, and gets their texts by path."""
+    """Add a command. One with a `typed` parameter takes the flags of `topics`, and gets their texts by path."""
 
     def add(function: Function) -> Function:
         parameters = dict(inspect.signature(function).parameters)
         takes_settings = parameters.pop("typed", None) is not None
-        shown = set(TOPICS if shown_settings is None else shown_settings)
-        flags = [(topic, flag) for topic in TOPICS for flag in TOPICS[topic]] if takes_settings else []
+        shown = set(topics if shown_settings is None else shown_settings)
+        flags = [(topic, flag) for topic in topics for flag in topics[topic]] if takes_settings else []
         names = {f"setting_{index}": entry for index, entry in enumerate(flags)}
 
         @functools.wraps(function)
-        def invoke(*, debug: bool, verbosity: int, **values: Any) -> None:
+        def invoke(*, debug: bool, verbosity: int, needless_yes: bool = False, **values: Any) -> None:
             if debug or verbosity >= 4:
                 _start_debugging()
             given = {flag.path: values.pop(key) for key, (_, flag) in names.items()}
@@ -94,6 +108,8 @@ def command(
 
         declared = [
             *(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters.values()),
+            # A script may give --yes to any command, whether or not that has a question.
+            *([] if "yes" in parameters else [_keyword("needless_yes", _NEEDLESS_YES, False)]),
             _keyword("debug", _DEBUG, False),
             _keyword("verbosity", _VERBOSITY, 0),
             *(_setting(key, flag, topic, hidden=topic not in shown) for key, (topic, flag) in names.items()),

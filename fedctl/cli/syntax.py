@@ -63,6 +63,14 @@ class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         options = _options_of(self, ctx, switches=True)
         switches = {name: option.opts[0] for option in options for name in option.opts}
+        for option in options:
+            # Dropping `--x=false` would leave a switch that is on by default, so it becomes its opposite.
+            offs = (
+                {f"{name}={value}" for name in option.opts for value in _FALSE}
+                if option.secondary_opts
+                else ()
+            )
+            args = [option.secondary_opts[0] if word.lower() in offs else word for word in args]
         return super().parse_args(ctx, normalise(args, switches, _flags_with_a_value(self, ctx)))
 
     def format_options(self, ctx: Any, formatter: Any) -> None:

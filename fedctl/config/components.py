@@ -19,6 +19,15 @@ class Port(NamedTuple):
     container: int
 
 
+class Api(NamedTuple):
+    """An API group that a component serves through the API server."""
+
+    version: str
+    group: str
+    group_priority: int = 2000
+    version_priority: int = 10
+
+
 class Component(NamedTuple):
     name: str
     """Of the workload, its container and its Service."""
@@ -33,6 +42,13 @@ class Component(NamedTuple):
     identity: str = ""
     """The certificate in its kubeconfig."""
     lease: bool = False
+    apis: tuple[Api, ...] = ()
+    member: str = ""
+    """For an estimator, whose it is."""
+
+    @property
+    def is_addon(self) -> bool:
+        return self.setting.startswith("addons.")
 
     @property
     def flag(self) -> str:
@@ -76,6 +92,7 @@ AGGREGATED_API_SERVER = Component(
     ports=(Port("server", 443, 8443),),
     files=(*pair("aggregated-apiserver"), "etcd-ca.crt", *pair("aggregated-apiserver-etcd-client")),
     identity="aggregated-apiserver-client",
+    apis=(Api("v1alpha1", "cluster.karmada.io"),),
 )
 KUBE_CONTROLLER_MANAGER = Component(
     "kube-controller-manager",
@@ -126,3 +143,65 @@ COMPONENTS = (
     CONTROLLER_MANAGER,
     WEBHOOK,
 )
+
+DESCHEDULER = Component(
+    "karmada-descheduler",
+    "addons.karmadaDescheduler",
+    "/bin/karmada-descheduler",
+    "karmada",
+    Health(10358),
+    files=("estimator-ca.crt", *pair("descheduler-estimator-client")),
+    identity="descheduler-client",
+    lease=True,
+)
+SEARCH = Component(
+    "karmada-search",
+    "addons.karmadaSearch",
+    "/bin/karmada-search",
+    "karmada",
+    Health(8443, "HTTPS", "/readyz", "/livez"),
+    ports=(Port("server", 443, 8443),),
+    files=(*pair("search"), "etcd-ca.crt", *pair("search-etcd-client")),
+    identity="search-client",
+    apis=(Api("v1alpha1", "search.karmada.io"),),
+)
+METRICS_ADAPTER = Component(
+    "karmada-metrics-adapter",
+    "addons.karmadaMetricsAdapter",
+    "/bin/karmada-metrics-adapter",
+    "karmada",
+    Health(8443, "HTTPS", "/readyz", "/healthz"),
+    ports=(Port("server", 443, 8443),),
+    files=pair("metrics-adapter"),
+    identity="metrics-adapter-client",
+    apis=(
+        Api("v1beta1", "metrics.k8s.io", 100, 200),
+        Api("v1beta1", "custom.metrics.k8s.io", 100, 200),
+        Api("v1beta2", "custom.metrics.k8s.io", 100, 200),
+    ),
+)
+ESTIMATOR = Component(
+    "karmada-scheduler-estimator",
+    "addons.karmadaSchedulerEstimator",
+    "/bin/karmada-scheduler-estimator",
+    "karmada",
+    Health(10351),
+    ports=(Port("grpc", 10352, 10352),),
+)
+"""What every member's estimator shares; `estimator_of` gives the one that runs."""
+
+ADDONS = (DESCHEDULER, SEARCH, METRICS_ADAPTER, ESTIMATOR)
+
+
+def estimator_kubeconfig(member: str) -> str:
+    """The file with an estimator's read-only access to its member. It is stored with the keys."""
+    return f"estimator-of-{member}.kubeconfig"
+
+
+def estimator_of(member: str) -> Component:
+    files = ("estimator-ca.crt", *pair(f"estimator-of-{member}"), estimator_kubeconfig(member))
+    return ESTIMATOR._replace(name=f"{ESTIMATOR.name}-{member}", files=files, member=member)
+
+
+SCHEDULER_WITH_ESTIMATORS = ("estimator-ca.crt", *pair("scheduler-estimator-client"))
+"""What the scheduler mounts once any member has an estimator."""

@@ -2,14 +2,15 @@
 
 from typing import Literal, NamedTuple
 
-from fedctl.config.components import COMPONENTS, ETCD, Component
+from fedctl.config.components import ADDONS, COMPONENTS, ETCD, Component
 from fedctl.config.releases import DEFAULT_RELEASE
 
 NAMESPACE = "components.karmadaAPIServer.networking.namespace"
-PORT = "components.karmadaAPIServer.networking.port"
+NETWORKING = "components.karmadaAPIServer.networking"
+PORT = f"{NETWORKING}.port"
 ADVERTISE_ADDRESS = "components.karmadaAPIServer.advertiseAddress"
 
-Shape = Literal["text", "blankable", "list", "labels", "arguments"]
+Shape = Literal["text", "blankable", "list", "labels", "annotations", "arguments"]
 
 
 class Flag(NamedTuple):
@@ -51,6 +52,10 @@ def _component_flags(component: Component) -> list[Flag]:
 
 # fmt: off
 TOPICS: dict[str, list[Flag]] = {
+    "Availability": [
+        Flag("--profile", "NAME", "profile",
+             "default, or ha: three etcd members on claims, and two of every other component."),
+    ],
     "Host cluster": [
         Flag("--kubeconfig", "FILE", "hostCluster.kubeconfig",
              "Default: $KUBECONFIG, then ~/.kube/config, then the Pod's own account."),
@@ -65,6 +70,15 @@ TOPICS: dict[str, list[Flag]] = {
         Flag("--port -p", "PORT", PORT, "The API server's NodePort. Default: 32443."),
         Flag("--karmada-apiserver-advertise-address", "ADDRESS", ADVERTISE_ADDRESS,
              "The IP or name that kubeconfigs and members dial. Default: a control-plane node's."),
+        Flag("--advertise-port", "PORT", f"{NETWORKING}.advertisePort",
+             "The port that they dial, where something in between changes it."),
+        Flag("--service-type", "TYPE", f"{NETWORKING}.serviceType",
+             "NodePort, LoadBalancer or ClusterIP. Default: NodePort."),
+        Flag("--service-annotations", "K=V", "components.karmadaAPIServer.serviceAnnotations",
+             "An annotation for the API server's Service; repeat the flag for more.", "annotations"),
+        Flag("--load-balancer-class", "NAME", f"{NETWORKING}.loadBalancerClass", "Default: the cluster's own."),
+        Flag("--ip-families", "FAMILIES", f"{NETWORKING}.ipFamilies",
+             "IPv4, IPv6 or both; the first is published. Default: all that the host has.", "list"),
     ],
     "Images": [
         Flag("--private-image-registry", "REGISTRY", "images.privateRegistry.registry",
@@ -90,7 +104,7 @@ TOPICS: dict[str, list[Flag]] = {
         Flag("--etcd-node-selector-labels", "K=V,...", "etcd.local.nodeSelectorLabels",
              "hostPath: labels that etcd's node must have.", "labels"),
         Flag("--storage-classes-name", "NAME", "etcd.local.storageClassesName",
-             "PVC: the StorageClass; required."),
+             "PVC: the StorageClass. Required, unless --profile ha can take the default one."),
         Flag("--etcd-pvc-size", "SIZE", "etcd.local.pvcSize", "PVC: the size of each claim. Default: 5Gi."),
     ],
     "External etcd": [
@@ -127,7 +141,20 @@ TOPICS: dict[str, list[Flag]] = {
 }
 # fmt: on
 
-FLAGS = {flag.path: flag for flags in TOPICS.values() for flag in flags}
+
+def _addon_flags(addon: Component) -> list[Flag]:
+    """karmadactl shortens an add-on's name differently for each of its flags."""
+    short = addon.name.removeprefix("karmada-").removeprefix("scheduler-")
+    spellings = {"replicas": f"--karmada-{short}-replicas", "priorityClass": f"--{short}-priority-class"}
+    return [
+        flag._replace(spellings=spellings.get(flag.path.rpartition(".")[2], flag.spellings))
+        for flag in _component_flags(addon)
+    ]
+
+
+ADDON_TOPICS = {f"Add-on {addon.name}": _addon_flags(addon) for addon in ADDONS}
+
+FLAGS = {flag.path: flag for flags in (TOPICS | ADDON_TOPICS).values() for flag in flags}
 
 
 def flag_for(path: str) -> str:

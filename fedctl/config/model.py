@@ -1,58 +1,51 @@
 """Every setting of a control plane, in the shape of karmadactl's `KarmadaInitConfig.spec`."""
 
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from fedctl.config import values
-from fedctl.config.components import COMPONENTS, ETCD, KARMADA_NAMESPACE, Component
+from fedctl.config.components import (
+    ADDONS,
+    API_PORT,
+    COMPONENTS,
+    ESTIMATOR,
+    ETCD,
+    KARMADA_NAMESPACE,
+    SCHEDULER,
+    SCHEDULER_WITH_ESTIMATORS,
+    Component,
+    estimator_of,
+)
+from fedctl.config.member import MemberName
+from fedctl.config.pod import Proxy
 from fedctl.config.releases import KUBE_MIRRORS
+from fedctl.config.section import (
+    Count,
+    Image,
+    Labels,
+    Name,
+    Names,
+    Namespace,
+    PullPolicy,
+    Registry,
+    Section,
+    Text,
+    blank_or,
+    listed,
+)
+from fedctl.config.urls import server_url
+from fedctl.config.workload import Annotations, Tag, Workload
 
-
-def _blank_or(check: Callable[[str], str]) -> AfterValidator:
-    return AfterValidator(lambda text: check(text) if text else "")
-
-
-def _not_a_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError(f"{str(value).lower()} is not a whole number")
-    return value
-
-
-Count = Annotated[int, BeforeValidator(_not_a_boolean)]
-Name = Annotated[str, _blank_or(values.object_name)]
-Image = Annotated[str, _blank_or(values.image)]
-Registry = Annotated[str, _blank_or(values.registry)]
-Tag = Annotated[str, _blank_or(values.image_tag)]
-Labels = dict[
-    Annotated[str, AfterValidator(values.label_key)], Annotated[str, AfterValidator(values.label_value)]
-]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", alias_generator=to_camel, defer_build=True)
-
-
-class Argument(Section):
-    name: Annotated[str, AfterValidator(values.argument_name)]
-    value: str | None = None
-
-
-class Workload(Section):
-    image: Image = ""
-    replicas: Count = Field(default=1, ge=1, le=100)
-    priority_class: Name = "system-node-critical"
-    extra_args: tuple[Argument, ...] = ()
+Port = Annotated[Count, Field(ge=1, le=65535)]
 
 
 class LocalEtcd(Workload):
     storage_mode: Annotated[str, AfterValidator(values.one_of("hostPath", "emptyDir", "PVC"))] = "hostPath"
-    data_path: Annotated[str, _blank_or(values.node_folder)] = "/var/lib/karmada-etcd"
+    data_path: Annotated[str, blank_or(values.node_folder)] = "/var/lib/karmada-etcd"
     node_selector_labels: Labels = {}
     storage_classes_name: Name = ""
-    pvc_size: Annotated[str, AfterValidator(values.size)] = "5Gi"
+    pvc_size: Annotated[Text, AfterValidator(values.size)] = "5Gi"
 
 
 class ExternalEtcd(Section):
@@ -60,7 +53,7 @@ class ExternalEtcd(Section):
     ca_file: str = ""
     cert_file: str = ""
     key_file: str = ""
-    key_prefix: str = ""
+    key_prefix: Text = ""
 
 
 class Etcd(Section):
@@ -83,10 +76,16 @@ class Certificates(Section):
     ] = "ECDSA-P256"
 
 
+class SecretRef(Section):
+    name: Name = ""
+
+
 class HostCluster(Section):
     kubeconfig: str = ""
-    context: str = ""
-    domain: Annotated[str, _blank_or(values.dns_name)] = ""
+    context: Text = ""
+    api_endpoint: Annotated[str, blank_or(server_url)] = ""
+    secret_ref: SecretRef = Field(default_factory=SecretRef)
+    domain: Annotated[str, blank_or(values.dns_name)] = ""
 
 
 class PrivateRegistry(Section):
@@ -94,11 +93,9 @@ class PrivateRegistry(Section):
 
 
 class Images(Section):
-    image_pull_policy: Annotated[str, AfterValidator(values.one_of("Always", "IfNotPresent", "Never"))] = (
-        "IfNotPresent"
-    )
-    image_pull_secrets: tuple[Annotated[str, AfterValidator(values.object_name)], ...] = ()
-    kube_image_mirror_country: Annotated[str, _blank_or(values.one_of(*KUBE_MIRRORS))] = ""
+    image_pull_policy: PullPolicy = "IfNotPresent"
+    image_pull_secrets: Names = ()
+    kube_image_mirror_country: Annotated[str, blank_or(values.one_of(*KUBE_MIRRORS))] = ""
     kube_image_registry: Registry = ""
     kube_image_tag: Tag = ""
     private_registry: PrivateRegistry = Field(default_factory=PrivateRegistry)
@@ -106,13 +103,36 @@ class Images(Section):
 
 
 class Networking(Section):
-    namespace: Annotated[str, AfterValidator(values.dns_label)] = KARMADA_NAMESPACE
-    port: Count = Field(default=32443, ge=1, le=65535)
+    namespace: Namespace = KARMADA_NAMESPACE
+    port: Port = 32443
+    service_type: Annotated[str, AfterValidator(values.one_of("NodePort", "LoadBalancer", "ClusterIP"))] = (
+        "NodePort"
+    )
+    advertise_port: Port | None = None
+    load_balancer_class: Annotated[str, blank_or(values.label_key)] = ""
+    ip_families: Annotated[
+        tuple[Annotated[str, AfterValidator(values.one_of("IPv4", "IPv6"))], ...], BeforeValidator(listed)
+    ] = Field(default=(), max_length=2)
 
 
 class ApiServer(Workload):
-    advertise_address: Annotated[str, _blank_or(values.dialable_address)] = ""
+    advertise_address: Annotated[str, blank_or(values.dialable_address)] = ""
     networking: Networking = Field(default_factory=Networking)
+    service_annotations: Annotations = {}
+
+    @property
+    def published_port(self) -> int:
+        networking = self.networking
+        return networking.advertise_port or (
+            networking.port if networking.service_type == "NodePort" else API_PORT
+        )
+
+    @property
+    def node_port(self) -> int | None:
+        """A load balancer's Service has one too, which Kubernetes picks unless the user did."""
+        networking = self.networking
+        is_chosen = networking.service_type == "LoadBalancer" and "port" in networking.model_fields_set
+        return networking.port if networking.service_type == "NodePort" or is_chosen else None
 
 
 class Components(Section):
@@ -124,17 +144,54 @@ class Components(Section):
     karmada_webhook: Workload = Field(default_factory=Workload)
 
 
+class Addon(Workload):
+    enabled: bool = False
+
+
+def _fits_a_service_name(member: str) -> str:
+    if len(estimator_of(member).name) > 63:
+        raise ValueError(
+            f"{member!r} is too long: the scheduler looks for a Service of at most 63 characters named after it"
+        )
+    return member
+
+
+class Estimator(Workload):
+    clusters: tuple[Annotated[MemberName, AfterValidator(_fits_a_service_name)], ...] = ()
+
+
+class Addons(Section):
+    karmada_descheduler: Addon = Field(default_factory=Addon)
+    karmada_search: Addon = Field(default_factory=Addon)
+    karmada_metrics_adapter: Addon = Field(default_factory=Addon)
+    karmada_scheduler_estimator: Estimator = Field(default_factory=Estimator)
+
+
 class Config(Section):
+    profile: Annotated[str, AfterValidator(values.one_of("default", "ha"))] = "default"
     certificates: Certificates = Field(default_factory=Certificates)
     etcd: Etcd = Field(default_factory=Etcd)
     host_cluster: HostCluster = Field(default_factory=HostCluster)
     images: Images = Field(default_factory=Images)
     components: Components = Field(default_factory=Components)
+    addons: Addons = Field(default_factory=Addons)
+    proxy: Proxy = Field(default_factory=Proxy)
     crds: str = Field(default="", alias="karmadaCRDs")
-    crds_sha256: Annotated[str, _blank_or(values.sha256)] = Field(default="", alias="karmadaCRDsSHA256")
+    crds_sha256: Annotated[str, blank_or(values.sha256)] = Field(default="", alias="karmadaCRDsSHA256")
     karmada_data_path: str = ""
     karmada_pki_path: str = Field(default="", alias="karmadaPKIPath")
     wait_component_ready_timeout: Annotated[int, BeforeValidator(values.seconds)] = 300
+
+    @model_validator(mode="after")
+    def _take_profile(self) -> Self:
+        """A profile changes defaults only, so what it sets stays out of the stored settings."""
+        for component in (*COMPONENTS, *ADDONS) if self.profile == "ha" else ():
+            section = self.workload(component)
+            defaults: dict[str, object] = (
+                {"replicas": 3, "storage_mode": "PVC"} if component is ETCD else {"replicas": 2}
+            )
+            section.__dict__.update({k: v for k, v in defaults.items() if k not in section.model_fields_set})
+        return self
 
     def at(self, path: str) -> Any:
         """The value at a dotted path of the file's own key names."""
@@ -156,7 +213,21 @@ class Config(Section):
     @property
     def running(self) -> tuple[Component, ...]:
         """The components that this config deploys."""
-        return tuple(entry for entry in COMPONENTS if entry is not ETCD or self.storage != "external")
+        return (
+            *(entry for entry in COMPONENTS if entry is not ETCD or self.storage != "external"),
+            *(entry for entry in ADDONS if entry is not ESTIMATOR and self.at(f"{entry.setting}.enabled")),
+            *map(estimator_of, self.estimated),
+        )
+
+    @property
+    def estimated(self) -> list[str]:
+        """The members that have an estimator."""
+        return sorted(set(self.addons.karmada_scheduler_estimator.clusters))
+
+    def files_of(self, component: Component) -> tuple[str, ...]:
+        return component.files + (
+            SCHEDULER_WITH_ESTIMATORS if component is SCHEDULER and self.estimated else ()
+        )
 
     @property
     def timeout(self) -> int | None:

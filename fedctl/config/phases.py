@@ -9,6 +9,8 @@ from fedctl.config.values import one_of
 
 
 def phase_of(component: Component) -> str:
+    if component.is_addon:
+        return "addons"
     return component.name if component is components.ETCD else f"control-plane/{component.name}"
 
 
@@ -41,14 +43,17 @@ PHASES = (
     Phase("cluster-info", "Publish cluster-info and the roles for registering", ("rbac",)),
     Phase(_SCHEDULER, "Start the scheduler", (_AGGREGATED, "crds")),
     Phase(_CONTROLLERS, "Start the controller manager", (_AGGREGATED, _WEBHOOK, "crds", "webhooks")),
-    Phase("verify", "See that the control plane is usable", ("etcd", _KUBE, _SCHEDULER, _CONTROLLERS)),
+    Phase("addons", "Start the add-ons that are enabled", (_AGGREGATED, "crds")),
+    Phase(
+        "verify", "See that the control plane is usable", ("etcd", "addons", _KUBE, _SCHEDULER, _CONTROLLERS)
+    ),
     Phase("bootstrap-token", "Issue a token", ("cluster-info", _KUBE)),
     Phase("prune", "Remove what the settings no longer call for", ("verify", "cluster-info")),
     Phase("show-join-command", "Print the register command"),
 )
 
 CHECK_NAMES = (
-    *("Version", "Rights", "Clock", "NodePort", "EtcdNode", "EtcdData", "StorageClass"),
+    *("Version", "Rights", "Clock", "NodePort", "EtcdNode", "EtcdData", "ExternalEtcd", "StorageClass"),
     *("PullSecrets", "PodSecurity", "PriorityClass", "Domain", "LocalFiles", "StoredState"),
 )
 

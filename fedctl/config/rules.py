@@ -51,7 +51,7 @@ def _local_etcd(config: Config) -> Iterator[Conflict]:
             yield Conflict(f"{flag_for(path)} needs --external-etcd-servers", (SERVERS,))
     if etcd.storage_mode == "hostPath" and not etcd.data_path:
         yield Conflict("--etcd-data: hostPath mode needs a folder", (SERVERS, MODE, DATA_PATH))
-    if etcd.storage_mode == "PVC" and not etcd.storage_classes_name:
+    if etcd.storage_mode == "PVC" and not (etcd.storage_classes_name or config.profile == "ha"):
         yield Conflict("--storage-classes-name: PVC mode needs a StorageClass", (SERVERS, MODE, CLASS))
     if etcd.storage_mode != "PVC" and etcd.replicas > 1:
         why = {
@@ -73,6 +73,7 @@ def _external_etcd(config: Config) -> Iterator[Conflict]:
 
 def advice(config: Config) -> Iterator[str]:
     """Settings that are valid, and that karmadactl takes too, but may not do what the user hopes."""
+    yield from _address_advice(config)
     etcd = config.etcd.local
     given = {f"etcd.local.{type(etcd).model_fields[name].alias}" for name in etcd.model_fields_set}
     if config.storage == "external":
@@ -90,6 +91,20 @@ def advice(config: Config) -> Iterator[str]:
         yield f"{etcd.replicas} etcd members survive no more failures than {etcd.replicas - 1}"
 
 
+def _address_advice(config: Config) -> Iterator[str]:
+    server = config.components.api_server
+    kind = server.networking.service_type
+    if kind == "ClusterIP" and "port" in server.networking.model_fields_set:
+        yield "--port has no effect on a ClusterIP Service; --advertise-port sets the published one"
+    if kind == "ClusterIP" and not server.advertise_address:
+        yield (
+            "a ClusterIP Service can be dialled only inside the host; name what leads to it from outside "
+            "with --karmada-apiserver-advertise-address"
+        )
+    if kind != "LoadBalancer" and server.networking.load_balancer_class:
+        yield f"--load-balancer-class has no effect on a {kind} Service"
+
+
 def unsafe_changes(stored: Config, wanted: Config) -> list[str]:
     """The changes that would start etcd empty or break its quorum."""
     if stored.storage != wanted.storage:
@@ -99,7 +114,8 @@ def unsafe_changes(stored: Config, wanted: Config) -> list[str]:
     for path in fixed.get(stored.storage, []):
         default = "/registry" if path == PREFIX else ""
         before, after = stored.at(path) or default, wanted.at(path) or default
-        if before != after:
+        # A class that a profile picked is in the state, which the caller compares.
+        if before != after and (path != CLASS or (before and after)):
             changes.append(f"{flag_for(path)} would change from {before} to {after}")
     return changes + list(_moves_by_argument(stored, wanted))
 

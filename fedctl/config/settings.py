@@ -1,7 +1,7 @@
 """Settings are the explicit values alone, as nested dicts; this is how they are built and merged."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from fedctl.base.objects import dig
@@ -13,6 +13,8 @@ Settings = dict[str, Any]
 NOT_STORED = (
     "hostCluster.kubeconfig",
     "hostCluster.context",
+    "hostCluster.apiEndpoint",
+    "hostCluster.secretRef",
     "certificates.caCertFile",
     "certificates.caKeyFile",
     "etcd.external.caFile",
@@ -84,6 +86,15 @@ def parse_labels(texts: Iterable[str]) -> dict[str, str]:
     return labels
 
 
+def _parse_annotations(texts: Iterable[str]) -> dict[str, str]:
+    """One to a flag, since their values often hold commas."""
+    pairs = [text.partition("=") for text in texts if text]
+    for key, equals, _ in pairs:
+        if not equals:
+            raise ValueError(f"{key!r} is not of the form key=value")
+    return {key: value for key, _, value in pairs}
+
+
 def _last_of_each(arguments: Iterable[dict[str, str]]) -> list[dict[str, str]]:
     return list({argument["name"]: argument for argument in arguments}.values())
 
@@ -97,6 +108,8 @@ def _value_of(flag: Flag, texts: list[str]) -> Any:
             return list(dict.fromkeys(split_commas(texts))) or None
         case "labels":
             return parse_labels(texts) or None
+        case "annotations":
+            return _parse_annotations(texts) or None
         case "arguments":
             return parse_arguments(texts) or None
         case "blankable":
@@ -120,17 +133,25 @@ def from_flags(typed: Mapping[str, list[str]]) -> tuple[Settings, list[str]]:
     return settings, problems
 
 
+def _leaves(settings: Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, dict) and f"{prefix}{key}" not in FLAGS:
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
 def merge(base: Settings, flags: Settings) -> Settings:
     """Flags on top of stored settings or a file's."""
     merged = copy.deepcopy(base)
     if get(flags, "karmadaCRDs") not in (None, get(base, "karmadaCRDs")):
         merged = without(merged, ["karmadaCRDsSHA256"])
-    for path, flag in FLAGS.items():
-        value, earlier = get(flags, path), get(base, path)
-        if value is None:
-            continue
-        if isinstance(earlier, list) and flag.shape == "arguments":
+    for path, value in _leaves(flags):
+        earlier, shape = get(base, path), FLAGS[path].shape if path in FLAGS else "text"
+        if isinstance(earlier, list) and shape == "arguments":
             value = _last_of_each([*earlier, *value])
+        elif isinstance(earlier, dict) and shape == "annotations":
+            value = earlier | value
         elif isinstance(earlier, list) and path in _ACCUMULATING:
             value = earlier + [entry for entry in value if entry not in earlier]
         put(merged, path, value)

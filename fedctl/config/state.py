@@ -22,6 +22,9 @@ class State(BaseModel):
     domain: str = "cluster.local"
     addresses: tuple[str, ...] = ()
     """Where the host can be dialled; the first is published unless the user names another."""
+    load_balancer: tuple[str, ...] = ()
+    """The addresses that a load balancer has had, the present ones first."""
+    storage_class: str = ""
     etcd_node: str = ""
     etcd_folder: str = ""
     """The folder on that node, once it is known to hold no one else's data."""

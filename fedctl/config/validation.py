@@ -66,23 +66,26 @@ def explain(error: Any) -> str:
             return str(error["msg"])
 
 
-def validate(settings: Settings, name: Callable[[Location], str] | None = None) -> Verdict:
+def validate(settings: Settings, describe: Callable[[ValidationError], list[str]] | None = None) -> Verdict:
+    """`describe` words the wrong values of settings that did not come from flags."""
     if not isinstance(settings, dict):
         return Verdict(Config(), ["the settings are not a mapping"], [])
-    wrong: list[tuple[Location, str]] = []
+    unreadable: set[str] = set()
+    wrong: list[str] = []
     try:
         config = Config.model_validate(settings)
     except ValidationError as failure:
-        errors = failure.errors()
-        wrong = [(error["loc"], explain(error)) for error in errors]
-        config = Config.model_validate(without(settings, {_setting_of(at) for at, _ in wrong}))
+        unreadable = {_setting_of(error["loc"]) for error in failure.errors()}
+        wrong = (describe or _by_flag)(failure)
+        try:
+            config = Config.model_validate(without(settings, unreadable))
+        except ValidationError:
+            # An unknown key with a dot in it has no path by which it could be left out.
+            return Verdict(Config(), wrong, [])
     # A rule that reads a wrong value would only see its default, and mislead.
-    unreadable = {_setting_of(at) for at, _ in wrong}
     conflicts = [found.text for found in rules.conflicts(config) if not unreadable & set(found.reads)]
-    name = name or (lambda at: flag_for(_setting_of(at)))
-    return Verdict(config, [f"{name(at)}: {text}" for at, text in wrong], conflicts)
+    return Verdict(config, wrong, conflicts)
 
 
-def stored_form(config: Config) -> Settings:
-    """The explicit settings, each in its one spelling."""
-    return config.model_dump(mode="json", by_alias=True, exclude_unset=True)
+def _by_flag(failure: ValidationError) -> list[str]:
+    return [f"{flag_for(_setting_of(error['loc']))}: {explain(error)}" for error in failure.errors()]

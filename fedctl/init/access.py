@@ -56,6 +56,10 @@ def connect(host: Cluster, install: Install, reporter: Reporter) -> Iterator[Clu
     target = Target(
         install.server, ca_pem=pki["ca.crt"], cert_pem=pki[f"{ADMIN}.crt"], key_pem=pki[f"{ADMIN}.key"]
     )
+    server = install.config.components.api_server
+    if server.networking.service_type == "ClusterIP" and not server.advertise_address:
+        # That only the host's API leads there is no news.
+        reporter = Reporter()
     with reach(host, install.namespace, target, reporter) as control_plane:
         yield control_plane
 

@@ -2,22 +2,23 @@
 
 import contextlib
 import secrets
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from fedctl.base.durations import parse_duration
 from fedctl.base.errors import RefusedError
-from fedctl.base.objects import Obj, labels_of, name_of
+from fedctl.base.objects import Obj, name_of
 from fedctl.cert import pem
 from fedctl.cert.pki import Pki, found_pki, with_leaves
 from fedctl.check import nodes as node_facts
 from fedctl.config import rules
-from fedctl.config.components import ETCD
+from fedctl.config.components import ESTIMATOR, estimator_kubeconfig
 from fedctl.config.model import Config
 from fedctl.config.state import State
 from fedctl.config.values import dialable_address
 from fedctl.init.request import Request
 from fedctl.init.store import Store, pack_crds
-from fedctl.manifests.host import tolerations
+from fedctl.manifests.host import etcd_placement
 from fedctl.manifests.install import Install
 
 _ELSEWHERE = (
@@ -36,11 +37,26 @@ def refuse_changes(changes: list[str]) -> RefusedError:
 
 def _unsafe_changes(stored: Install, config: Config, nodes: list[Obj]) -> list[str]:
     changes = rules.unsafe_changes(stored.config, config)
-    selector, pinned = config.etcd.local.node_selector_labels, stored.state.etcd_node
-    if pinned and selector != stored.config.etcd.local.node_selector_labels:
-        labels = labels_of(next((node for node in nodes if name_of(node) == pinned), None))
-        if not selector.items() <= labels.items():
-            changes.append(f"--etcd-node-selector-labels would move etcd away from its data on {pinned}")
+    placement, pinned = etcd_placement(config), stored.state.etcd_node
+    if pinned and placement != etcd_placement(stored.config):
+        node = next((node for node in nodes if name_of(node) == pinned), {"metadata": {"name": pinned}})
+        before = set(node_facts.objections(node, *etcd_placement(stored.config)))
+        if new := [reason for reason in node_facts.objections(node, *placement) if reason not in before]:
+            flag = (
+                "--etcd-node-selector-labels"
+                if config.etcd.local.node_selector_labels
+                else "etcd's placement"
+            )
+            changes.append(f"{flag} would move etcd away from its data on {pinned}, which {new[0]}")
+    wanted_class = config.etcd.local.storage_classes_name
+    if (
+        config.storage == "PVC"
+        and not stored.config.etcd.local.storage_classes_name
+        and wanted_class not in ("", stored.state.storage_class)
+    ):
+        changes.append(
+            f"--storage-classes-name would change from {stored.state.storage_class} to {wanted_class}"
+        )
     if config.host_cluster.domain not in ("", stored.state.domain) and config.etcd.local.replicas > 1:
         changes.append("--host-cluster-domain would rename etcd's members")
     return changes
@@ -68,15 +84,22 @@ def _state(earlier: State, config: Config, nodes: list[Obj], found_domain: str, 
     if not (state.holds_data and state.addresses):
         state = state.but(addresses=_addresses(nodes, host_server))
     if not state.holds_data:
-        selector = config.etcd.local.node_selector_labels
-        node = node_facts.choose(nodes, selector, tolerations(ETCD, config), state.etcd_node)
+        selector, tolerations, terms = etcd_placement(config)
+        node = node_facts.choose(nodes, selector, tolerations, state.etcd_node, terms)
         node = node if config.storage == "hostPath" else ""
         state = state.but(etcd_node=node, etcd_folder=state.etcd_folder if node == state.etcd_node else "")
     return state
 
 
 def decide(
-    request: Request, store: Store, nodes: list[Obj], found_domain: str, host_server: str, *, issue: bool
+    request: Request,
+    store: Store,
+    nodes: list[Obj],
+    found_domain: str,
+    host_server: str,
+    *,
+    issue: bool,
+    default_class: Callable[[], str] = str,
 ) -> Install:
     stored = store.install() if store.stored else None
     config = request.on_top_of(store.stored.settings if store.stored else {})
@@ -89,7 +112,11 @@ def decide(
 
     earlier = stored.state if stored else State(install_id=store.keys_install_id or secrets.token_hex(4))
     state = _state(earlier, config, nodes, found_domain, host_server)
+    if config.storage == "PVC":
+        kept = state.storage_class if state.holds_data else ""
+        state = state.but(storage_class=config.etcd.local.storage_classes_name or kept or default_class())
     pki = _keys(request, store, config)
+    _require_estimator_accounts(config, pki)
     if issue:
         renew = stored is not None and _leaf_settings(stored.config) != _leaf_settings(config)
         pki = with_leaves(pki, config, state, store.namespace, renew=renew)
@@ -99,6 +126,15 @@ def decide(
     return Install(
         store.namespace, config, state, pki, pack_crds(request.crds) if request.crds else kept_crds
     )
+
+
+def _require_estimator_accounts(config: Config, pki: Pki) -> None:
+    if missing := [name for name in config.estimated if estimator_kubeconfig(name) not in pki]:
+        raise RefusedError(
+            f"the estimator for {missing[0]} has no account in that member yet",
+            left="nothing was changed",
+            next_step=f"leave it out of the file, then: fedctl addons enable {ESTIMATOR.name} -C {missing[0]}",
+        )
 
 
 def _leaf_settings(config: Config) -> object:

@@ -44,19 +44,32 @@ def _lacks_program(pod: Obj) -> bool:
 
 def await_success(cluster: Cluster, pod: Obj, what: str, timeout: float | None) -> Obj:
     """`what` completes "cannot ..."."""
+    ended = await_end(cluster, pod, what, timeout)
+    if dig(ended, "status", "phase") != "Succeeded":
+        raise _failure(cluster, ended, what)
+    return ended
+
+
+def _failure(cluster: Cluster, pod: Obj, what: str) -> FedctlError:
+    trouble = pods.trouble_of(pod)
+    return FedctlError(
+        f"cannot {what}",
+        details=pods.describe(cluster, pod),
+        next_step=_OTHER_IMAGE if (trouble and trouble.advice) or _lacks_program(pod) else None,
+    )
+
+
+def await_end(cluster: Cluster, pod: Obj, what: str, timeout: float | None) -> Obj:
+    """Until its programs have run, whatever their exit codes."""
     started = time.monotonic()
     since: dict[str, float] = {}
     with contextlib.closing(snapshots(cluster, Ref.of(pod))) as states:
         while found := next(states):
             phase, now = dig(found[0], "status", "phase"), time.monotonic()
-            if phase == "Succeeded":
+            if phase == "Succeeded" or (phase == "Failed" and not _lacks_program(found[0])):
                 return found[0]
             trouble = pods.trouble_of(found[0]) or pods.Trouble("Running")
             for_good = now - since.setdefault(trouble.advice or trouble.state, now) >= trouble.patience
             if phase == "Failed" or for_good or now - started >= (timeout or math.inf):
-                raise FedctlError(
-                    f"cannot {what}",
-                    details=pods.describe(cluster, found[0]),
-                    next_step=_OTHER_IMAGE if trouble.advice or _lacks_program(found[0]) else None,
-                )
+                raise _failure(cluster, found[0], what)
     raise FedctlError(f"cannot {what}: {Ref.of(pod)} was deleted")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fedctl.base.errors import InputError, RefusedError
-from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of
+from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of, name_of
 from fedctl.base.progress import Reporter
 from fedctl.check import cluster as cluster_checks
 from fedctl.check import host as host_checks
@@ -63,6 +63,16 @@ def _nodes(host: Cluster) -> list[Obj]:
         if error.status != 403:
             raise
         return []
+
+
+def _default_class(host: Cluster) -> str:
+    classes = host.list(Ref("storage.k8s.io/v1", "StorageClass"))
+    mark = "storageclass.kubernetes.io/is-default-class"
+    fit = [entry for entry in classes if dig(entry, "metadata", "annotations", mark) == "true"] or classes
+    if len(fit) != 1:
+        have = f"choose one of {', '.join(map(name_of, fit))}" if fit else "it has none, so create one"
+        raise InputError(f"--storage-classes-name: the host has no single default StorageClass; {have}")
+    return name_of(fit[0])
 
 
 def lost_state(host: Cluster, store: Store) -> Iterator[Problem]:
@@ -131,7 +141,15 @@ def prepare(gate: Gate, store: Store, request: Request, options: Options, report
         namespace, nodes = _namespace(host, store.namespace, reporter), _nodes(host)
     settled = store.stored and store.stored.state.holds_data and not request.config.host_cluster.domain
     domain = "" if settled else find_domain(host, nodes)
-    install = decide(request, store, nodes, domain, host.target.server, issue="certs" not in options.skipped)
+    install = decide(
+        request,
+        store,
+        nodes,
+        domain,
+        host.target.server,
+        issue="certs" not in options.skipped,
+        default_class=lambda: _default_class(host),
+    )
     if keys_only := store.stored is None and store.pki is not None:
         install = _with_etcd_where_it_runs(host, install)
     for advice in rules.advice(install.config):

@@ -9,9 +9,10 @@ from fedctl.cert.supplied import read_supplied
 from fedctl.config import rules
 from fedctl.config import settings as explicit
 from fedctl.config.flags import NAMESPACE
+from fedctl.config.init_file import gather
 from fedctl.config.model import Config
 from fedctl.config.settings import Settings
-from fedctl.config.validation import path_to_unset, stored_form, validate
+from fedctl.config.validation import path_to_unset, validate
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,9 @@ class Request:
     unset: tuple[str, ...] = ()
     supplied: Mapping[str, str] = field(default_factory=dict, repr=False)
     crds: list[Obj] | None = field(default=None, repr=False)
+    is_complete: bool = False
+    """It came from a file, which replaces the stored settings."""
+    warnings: Sequence[str] = ()
 
     @property
     def namespace(self) -> str | None:
@@ -34,7 +38,11 @@ class Request:
         # A stored digest vouches only for the archive that it was checked against.
         replaces_crds = self.crds is not None or "karmadaCRDs" in self.unset
         dropped = [*self.unset, *(["karmadaCRDsSHA256"] if replaces_crds else [])]
-        verdict = validate(explicit.merge(explicit.without(stored, dropped), self.settings))
+        verdict = validate(
+            self.settings
+            if self.is_complete
+            else explicit.merge(explicit.without(stored, dropped), self.settings)
+        )
         if problems := verdict.wrong_values + verdict.conflicts:
             raise InputError.of(problems)
         return verdict.config
@@ -49,27 +57,31 @@ def _load_crds(config: Config, settings: Settings) -> list[Obj]:
 
 
 def read_request(
-    typed: Mapping[str, list[str]], unset: Sequence[str] = (), problems: Sequence[str] = ()
+    typed: Mapping[str, list[str]], unset: Sequence[str] = (), problems: Sequence[str] = (), file: str = ""
 ) -> Request:
     """`problems` are those that the caller found in its own flags; all are reported together."""
-    settings, wrong = explicit.from_flags(typed)
-    verdict = validate(settings)
-    supplied, unreadable = read_supplied(verdict.config)
-    wrong = [*problems, *wrong, *verdict.wrong_values, *unreadable]
+    given = gather(typed, file)
+    config = given.config
+    supplied, unreadable = read_supplied(config)
+    wrong = [*problems, *given.wrong_values, *unreadable]
     paths = []
     for name in unset:
         try:
             paths.append(path_to_unset(name))
         except ValueError as error:
             wrong.append(f"--unset: {error}")
-    settings, crds = stored_form(verdict.config), None
-    certain = any(conflict.follows_from(settings) for conflict in rules.conflicts(verdict.config))
+    if file and unset:
+        wrong.append("--unset does not go with --config: a file replaces all stored settings")
+    settings, crds = config.explicit(), None
+    certain = any(file or conflict.follows_from(settings) for conflict in rules.conflicts(config))
     # A download is not worth starting for a command that will be refused.
-    if verdict.config.crds and not ((wrong or certain) and "://" in verdict.config.crds):
+    if config.crds and not ((wrong or certain) and "://" in config.crds):
         try:
-            crds = _load_crds(verdict.config, settings)
+            crds = _load_crds(config, settings)
         except InputError as error:
             wrong.append(f"--crds: {error}")
     if wrong or certain:
-        raise InputError.of(wrong + verdict.conflicts)
-    return Request(settings, verdict.config, verdict.conflicts, tuple(paths), supplied, crds)
+        raise InputError.of(wrong + given.conflicts)
+    return Request(
+        settings, config, given.conflicts, tuple(paths), supplied, crds, bool(file), given.warnings
+    )

@@ -25,6 +25,12 @@ class Options:
     skipped: frozenset[str] = frozenset()
     ignored: frozenset[str] = frozenset()
     token_ttl: timedelta = timedelta(hours=24)
+    purpose: str = "init"
+    """The command that is running."""
+
+
+UPKEEP = frozenset({"kubeconfig", "bootstrap-token"})
+"""The phases to skip for a command that changes a control plane and hands nothing out."""
 
 
 class Run:
@@ -47,6 +53,10 @@ class Run:
     @property
     def timeout(self) -> int | None:
         return self.install.config.timeout
+
+    def redraw(self, install: Install) -> None:
+        """For a change of the values that the objects are rendered from."""
+        self.install, self.blueprint = install, Blueprint(install)
 
     def revise(self, **state: object) -> None:
         """Change the state in memory only."""

@@ -5,7 +5,7 @@ from concurrent.futures import Future, wait
 
 from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.progress import Reporter
-from fedctl.config.phases import PHASES, Phase
+from fedctl.config.phases import PHASES, Phase, phase_of
 from fedctl.init.run import Run
 from fedctl.init.steps import STEPS
 
@@ -15,13 +15,13 @@ def run_phases(run: Run) -> None:
     phases = [phase for phase in PHASES if phase.name in STEPS]
     finished: dict[str, Future[None]] = {phase.name: Future() for phase in phases}
     failures: list[BaseException] = []
+    idle = {"etcd", "addons"} - set(map(phase_of, run.install.config.running))
     cancel = run.host.cluster.cancel
 
     def perform(phase: Phase) -> None:
         try:
             wait([finished[name] for name in phase.needs])
-            has_no_etcd = phase.name == "etcd" and run.install.config.storage == "external"
-            if not (cancel.is_set() or has_no_etcd or phase.name in run.options.skipped):
+            if not (cancel.is_set() or phase.name in idle or phase.name in run.options.skipped):
                 # A dry run starts nothing, so it has no progress to tell.
                 with (Reporter() if run.options.dry_run else run.reporter).task(phase.name):
                     STEPS[phase.name](run)

@@ -55,7 +55,7 @@ def _rbac(run: Run) -> None:
 
 
 def _aggregated_api_server(run: Run) -> None:
-    service, api_service = run.blueprint.api_service
+    service, api_service = run.blueprint.api_services[components.AGGREGATED_API_SERVER]
     _start(run, components.AGGREGATED_API_SERVER)
     # An APIService that is registered before it answers breaks discovery, and is retried ever more slowly.
     run.ensure_inside([service])
@@ -63,6 +63,24 @@ def _aggregated_api_server(run: Run) -> None:
     if not run.options.dry_run:
         usable.await_cluster_api(run.control_plane().cluster, Ref.of(api_service), run.timeout)
         run.record(served_clusters=True)
+
+
+def _addon(run: Run, component: Component) -> None:
+    service, *api_services = run.blueprint.api_services.get(component, [{}])
+
+    def register() -> None:
+        run.ensure_inside([service] if api_services else [])
+        run.ensure_inside(api_services)
+
+    # Search needs its own APIService in order to start; any other would only break discovery meanwhile.
+    _start(run, component, once=register if component is components.SEARCH else lambda: None)
+    register()
+    for api_service in [] if run.options.dry_run else api_services:
+        usable.await_available(run.control_plane().cluster, Ref.of(api_service), run.timeout)
+
+
+def _addons(run: Run) -> None:
+    map_at_once(partial(_addon, run), [entry for entry in run.install.config.running if entry.is_addon])
 
 
 def _crds(run: Run) -> None:
@@ -122,6 +140,7 @@ STEPS: dict[str, Callable[[Run], object]] = {
     "kubeconfig": _kubeconfig,
     "rbac": _rbac,
     "crds": _crds,
+    "addons": _addons,
     "webhooks": lambda run: run.ensure_inside(run.blueprint.webhooks),
     "cluster-info": _cluster_info,
     "verify": usable.verify,

@@ -17,7 +17,7 @@ from fedctl.cert.pki import Pki
 from fedctl.config.components import KARMADA_NAMESPACE
 from fedctl.config.settings import NOT_STORED, Settings, without
 from fedctl.config.state import State
-from fedctl.config.validation import stored_form, validate
+from fedctl.config.validation import validate
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
@@ -41,7 +41,7 @@ def pki_secret(install: Install) -> Obj:
 
 
 def settings_to_store(install: Install) -> Settings:
-    return without(stored_form(install.config), NOT_STORED)
+    return without(install.config.explicit(), NOT_STORED)
 
 
 def state_secret(install: Install) -> Obj:

@@ -1,6 +1,6 @@
 """Ready Pods are not enough: this is what must work before a control plane counts as usable."""
 
-from fedctl.base.objects import Obj, Ref, condition, labels_of, name_of
+from fedctl.base.objects import Obj, Ref, condition, holds, labels_of, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.check import pods
 from fedctl.check.rollout import pods_of
@@ -29,6 +29,20 @@ def await_cluster_api(cluster: Cluster, api_service: Ref, timeout: float | None)
         error.details.append(
             f"{api_service}: {condition(cluster.get(api_service), 'Available').get('message')}"
         )
+        raise
+
+
+def await_available(cluster: Cluster, api_service: Ref, timeout: float | None) -> None:
+    try:
+        wait_for(
+            cluster,
+            api_service,
+            lambda found: any(holds(obj, "Available") for obj in found),
+            timeout=timeout,
+            what=str(api_service),
+        )
+    except WaitTimeoutError as error:
+        error.details.append(str(condition(cluster.get(api_service), "Available").get("message")))
         raise
 
 

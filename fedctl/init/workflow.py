@@ -11,16 +11,16 @@ from fedctl.base.objects import Obj, Ref
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
 from fedctl.check.checks import Finding, Problem, enforce
-from fedctl.init import etcd_data, helper_pods, local_files, preflight
+from fedctl.init import etcd_data, external_etcd, helper_pods, load_balancer, local_files, preflight
+from fedctl.init.host_access import host_target
 from fedctl.init.request import Request
 from fedctl.init.run import Options, Run
 from fedctl.init.runner import run_phases
-from fedctl.init.store import pki_secret, settings_to_store, state_secret
+from fedctl.init.store import Store, pki_secret, settings_to_store, state_secret
 from fedctl.init.tokens import Token
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError
-from fedctl.kube.gate import Gate
-from fedctl.kube.kubeconfig import load_target
+from fedctl.kube.gate import Gate, unguarded
 from fedctl.kube.lock import Lock
 from fedctl.manifests import host as manifests
 from fedctl.manifests.install import Install
@@ -37,13 +37,16 @@ class Outcome:
 
 @contextlib.contextmanager
 def locked(gate: Gate, namespace: str, purpose: str) -> Iterator[None]:
-    """From here on, the gate writes only while this run holds the control plane's lock."""
-    if gate.dry_run:
+    """From here on, the gate writes only while this run holds the control plane's lock. It may be nested."""
+    if gate.dry_run or gate.guard is not unguarded:
         yield
         return
     with Lock(gate.cluster, namespace, purpose) as lock:
         gate.guard = lock.check
-        yield
+        try:
+            yield
+        finally:
+            gate.guard = unguarded
 
 
 def _create_namespace(gate: Gate, install: Install) -> list[Obj]:
@@ -67,7 +70,9 @@ def _rehearsal_problems(run: Run) -> Iterator[Problem]:
         try:
             run.host.cluster.apply(obj, dry_run=True)
         except ApiError as error:
-            return error.message if error.status in (400, 403, 422) else ""
+            # An unknown field in an applied object comes back as a 500.
+            is_refusal = error.status in (400, 403, 422) or "typed patch object" in error.message
+            return error.message if is_refusal else ""
         return ""
 
     objects = [obj for obj in run.blueprint.host_objects if obj["kind"] != "Secret"]
@@ -76,20 +81,19 @@ def _rehearsal_problems(run: Run) -> Iterator[Problem]:
 
 def _last_checks(run: Run, left: str) -> None:
     """Those that need the namespace to exist."""
-    install = run.install
+    install, stored = run.install, run.store.install() if run.store.stored else None
     on_a_node = install.config.storage == "hostPath" and "etcd" not in run.options.skipped
 
-    def folder() -> list[Finding]:
-        return (
-            [Finding("EtcdData", p) for p in etcd_data.folder_problems(run.host, install)]
-            if on_a_node
-            else []
-        )
+    def storage() -> list[Finding]:
+        if install.config.storage == "external" and external_etcd.is_new_to(stored, install):
+            return [Finding(*found) for found in external_etcd.problems(run.host, install)]
+        problems = etcd_data.folder_problems(run.host, install) if on_a_node else ()
+        return [Finding("EtcdData", problem) for problem in problems]
 
     def rehearsal() -> list[Finding]:
         return [Finding("Manifests", problem, ignorable=False) for problem in _rehearsal_problems(run)]
 
-    groups = map_at_once(lambda check: check(), (folder, rehearsal))
+    groups = map_at_once(lambda check: check(), (storage, rehearsal))
     enforce([finding for group in groups for finding in group], run.options.ignored, run.reporter, left)
     if on_a_node:
         run.revise(etcd_folder=install.config.etcd.local.data_path)
@@ -107,37 +111,41 @@ def converge(run: Run) -> None:
     run.store.save(run.host, run.install)
     with run.resources:
         try:
+            load_balancer.settle(run)
             run_phases(run)
         except FedctlError as error:
             if not isinstance(error, BusyError):
                 error.left = (
                     error.left or f"settings, keys and data are kept in the namespace {run.install.namespace}"
                 )
-                resume = "run `fedctl init` again with what you change; it resumes here"
+                resume = f"run `fedctl {run.options.purpose}` again with what you change; it resumes here"
                 error.next_step = f"{error.next_step}. Then {resume}" if error.next_step else resume
             raise
 
 
-def _connect(request: Request) -> Cluster:
-    host = request.config.host_cluster
-    return Cluster(load_target(host.kubeconfig or None, host.context or None))
-
-
 def initialise(request: Request, options: Options, reporter: Reporter) -> Outcome:
+    for warning in request.warnings:
+        reporter.warn(warning)
+    with contextlib.ExitStack() as stack:
+        try:
+            host = stack.enter_context(Cluster(host_target(request.config)))
+            store = preflight.open_store(host, request, reporter)
+        except (InputError, UnreachableError) as error:
+            if request.conflicts:
+                raise InputError.of([*request.conflicts, error.cause]) from error
+            raise
+        return carry_out(Gate(host, dry_run=options.dry_run), store, request, options, reporter)
+
+
+def carry_out(gate: Gate, store: Store, request: Request, options: Options, reporter: Reporter) -> Outcome:
+    """The one path of every change: check, lock, write down, converge."""
     with contextlib.ExitStack() as stack:
         with reporter.task("preflight"):
-            try:
-                gate = Gate(stack.enter_context(_connect(request)), dry_run=options.dry_run)
-                store = preflight.open_store(gate.cluster, request, reporter)
-            except (InputError, UnreachableError) as error:
-                if request.conflicts:
-                    raise InputError.of([*request.conflicts, error.cause]) from error
-                raise
             run = Run(
                 gate, store, preflight.prepare(gate, store, request, options, reporter), options, reporter
             )
             namespace = _create_namespace(gate, run.install)
-            stack.enter_context(locked(gate, store.namespace, "init"))
+            stack.enter_context(locked(gate, store.namespace, options.purpose))
             store.confirm_unchanged()
             if not options.dry_run:
                 helper_pods.sweep(gate, store.namespace)

@@ -29,6 +29,10 @@ def _changed_fields(before: Obj, after: Obj) -> tuple[str, ...]:
     return tuple(path for path in paths if not path.startswith(_BOOKKEEPING) and not path.endswith(APPLIED))
 
 
+def unguarded() -> None:
+    """The guard of a run that holds no lock."""
+
+
 class Preview(NamedTuple):
     action: Action
     live: Obj | None
@@ -42,7 +46,7 @@ class Gate:
         changes: list[Change] | None = None,
         *,
         dry_run: bool = False,
-        guard: Callable[[], None] = lambda: None,
+        guard: Callable[[], None] = unguarded,
     ) -> None:
         """`guard` runs before each write, and raises if this run may no longer write."""
         self.cluster = cluster

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 from fedctl.cert.pki import etcd_hosts
 from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
@@ -47,7 +48,7 @@ def _etcd(install: Install) -> Arguments:
     }
 
 
-def _storage(install: Install, client: str) -> Arguments:
+def storage_arguments(install: Install, client: str) -> Arguments:
     external = install.config.etcd.external
     if external.endpoints:
         servers, authority, client = list(external.endpoints), EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
@@ -79,7 +80,7 @@ def _delegating() -> Arguments:
 
 def _api_server(install: Install) -> Arguments:
     return {
-        **_storage(install, "etcd-client"),
+        **storage_arguments(install, "etcd-client"),
         **_serving(components.API_SERVER, "apiserver"),
         "client-ca-file": f"{PKI}/ca.crt",
         "authorization-mode": "Node,RBAC",
@@ -100,13 +101,17 @@ def _api_server(install: Install) -> Arguments:
         "requestheader-username-headers": "X-Remote-User",
         # Without it, open watches hold a stopping Pod until it is killed.
         "shutdown-send-retry-after": "true",
+        # No Pod here needs the `kubernetes` Endpoints, and keeping them would tie the range above to IPv4 hosts.
+        "endpoint-reconciler-type": "none",
+        # Time for the Service to stop sending clients, when there is another Pod to send them to.
+        **({"shutdown-delay-duration": "3s"} if install.config.components.api_server.replicas > 1 else {}),
     }
 
 
 def _aggregated_api_server(install: Install) -> Arguments:
     return {
         **_delegating(),
-        **_storage(install, "aggregated-apiserver-etcd-client"),
+        **storage_arguments(install, "aggregated-apiserver-etcd-client"),
         **_serving(components.AGGREGATED_API_SERVER, "aggregated-apiserver"),
     }
 
@@ -130,13 +135,64 @@ def _kube_controller_manager(install: Install) -> Arguments:
     }
 
 
-def _controller(component: Component) -> Callable[[Install], Arguments]:
-    return lambda install: {
+def _controller(component: Component, install: Install) -> Arguments:
+    return {
         "kubeconfig": _KUBECONFIG,
         "metrics-bind-address": ":8080",
         "health-probe-bind-address": f":{component.health.port}",
         "leader-elect": "true",
         "leader-elect-resource-namespace": install.namespace,
+    }
+
+
+def _estimator_client(install: Install, leaf: str) -> Arguments:
+    return {
+        "scheduler-estimator-service-namespace": install.namespace,
+        "scheduler-estimator-ca-file": f"{PKI}/estimator-ca.crt",
+        "scheduler-estimator-cert-file": f"{PKI}/{leaf}.crt",
+        "scheduler-estimator-key-file": f"{PKI}/{leaf}.key",
+    }
+
+
+def _scheduler(install: Install) -> Arguments:
+    estimating = {
+        "enable-scheduler-estimator": "true",
+        **_estimator_client(install, "scheduler-estimator-client"),
+    }
+    return _controller(components.SCHEDULER, install) | (estimating if install.config.estimated else {})
+
+
+def _descheduler(install: Install) -> Arguments:
+    return _controller(components.DESCHEDULER, install) | _estimator_client(
+        install, "descheduler-estimator-client"
+    )
+
+
+def _search(install: Install) -> Arguments:
+    return (
+        _delegating()
+        | storage_arguments(install, "search-etcd-client")
+        | _serving(components.SEARCH, "search")
+    )
+
+
+def _metrics_adapter(install: Install) -> Arguments:
+    return {
+        **_delegating(),
+        **_serving(components.METRICS_ADAPTER, "metrics-adapter"),
+        "metrics-bind-address": ":8080",
+    }
+
+
+def _estimator(component: Component) -> Arguments:
+    return {
+        "kubeconfig": f"{PKI}/{components.estimator_kubeconfig(component.member)}",
+        "cluster-name": component.member,
+        "grpc-client-ca-file": f"{PKI}/estimator-ca.crt",
+        "grpc-auth-cert-file": f"{PKI}/estimator-of-{component.member}.crt",
+        "grpc-auth-key-file": f"{PKI}/estimator-of-{component.member}.key",
+        "metrics-bind-address": ":8080",
+        "health-probe-bind-address": f":{component.health.port}",
     }
 
 
@@ -156,9 +212,12 @@ _DEFAULTS: dict[Component, Callable[[Install], Arguments]] = {
     components.API_SERVER: _api_server,
     components.AGGREGATED_API_SERVER: _aggregated_api_server,
     components.KUBE_CONTROLLER_MANAGER: _kube_controller_manager,
-    components.SCHEDULER: _controller(components.SCHEDULER),
-    components.CONTROLLER_MANAGER: _controller(components.CONTROLLER_MANAGER),
+    components.SCHEDULER: _scheduler,
+    components.CONTROLLER_MANAGER: partial(_controller, components.CONTROLLER_MANAGER),
     components.WEBHOOK: _webhook,
+    components.DESCHEDULER: _descheduler,
+    components.SEARCH: _search,
+    components.METRICS_ADAPTER: _metrics_adapter,
 }
 
 
@@ -179,4 +238,5 @@ def command_line(program: str, arguments: Arguments) -> list[str]:
 
 
 def arguments_of(component: Component, install: Install) -> Arguments:
-    return with_extra(_DEFAULTS[component](install), install.config.workload(component).extra_args)
+    defaults = _estimator(component) if component.member else _DEFAULTS[component](install)
+    return with_extra(defaults, install.config.workload(component).extra_args)

@@ -1,6 +1,13 @@
 """All the objects of one control plane, rendered once and grouped as the phases apply them."""
 
+from collections.abc import Mapping
+
 from fedctl.base.objects import Obj, Ref
+from fedctl.cert.pki import found_pki, with_leaves
+from fedctl.config.components import estimator_kubeconfig
+from fedctl.config.model import Config
+from fedctl.config.settings import without
+from fedctl.config.state import State
 from fedctl.manifests import control_plane, host
 from fedctl.manifests.install import Install
 
@@ -12,7 +19,11 @@ class Blueprint:
         self.namespaces = control_plane.namespaces(install)
         self.rbac = control_plane.rbac(install)
         self.webhooks = control_plane.webhooks(install)
-        self.api_service = control_plane.api_service(install)
+        self.api_services = {
+            entry: control_plane.api_services(entry, install)
+            for entry in install.config.running
+            if entry.apis
+        }
         self.bootstrap = control_plane.bootstrap(install)
         self.registration_policy = control_plane.registration_policy(install)
         self.registration_rights = control_plane.registration_rights(install)
@@ -28,5 +39,17 @@ class Blueprint:
     @property
     def control_plane_inventory(self) -> tuple[Ref, ...]:
         """Namespaces and CRDs stay out: pruning one would take users' objects with it."""
+        apis = [obj for objects in self.api_services.values() for obj in objects]
         registration = [*self.bootstrap, *self.registration_policy, *self.registration_rights]
-        return tuple(map(Ref.of, [*self.rbac, *self.webhooks, *self.api_service, *registration]))
+        return tuple(map(Ref.of, [*self.rbac, *self.webhooks, *apis, *registration]))
+
+
+def try_rendering(config: Config, supplied: Mapping[str, str]) -> None:
+    """With throwaway keys, to find what shows only in the objects, such as a patch that removes a volume."""
+    state, namespace = (
+        State(install_id="trial", etcd_node="node"),
+        config.components.api_server.networking.namespace,
+    )
+    quick = Config.model_validate(without(config.explicit(), ["certificates.keyAlgorithm"]))
+    keys = found_pki(quick, supplied) | dict.fromkeys(map(estimator_kubeconfig, config.estimated), "")
+    Blueprint(Install(namespace, config, state, with_leaves(keys, quick, state, namespace)))

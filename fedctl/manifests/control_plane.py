@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fedctl.base.objects import Obj, Ref, encode
 from fedctl.cert import kubeconfig
 from fedctl.cert.table import leaf
-from fedctl.config.components import AGGREGATED_API_SERVER, KARMADA_NAMESPACE, WEBHOOK
+from fedctl.config.components import KARMADA_NAMESPACE, WEBHOOK, Component
 from fedctl.manifests import crds
 from fedctl.manifests.install import Install
 from fedctl.manifests.render import labelled, render
@@ -82,8 +82,10 @@ def namespaces(install: Install) -> list[Obj]:
 
 
 def rbac(install: Install) -> list[Obj]:
-    identities = ("aggregated-apiserver", "scheduler", "controller-manager", "webhook")
-    users = {name: leaf(f"{name}-client").common_name for name in identities}
+    clients = [
+        entry.identity for entry in install.config.running if entry.origin == "karmada" and entry.identity
+    ]
+    users = {client.removesuffix("-client"): leaf(client).common_name for client in clients}
     return [
         *render("control_plane/component_rbac", install.labels, users=users, namespace=install.namespace),
         *render("control_plane/user_rbac", install.labels),
@@ -106,14 +108,15 @@ def webhooks(install: Install) -> list[Obj]:
     )
 
 
-def api_service(install: Install) -> list[Obj]:
-    """The ExternalName Service, then the APIService that points at it."""
+def api_services(component: Component, install: Install) -> list[Obj]:
+    """The ExternalName Service, then the APIServices that point at it."""
     return render(
         "control_plane/api_service",
         install.labels,
-        name=AGGREGATED_API_SERVER.name,
+        name=component.name,
+        apis=component.apis,
         namespace=install.namespace,
-        host=install.service_host(AGGREGATED_API_SERVER),
+        host=install.service_host(component),
         ca_bundle=encode(install.pki["ca.crt"]),
     )
 

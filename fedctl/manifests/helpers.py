@@ -1,8 +1,11 @@
 """Short-lived Pods that look at etcd's data or erase it."""
 
-from fedctl.base.objects import Obj
-from fedctl.config.components import ETCD
-from fedctl.manifests import host, images
+import posixpath
+import secrets
+
+from fedctl.base.objects import Obj, name_of
+from fedctl.config.components import API_SERVER, ETCD
+from fedctl.manifests import arguments, host, images
 from fedctl.manifests.install import Install
 from fedctl.manifests.render import render
 
@@ -10,11 +13,24 @@ ERASE = "rm -rf /data/member && sync && test ! -e /data/member"
 
 
 def _helper(install: Install, name: str, image: str, command: list[str], volume: Obj, *, writes: bool) -> Obj:
+    """It goes where the component that uses the data may go, and as the same user."""
+    component = API_SERVER if install.config.storage == "external" else ETCD
+    settings = install.config.workload(component)
     values = host.pod_values(install, on_etcd_folder="hostPath" in volume)
     values |= {"name": name, "image": image, "command": command, "volume": volume, "writes": writes}
-    return render(
-        "host/helper", install.labels, **values, tolerations=host.tolerations(ETCD, install.config)
-    )[0]
+    (pod,) = render(
+        "host/helper", install.labels, **values, tolerations=host.tolerations(component, install.config)
+    )
+    security = settings.security_context.explicit()
+    identity = {key: security[key] for key in ("runAsUser", "runAsGroup", "fsGroup") if key in security}
+    pod["spec"]["securityContext"] |= identity | (
+        {"runAsNonRoot": identity["runAsUser"] != 0} if "runAsUser" in identity else {}
+    )
+    if not values["node"]:
+        pod["spec"] |= {"nodeSelector": settings.node_selector}
+    # A namespace with a quota refuses a Pod that states no resources.
+    pod["spec"]["containers"][0]["resources"] = settings.resources.explicit()
+    return pod
 
 
 def folder_probe(install: Install) -> Obj:
@@ -29,3 +45,43 @@ def eraser(install: Install, image: str, claim: str | None) -> Obj:
     folder = {"hostPath": {"path": install.state.etcd_folder, "type": "DirectoryOrCreate"}}
     volume = {"persistentVolumeClaim": {"claimName": claim}} if claim else folder
     return _helper(install, "fedctl-erase", image, ["sh", "-c", ERASE], volume, writes=True)
+
+
+def external_etcd_files(install: Install) -> dict[str, str]:
+    return {name: text for name, text in install.pki.items() if name.startswith("external-etcd-")}
+
+
+def etcd_trial(install: Install) -> Obj:
+    """Asks an external etcd for its health, and for the key that tells whose data is under the prefix."""
+    etcd, storage = install.config.etcd.external, arguments.storage_arguments(install, "")
+    flags = {
+        "endpoints": "etcd-servers",
+        "cacert": "etcd-cafile",
+        "cert": "etcd-certfile",
+        "key": "etcd-keyfile",
+    }
+    options = [f"--{flag}={storage[source]}" for flag, source in flags.items() if source in storage]
+    etcdctl = ["/usr/local/bin/etcdctl", *options, "--dial-timeout=4s", "--command-timeout=4s"]
+    key = posixpath.join(
+        "/", etcd.key_prefix or "registry", "configmaps/kube-system/extension-apiserver-authentication"
+    )
+    name = f"fedctl-etcd-trial-{secrets.token_hex(3)}"
+    image = images.image_of(ETCD, install.config, install.state.release)
+    pod = _helper(install, name, image, [], {"secret": {"secretName": name}}, writes=False)
+    container = pod["spec"]["containers"][0] | {
+        "volumeMounts": [{"name": "data", "mountPath": arguments.PKI}]
+    }
+    pod["metadata"]["name"] = name
+    pod["spec"]["containers"] = [
+        container | {"name": "health", "command": [*etcdctl, "endpoint", "health"]},
+        container
+        | {"name": "owner", "command": [*etcdctl, "get", "--print-value-only", arguments.as_text(key)]},
+    ]
+    return pod
+
+
+def etcd_trial_secret(install: Install, pod: Obj) -> Obj:
+    secret = host.secret(name_of(pod), install.namespace, install.labels, external_etcd_files(install))
+    owner = {"apiVersion": "v1", "kind": "Pod", "name": name_of(pod), "uid": pod["metadata"]["uid"]}
+    secret["metadata"]["ownerReferences"] = [owner]
+    return secret

@@ -1,12 +1,13 @@
 """The objects that a control plane has in its host cluster."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from fedctl.base.objects import Obj, Ref, digest, encode
+from fedctl.base.objects import Obj, Ref, dig, digest, encode
 from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
 from fedctl.config.components import API_SERVER, ETCD, Component, pair
 from fedctl.config.model import Config
 from fedctl.manifests import arguments, images
+from fedctl.manifests.customise import customised
 from fedctl.manifests.install import Install
 from fedctl.manifests.render import render
 
@@ -41,7 +42,7 @@ def secret(name: str, namespace: str, labels: dict[str, str], files: dict[str, s
 
 def _mounted_files(component: Component, install: Install) -> list[str]:
     if install.config.storage != "external" or "etcd-ca.crt" not in component.files:
-        return list(component.files)
+        return list(install.config.files_of(component))
     supplied = [f"{EXTERNAL_ETCD_CA}.crt", *pair(EXTERNAL_ETCD_CLIENT)]
     own = [file for file in component.files if "etcd" not in file]
     return own + [file for file in supplied if file in install.pki]
@@ -49,8 +50,8 @@ def _mounted_files(component: Component, install: Install) -> list[str]:
 
 def _secrets_by_folder(component: Component, install: Install) -> dict[str, Obj]:
     contents = {}
-    if component.files:
-        files = {file: install.pki[file] for file in _mounted_files(component, install)}
+    if mounted := _mounted_files(component, install):
+        files = {file: install.pki[file] for file in mounted}
         contents[arguments.PKI] = ("cert", files)
     if component.identity:
         files = {arguments.CONFIG_FILE: install.component_kubeconfig(component)}
@@ -62,14 +63,32 @@ def _secrets_by_folder(component: Component, install: Install) -> dict[str, Obj]
 
 
 def selector(component: Component) -> dict[str, str]:
-    serves_an_api_group = component.origin == "karmada" and "etcd-ca.crt" in component.files
-    return {"app": component.name} | ({"apiserver": "true"} if serves_an_api_group else {})
+    if component.member:
+        return {"app": component.name, "cluster": component.member}
+    return {"app": component.name} | ({"apiserver": "true"} if component.apis else {})
 
 
 def tolerations(component: Component, config: Config) -> list[dict[str, Any]]:
-    return CONTROL_PLANE_TOLERATIONS + (
-        _STAY_ON_NODE if component is ETCD and config.storage != "PVC" else []
+    own = [entry.explicit() for entry in config.workload(component).tolerations]
+    return (
+        own
+        + CONTROL_PLANE_TOLERATIONS
+        + (_STAY_ON_NODE if component is ETCD and config.storage != "PVC" else [])
     )
+
+
+class Placement(NamedTuple):
+    selector: dict[str, str]
+    tolerations: list[Obj]
+    terms: list[Obj]
+
+
+def etcd_placement(config: Config) -> Placement:
+    """What the node of a hostPath etcd must be like."""
+    etcd = config.etcd.local
+    required = dig(etcd.affinity.explicit(), "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+    terms = dig(required, "nodeSelectorTerms", default=[])
+    return Placement(etcd.node_selector | etcd.node_selector_labels, tolerations(ETCD, config), terms)
 
 
 def pod_values(install: Install, *, on_etcd_folder: bool) -> dict[str, Any]:
@@ -90,7 +109,7 @@ def claims(install: Install) -> list[Ref]:
 
 
 def component_objects(component: Component, install: Install) -> list[Obj]:
-    """Its Secrets, its Service and, last, its workload."""
+    """Its Secrets, its Service, its disruption budget and, last, its workload."""
     config = install.config
     secrets = _secrets_by_folder(component, install)
     values = pod_values(install, on_etcd_folder=component is ETCD and config.storage == "hostPath") | {
@@ -104,8 +123,12 @@ def component_objects(component: Component, install: Install) -> list[Obj]:
         "mounts": {folder: entry["metadata"]["name"] for folder, entry in secrets.items()},
         "secrets_hash": digest([entry["data"] for entry in secrets.values()]),
         "data_folder": arguments.ETCD_DATA,
-        "node_port": config.components.api_server.networking.port if component is API_SERVER else None,
+        "exposure": config.components.api_server if component is API_SERVER else None,
+        "storage_class": config.etcd.local.storage_classes_name or install.state.storage_class,
     }
     services = render("host/service", install.labels, **values) if component.ports else []
-    workloads = render("host/etcd" if component is ETCD else "host/deployment", install.labels, **values)
-    return [*secrets.values(), *services, *workloads]
+    budgets = (
+        render("host/budget", install.labels, **values) if config.workload(component).replicas > 1 else []
+    )
+    (workload,) = render("host/etcd" if component is ETCD else "host/deployment", install.labels, **values)
+    return [*secrets.values(), *services, *budgets, customised(workload, component, install)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fedctl.config.components import WEBHOOK, Component
+from fedctl.config.components import ADDONS, COMPONENTS, WEBHOOK, Component
 from fedctl.config.model import Config, Images
 from fedctl.config.releases import KARMADA_REGISTRY, KUBE_MIRRORS, Release
 
@@ -20,14 +20,23 @@ def karmada_image(name: str, private_registry: str, version: str, chosen: str = 
 
 
 def image_of(component: Component, config: Config, release: Release) -> str:
-    images, chosen = config.images, config.workload(component).image
+    images, settings = config.images, config.workload(component)
     if component.origin == "karmada":
-        return karmada_image(component.name, images.private_registry.registry, release.karmada, chosen)
-    if component.origin == "etcd":
-        return chosen or f"{kube_registry(images)}/etcd:{release.etcd}"
-    return (
-        chosen or f"{kube_registry(images)}/{component.program}:{images.kube_image_tag or release.kubernetes}"
-    )
+        usual = karmada_image(
+            component.program.rpartition("/")[2],
+            images.private_registry.registry,
+            release.karmada,
+            settings.image,
+        )
+    elif component.origin == "etcd":
+        usual = settings.image or f"{kube_registry(images)}/etcd:{release.etcd}"
+    else:
+        tag = images.kube_image_tag or release.kubernetes
+        usual = settings.image or f"{kube_registry(images)}/{component.program}:{tag}"
+    if settings.image:
+        return usual
+    repository, _, tag = usual.rpartition(":")
+    return f"{settings.repository or repository}:{settings.tag or tag}"
 
 
 def helper_image(config: Config, release: Release) -> str:
@@ -36,7 +45,8 @@ def helper_image(config: Config, release: Release) -> str:
 
 
 def all_images(config: Config, release: Release) -> list[str]:
-    images = [image_of(component, config, release) for component in config.running]
+    """The add-ons' too, which a closed site may want later, and etcd's, whose etcdctl tries an external one."""
+    images = [image_of(component, config, release) for component in (*COMPONENTS, *ADDONS)]
     agent = karmada_image("karmada-agent", config.images.private_registry.registry, release.karmada)
     return list(dict.fromkeys([*images, agent, helper_image(config, release)]))
 

@@ -9,7 +9,7 @@ from fedctl.cert.table import ADMIN
 from fedctl.config.components import API_PORT, API_SERVER, Component
 from fedctl.config.model import Config
 from fedctl.config.state import State
-from fedctl.config.values import host_port
+from fedctl.config.values import host_port, is_ip
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,16 @@ class Install:
     def endpoint(self) -> str:
         """The published HOST:PORT."""
         server = self.config.components.api_server
-        return host_port(
-            server.advertise_address or next(iter(self.state.addresses), ""), server.networking.port
-        )
+        return host_port(server.advertise_address or self._found_address(), server.published_port)
+
+    def _found_address(self) -> str:
+        networking = self.config.components.api_server.networking
+        if networking.service_type == "ClusterIP":
+            return self.service_host(API_SERVER)
+        found = self.state.addresses if networking.service_type == "NodePort" else self.state.load_balancer
+        family = next(iter(networking.ip_families), "")
+        suited = [a for a in found if not (family and is_ip(a)) or (":" in a) == (family == "IPv6")]
+        return next(iter([*suited, *found]), "")
 
     @property
     def server(self) -> str:

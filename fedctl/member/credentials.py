@@ -40,7 +40,7 @@ def ensure_namespace(gate: Gate, wanted: Obj) -> None:
                 raise
 
 
-def _await_token(gate: Gate, empty: Obj) -> dict[str, str]:
+def await_token(gate: Gate, empty: Obj) -> dict[str, str]:
     live = gate.ensure(empty)
 
     def filled() -> Obj | None:
@@ -68,7 +68,7 @@ def obtain(gate: Gate, member: Member, *, renew: bool) -> Credentials:
     # A binding may be made only by someone who can see its role.
     gate.ensure_all(obj for obj in accounts if obj["kind"] != "ClusterRoleBinding")
     gate.ensure_all(obj for obj in accounts if obj["kind"] == "ClusterRoleBinding")
-    own, impersonator = map_at_once(lambda empty: _await_token(gate, empty), tokens)
+    own, impersonator = map_at_once(lambda empty: await_token(gate, empty), tokens)
     return Credentials(own.get("token", ""), impersonator.get("token", ""), own.get("ca.crt", ""))
 
 

@@ -8,6 +8,7 @@ CHINA = "registry.cn-hangzhou.aliyuncs.com/google_containers"
 PRIVATE = "--private-image-registry=reg.test/all"
 KUBE = ("etcd:3.6.6-0", "kube-apiserver:v1.35.2", "kube-controller-manager:v1.35.2")
 KARMADA = ("aggregated-apiserver", "scheduler", "controller-manager", "webhook", "agent")
+KARMADA += ("descheduler", "search", "metrics-adapter", "scheduler-estimator")
 
 
 @pytest.mark.parametrize(
@@ -53,10 +54,11 @@ def test_the_kubernetes_tag_leaves_etcd_alone(cli):
 
 
 @pytest.mark.parametrize("flags", [PRIVATE, f"{PRIVATE} {EXTERNAL}"])
-def test_the_list_is_what_init_deploys_and_the_agent(cli, flags):
+def test_the_list_has_all_that_init_deploys(cli, flags):
     pods = [entry["spec"]["template"]["spec"] for entry in workloads_of(keyless_install_of(flags)).values()]
     listed = json.loads(cli("-o", "json", "images", "list", *flags.split()).out)["images"]
-    assert listed == [*(pod["containers"][0]["image"] for pod in pods), "reg.test/all/karmada-agent:v1.18.2"]
+    assert {pod["containers"][0]["image"] for pod in pods} < set(listed)
+    assert len(listed) == len(KUBE + KARMADA)
 
 
 def test_bad_settings_list_nothing(cli):

@@ -11,7 +11,7 @@ import yaml
 from fedctl.base.documents import dump_yaml
 from fedctl.base.objects import encode, name_of, secret_text
 from fedctl.cli.init_result import masked
-from fedctl.config.components import ETCD
+from fedctl.config.components import AGGREGATED_API_SERVER, ETCD
 from fedctl.config.settings import parse_arguments
 from fedctl.init import store
 from fedctl.manifests import control_plane, crds, host
@@ -59,13 +59,19 @@ def test_golden_host_objects(shape):
 
 def test_golden_control_plane_objects():
     made = Blueprint(keyless_install_of(SHAPES["custom-namespace"]))
-    objects = [*made.namespaces, *made.rbac, *made.webhooks, *made.api_service]
+    objects = [*made.namespaces, *made.rbac, *made.webhooks, *made.api_services[AGGREGATED_API_SERVER]]
     assert_golden("custom-namespace-inside", objects)
 
 
 def test_a_custom_namespace_is_used_everywhere_and_never_propagated():
     made = Blueprint(keyless_install_of("--namespace=shared"))
-    others = [*made.host_objects, *made.rbac, *made.webhooks, *made.api_service, *made.bootstrap]
+    others = [
+        *made.host_objects,
+        *made.rbac,
+        *made.webhooks,
+        *made.api_services[AGGREGATED_API_SERVER],
+        *made.bootstrap,
+    ]
     secrets = [secret_text(obj) for obj in others if obj["kind"] == "Secret"]
     assert "karmada-system" not in dump_yaml(*others, *secrets)
     label = "namespace.karmada.io/skip-auto-propagation"

@@ -239,6 +239,7 @@ spec:
   selector:
     app: karmada-apiserver
   type: NodePort
+  ipFamilyPolicy: PreferDualStack
   ports:
   - name: server
     protocol: TCP
@@ -335,6 +336,7 @@ spec:
         - --requestheader-group-headers=X-Remote-Group
         - --requestheader-username-headers=X-Remote-User
         - --shutdown-send-retry-after=true
+        - --endpoint-reconciler-type=none
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false

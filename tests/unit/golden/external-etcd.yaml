@@ -42,6 +42,7 @@ spec:
   selector:
     app: karmada-apiserver
   type: NodePort
+  ipFamilyPolicy: PreferDualStack
   ports:
   - name: server
     protocol: TCP
@@ -139,6 +140,7 @@ spec:
         - --requestheader-group-headers=X-Remote-Group
         - --requestheader-username-headers=X-Remote-User
         - --shutdown-send-retry-after=true
+        - --endpoint-reconciler-type=none
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false

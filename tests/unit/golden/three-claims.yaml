@@ -47,6 +47,20 @@ spec:
     port: 2380
     targetPort: 2380
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: etcd
+  namespace: karmada-system
+  labels:
+    app.kubernetes.io/managed-by: fedctl
+    fedctl.io/install: 0a1b2c3d
+spec:
+  minAvailable: 2
+  selector:
+    matchLabels:
+      app: etcd
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -112,6 +126,19 @@ spec:
               labelSelector:
                 matchLabels:
                   app: etcd
+      topologySpreadConstraints:
+      - topologyKey: topology.kubernetes.io/zone
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app: etcd
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app: etcd
       containers:
       - name: etcd
         image: registry.k8s.io/etcd:3.6.6-0
@@ -233,6 +260,7 @@ spec:
   selector:
     app: karmada-apiserver
   type: NodePort
+  ipFamilyPolicy: PreferDualStack
   ports:
   - name: server
     protocol: TCP
@@ -329,6 +357,7 @@ spec:
         - --requestheader-group-headers=X-Remote-Group
         - --requestheader-username-headers=X-Remote-User
         - --shutdown-send-retry-after=true
+        - --endpoint-reconciler-type=none
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false
