@@ -1,8 +1,11 @@
 """Where fedctl keeps a user's files, and how it writes one."""
 
+import contextlib
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from fedctl.base.errors import FedctlError
 
@@ -22,19 +25,24 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def write_private(path: Path, data: bytes) -> None:
-    """Write a file of mode 0600 whole or not at all. A symbolic link stays one."""
+@contextlib.contextmanager
+def private_draft(path: Path) -> Iterator[IO[bytes]]:
+    """A file of mode 0600 that becomes `path` only if the block succeeds. A symbolic link stays one."""
     path = real_path(path)
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, scratch = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(data)
+        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
+            try:
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
-            Path(scratch).replace(path)
-        finally:
-            Path(scratch).unlink(missing_ok=True)
+                Path(file.name).replace(path)
+            finally:
+                Path(file.name).unlink(missing_ok=True)
     except OSError as error:
         raise FedctlError(f"cannot write {path}: {error.strerror}") from error
+
+
+def write_private(path: Path, data: bytes) -> None:
+    with private_draft(path) as file:
+        file.write(data)

@@ -88,13 +88,24 @@ def _key_identifier(authority: Authority) -> x509.AuthorityKeyIdentifier:
 def issue(
     leaf: Leaf, key: Key, authority: Authority, lifetime: timedelta, names: Sequence[str] = ()
 ) -> x509.Certificate:
+    return issue_for(subject(leaf.common_name, leaf.group), leaf.usage, key, authority, lifetime, names)
+
+
+def issue_for(
+    name: x509.Name,
+    usage: str,
+    key: Key,
+    authority: Authority,
+    lifetime: timedelta,
+    names: Sequence[str] = (),
+) -> x509.Certificate:
     """A certificate that ends no later than its CA."""
     not_after = min(datetime.now(UTC) + lifetime, authority.certificate.not_valid_after_utc)
     builder = (
-        _begin(subject(leaf.common_name, leaf.group), key, not_after, authority=False)
+        _begin(name, key, not_after, authority=False)
         .issuer_name(authority.certificate.subject)
         .add_extension(_key_identifier(authority), critical=False)
-        .add_extension(x509.ExtendedKeyUsage(_USAGES[leaf.usage]), critical=False)
+        .add_extension(x509.ExtendedKeyUsage(_USAGES[usage]), critical=False)
     )
     if names:
         entries = [

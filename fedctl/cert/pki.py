@@ -23,6 +23,11 @@ class Pki(Mapping[str, str]):
     def __getitem__(self, name: str) -> str:
         return self._files[name]
 
+    def require(self, name: str) -> str:
+        if name not in self._files:
+            raise _lost(name)
+        return self._files[name]
+
     def __iter__(self) -> Iterator[str]:
         return iter(sorted(self._files))
 

@@ -36,7 +36,7 @@ def rights_needed(namespace: str, *, exists: bool, nodes: bool) -> Iterator[clus
     for group, resource, verbs in (
         ("", "secrets", ("get", "create", "update", "patch", "delete")),
         ("", "services", ("get", "create", "patch", "delete")),
-        ("", "pods", ("list", "watch", "create", "delete")),
+        ("", "pods", ("list", "watch", "create", "patch", "delete")),
         ("", "events", ("list", "watch")),
         ("", "namespaces", ("get",)),
         ("", "persistentvolumeclaims", ("get", "list")),

@@ -4,8 +4,12 @@ import typer
 
 from fedctl.cli import (
     addons,
+    adopt,
+    backup,
+    certs,
     config,
     deinit,
+    health,
     images,
     init,
     join,
@@ -15,22 +19,13 @@ from fedctl.cli import (
     register,
     taints,
     tokens,
+    upgrade,
 )
+
+_CONTROL_PLANE = (init, health, kubeconfig, backup, upgrade, certs, adopt, deinit)
+_MEMBERS = (register, join, leave, members, tokens, taints)
 
 
 def add_all(app: typer.Typer) -> None:
-    for module in (
-        init,
-        deinit,
-        kubeconfig,
-        register,
-        join,
-        leave,
-        members,
-        tokens,
-        taints,
-        addons,
-        config,
-        images,
-    ):
+    for module in (*_CONTROL_PLANE, *_MEMBERS, addons, config, images):
         module.add_to(app)

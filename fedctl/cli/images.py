@@ -84,15 +84,16 @@ def chosen_settings(typed: dict[str, list[str]], file: str) -> "tuple[Config, Re
     """From flags to the settings that decide the images, for `list`, `save` and `mirror` alike."""
     from fedctl.cli.reporting import Lines
     from fedctl.config.init_file import gather
-    from fedctl.config.releases import DEFAULT_RELEASE
+    from fedctl.config.releases import DEFAULT_RELEASE, release_of
     from fedctl.manifests import images
 
     verdict = gather(typed, file)
     if problems := verdict.wrong_values + verdict.conflicts:
         raise InputError.of(problems)
-    for note in images.notes(verdict.config, DEFAULT_RELEASE):
+    release = release_of(verdict.config.karmada_version or DEFAULT_RELEASE.karmada)
+    for note in images.notes(verdict.config, release):
         Lines().note(note)
-    return verdict.config, DEFAULT_RELEASE
+    return verdict.config, release
 
 
 def list_images(
@@ -266,8 +267,8 @@ def _print_loaded(loaded: "list[Loaded]", registry: str, form: str) -> None:
 
 def add_to(app: typer.Typer) -> None:
     images = options.group("The container images of a control plane.")
-    options.command(images, "list", LIST_EXAMPLES, shown_settings=["Images"])(list_images)
-    options.command(images, "save", SAVE_EXAMPLES, shown_settings=["Images"])(save_images)
+    options.command(images, "list", LIST_EXAMPLES, shown_settings=["Version", "Images"])(list_images)
+    options.command(images, "save", SAVE_EXAMPLES, shown_settings=["Version", "Images"])(save_images)
     options.command(images, "push", PUSH_EXAMPLES)(push_images)
-    options.command(images, "mirror", MIRROR_EXAMPLES, shown_settings=["Images"])(mirror_images)
+    options.command(images, "mirror", MIRROR_EXAMPLES, shown_settings=["Version", "Images"])(mirror_images)
     app.add_typer(images, name="images")

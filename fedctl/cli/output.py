@@ -33,6 +33,21 @@ def change_line(change: Change, *, dry_run: bool) -> str:
     return f"{change.cluster}: {verb} {change.ref}" + (f" ({fields})" if fields else "")
 
 
+def print_changes(changes: Iterable[Change], *, dry_run: bool) -> None:
+    print(
+        "\n".join(change_line(change, dry_run=dry_run) for change in real_changes(changes))
+        or "Nothing to change."
+    )
+
+
+def changes_json(changes: Iterable[Change], warnings: list[str], *, dry_run: bool) -> dict[str, Any]:
+    return {
+        "dryRun": dry_run,
+        "changes": [change.as_json() for change in real_changes(changes)],
+        "warnings": warnings,
+    }
+
+
 def confirm(question: str) -> None:
     """Return only on a yes, which may also come through a pipe."""
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)

@@ -26,6 +26,11 @@ class Lines(Reporter):
         with self._lock:
             print(line, file=sys.stderr, flush=True)
 
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """For a question, which a live display would draw over."""
+        yield
+
     def begin(self, task: str) -> None:
         self._started[task] = time.monotonic()
 
@@ -63,6 +68,12 @@ class Live(Lines):
 
     def say(self, line: str, style: str = "") -> None:
         self._progress.console.print(line, style=style, markup=False, highlight=False, soft_wrap=True)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        # The next task starts it again.
+        self._progress.stop()
+        yield
 
     def begin(self, task: str) -> None:
         super().begin(task)

@@ -52,6 +52,10 @@ def _component_flags(component: Component) -> list[Flag]:
 
 # fmt: off
 TOPICS: dict[str, list[Flag]] = {
+    "Version": [
+        Flag("--karmada-version", "VERSION", "karmadaVersion",
+             f"Default: {DEFAULT_RELEASE.karmada}. An older series needs its own --crds."),
+    ],
     "Availability": [
         Flag("--profile", "NAME", "profile",
              "default, or ha: three etcd members on claims, and two of every other component."),
@@ -155,6 +159,11 @@ def _addon_flags(addon: Component) -> list[Flag]:
 ADDON_TOPICS = {f"Add-on {addon.name}": _addon_flags(addon) for addon in ADDONS}
 
 FLAGS = {flag.path: flag for flags in (TOPICS | ADDON_TOPICS).values() for flag in flags}
+
+
+def only(*paths: str) -> dict[str, list[Flag]]:
+    """The one topic of a command that takes just a few settings."""
+    return {"Settings": [FLAGS[path] for path in paths]}
 
 
 def flag_for(path: str) -> str:

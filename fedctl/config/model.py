@@ -19,7 +19,7 @@ from fedctl.config.components import (
 )
 from fedctl.config.member import MemberName
 from fedctl.config.pod import Proxy
-from fedctl.config.releases import KUBE_MIRRORS
+from fedctl.config.releases import KUBE_MIRRORS, release_of
 from fedctl.config.section import (
     Count,
     Image,
@@ -176,6 +176,7 @@ class Config(Section):
     components: Components = Field(default_factory=Components)
     addons: Addons = Field(default_factory=Addons)
     proxy: Proxy = Field(default_factory=Proxy)
+    karmada_version: Annotated[Text, blank_or(lambda version: release_of(version).karmada)] = ""
     crds: str = Field(default="", alias="karmadaCRDs")
     crds_sha256: Annotated[str, blank_or(values.sha256)] = Field(default="", alias="karmadaCRDsSHA256")
     karmada_data_path: str = ""

@@ -54,7 +54,7 @@ PHASES = (
 
 CHECK_NAMES = (
     *("Version", "Rights", "Clock", "NodePort", "EtcdNode", "EtcdData", "ExternalEtcd", "StorageClass"),
-    *("PullSecrets", "PodSecurity", "PriorityClass", "Domain", "LocalFiles", "StoredState"),
+    *("PullSecrets", "PodSecurity", "PriorityClass", "Domain", "LocalFiles", "StoredState", "Health"),
 )
 
 

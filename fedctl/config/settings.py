@@ -20,6 +20,8 @@ NOT_STORED = (
     "etcd.external.caFile",
     "etcd.external.certFile",
     "etcd.external.keyFile",
+    # The state has the version, which only an upgrade moves.
+    "karmadaVersion",
     "karmadaDataPath",
     "karmadaPKIPath",
     "waitComponentReadyTimeout",

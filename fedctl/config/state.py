@@ -1,6 +1,6 @@
 """What fedctl chose and did for one control plane."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
@@ -9,12 +9,41 @@ from fedctl.base.objects import Ref
 from fedctl.config.releases import DEFAULT_RELEASE, Release
 
 
-class State(BaseModel):
+def versions_of(release: Release) -> dict[str, object]:
+    """As fields of the state."""
+    return {
+        "karmada_version": release.karmada,
+        "kubernetes_version": release.kubernetes,
+        "etcd_version": release.etcd,
+    }
+
+
+class _Record(BaseModel):
     # Keys that a later fedctl adds within the same format version survive a run of this one.
     model_config = ConfigDict(
         frozen=True, extra="allow", alias_generator=to_camel, populate_by_name=True, defer_build=True
     )
 
+
+class Restore(_Record):
+    mark: str
+    """Names the folder in which each volume keeps the data that is being replaced."""
+    snapshot: str = ""
+    """Its SHA-256."""
+    stage: Literal["loading", "held", "reviewing", "released", "done"] = "loading"
+    keeps_foreign_data: bool = False
+    new_claims: tuple[str, ...] = ()
+
+
+class Upgrade(_Record):
+    """What to go back to."""
+
+    release: Release
+    settings: dict[str, Any]
+    backup: str
+
+
+class State(_Record):
     install_id: str
     karmada_version: str = DEFAULT_RELEASE.karmada
     kubernetes_version: str = DEFAULT_RELEASE.kubernetes
@@ -33,6 +62,10 @@ class State(BaseModel):
     served_clusters: bool = False
     """The Cluster API has worked, so there may be members."""
     operation: Literal["", "removing", "removed", "purging"] = ""
+    restore: Restore | None = None
+    upgrade: Upgrade | None = None
+    adopting: tuple[Ref, ...] = ()
+    """karmadactl's objects, until ours have replaced them."""
     members_at_removal: tuple[str, ...] = ()
     host_objects: tuple[Ref, ...] = ()
     control_plane_objects: tuple[Ref, ...] = ()
@@ -40,6 +73,14 @@ class State(BaseModel):
     @property
     def release(self) -> Release:
         return Release(self.karmada_version, self.kubernetes_version, self.etcd_version)
+
+    @property
+    def is_closed(self) -> bool:
+        """A restore keeps all clients away from the API server."""
+        return self.restore is not None and self.restore.stage in ("loading", "held")
+
+    def on(self, release: Release) -> "State":
+        return self.but(**versions_of(release))
 
     def but(self, **changes: object) -> "State":
         return self.model_copy(update=changes)

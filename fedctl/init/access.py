@@ -25,7 +25,9 @@ _DIRECT_SECONDS = 4
 def with_valid_admin(install: Install, lifetime: timedelta = timedelta(hours=24)) -> Install:
     """With a fresh administrator's certificate, never stored, where the stored one has run out."""
     with contextlib.suppress(KeyError, ValueError):
-        if install.pki.expiry(ADMIN) > datetime.now(UTC) + timedelta(seconds=30):
+        if f"{ADMIN}.key" in install.pki and install.pki.expiry(ADMIN) > datetime.now(UTC) + timedelta(
+            seconds=30
+        ):
             return install
     return replace(install, pki=install.pki | issue_pair(leaf(ADMIN), install.pki.authority(), lifetime, []))
 
@@ -54,7 +56,10 @@ def _await_answer(cluster: Cluster, seconds: float) -> None:
 def connect(host: Cluster, install: Install, reporter: Reporter) -> Iterator[Cluster]:
     pki = with_valid_admin(install).pki
     target = Target(
-        install.server, ca_pem=pki["ca.crt"], cert_pem=pki[f"{ADMIN}.crt"], key_pem=pki[f"{ADMIN}.key"]
+        install.server,
+        ca_pem=pki.require("ca.crt"),
+        cert_pem=pki[f"{ADMIN}.crt"],
+        key_pem=pki[f"{ADMIN}.key"],
     )
     server = install.config.components.api_server
     if server.networking.service_type == "ClusterIP" and not server.advertise_address:

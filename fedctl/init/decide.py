@@ -6,12 +6,12 @@ from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from fedctl.base.durations import parse_duration
-from fedctl.base.errors import RefusedError
+from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Obj, name_of
 from fedctl.cert import pem
 from fedctl.cert.pki import Pki, found_pki, with_leaves
 from fedctl.check import nodes as node_facts
-from fedctl.config import rules
+from fedctl.config import releases, rules
 from fedctl.config.components import ESTIMATOR, estimator_kubeconfig
 from fedctl.config.model import Config
 from fedctl.config.state import State
@@ -107,18 +107,27 @@ def decide(
         raise RefusedError(
             "this control plane is half erased", next_step="finish that: fedctl deinit --purge-data"
         )
+    if stored and stored.state.restore and not request.is_restore:
+        raise RefusedError(
+            "a restore is under way, and starting the controllers now could roll members' workloads back",
+            next_step="finish it with `fedctl restore FILE`, or go back with `fedctl restore --abort`",
+        )
+    if stored and stored.state.adopting and not request.is_adoption:
+        raise RefusedError("this control plane is half adopted", next_step="finish that: fedctl adopt")
     if stored and stored.state.holds_data and (changes := _unsafe_changes(stored, config, nodes)):
         raise refuse_changes(changes)
 
     earlier = stored.state if stored else State(install_id=store.keys_install_id or secrets.token_hex(4))
-    state = _state(earlier, config, nodes, found_domain, host_server)
+    state = _state(_versioned(earlier, request, config), config, nodes, found_domain, host_server)
     if config.storage == "PVC":
         kept = state.storage_class if state.holds_data else ""
         state = state.but(storage_class=config.etcd.local.storage_classes_name or kept or default_class())
     pki = _keys(request, store, config)
     _require_estimator_accounts(config, pki)
     if issue:
-        renew = stored is not None and _leaf_settings(stored.config) != _leaf_settings(config)
+        renew = request.renew or (
+            stored is not None and _leaf_settings(stored.config) != _leaf_settings(config)
+        )
         pki = with_leaves(pki, config, state, store.namespace, renew=renew)
     elif with_leaves(pki, config, state, store.namespace).keys() != pki.keys() or pki != store.pki:
         raise RefusedError("the certs phase cannot be skipped while certificates are missing or new")
@@ -126,6 +135,30 @@ def decide(
     return Install(
         store.namespace, config, state, pki, pack_crds(request.crds) if request.crds else kept_crds
     )
+
+
+def _versioned(state: State, request: Request, config: Config) -> State:
+    """Once there is data, only an upgrade moves the version."""
+    state = state.but(**request.state)
+    wanted = releases.release_of(config.karmada_version) if config.karmada_version else state.release
+    if wanted.karmada != state.karmada_version and state.holds_data:
+        raise RefusedError(
+            f"this control plane runs Karmada {state.karmada_version}, and only an upgrade changes that",
+            left="nothing was changed",
+            next_step=f"fedctl upgrade apply --to {wanted.karmada}",
+        )
+    if wanted.karmada != state.karmada_version:
+        state = state.on(wanted)
+    if not (
+        state.holds_data
+        or config.crds
+        or request.is_restore
+        or releases.has_bundled_crds(state.karmada_version)
+    ):
+        raise InputError(
+            f"--crds: Karmada {state.karmada_version} needs its official CRD bundle, which is not built in"
+        )
+    return state
 
 
 def _require_estimator_accounts(config: Config, pki: Pki) -> None:

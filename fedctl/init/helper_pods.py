@@ -4,7 +4,7 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, dig
@@ -59,14 +59,24 @@ def _failure(cluster: Cluster, pod: Obj, what: str) -> FedctlError:
     )
 
 
-def await_end(cluster: Cluster, pod: Obj, what: str, timeout: float | None) -> Obj:
+def await_end(
+    cluster: Cluster,
+    pod: Obj,
+    what: str,
+    timeout: float | None,
+    or_until: Callable[[Obj], bool] = lambda _: False,
+) -> Obj:
     """Until its programs have run, whatever their exit codes."""
     started = time.monotonic()
     since: dict[str, float] = {}
     with contextlib.closing(snapshots(cluster, Ref.of(pod))) as states:
         while found := next(states):
             phase, now = dig(found[0], "status", "phase"), time.monotonic()
-            if phase == "Succeeded" or (phase == "Failed" and not _lacks_program(found[0])):
+            if (
+                or_until(found[0])
+                or phase == "Succeeded"
+                or (phase == "Failed" and not _lacks_program(found[0]))
+            ):
                 return found[0]
             trouble = pods.trouble_of(found[0]) or pods.Trouble("Running")
             for_good = now - since.setdefault(trouble.advice or trouble.state, now) >= trouble.patience

@@ -1,5 +1,6 @@
 """The kubeconfig and other files on the operator's machine. None that fedctl did not write is lost."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from fedctl.base.errors import FedctlError
 from fedctl.base.files import real_path, user_data_dir, user_path, write_private
 from fedctl.base.progress import Reporter
 from fedctl.check.checks import Problem
@@ -76,8 +78,51 @@ def problems(files: dict[Path, bytes]) -> Iterator[Problem]:
                 yield Problem(f"{path} exists, and fedctl did not write it", f"move it, or {fix}")
 
 
+def _folders_file(install: Install) -> Path:
+    """Lists the chosen folders that hold this control plane's kubeconfig, for a renewal or a purge to find."""
+    return user_data_dir() / f"folders-{install.state.install_id}.json"
+
+
+def known_folders(install: Install) -> list[Path]:
+    try:
+        noted = [Path(folder) for folder in json.loads(_folders_file(install).read_bytes())["folders"]]
+    except (OSError, ValueError, LookupError, TypeError):
+        noted = []
+    return list(dict.fromkeys([data_folder(install), *noted]))
+
+
 def write(install: Install, reporter: Reporter) -> None:
-    for path, wanted in wanted_files(install).items():
+    _write(wanted_files(install), install, reporter)
+    folder, known = data_folder(install, install.config.karmada_data_path), known_folders(install)
+    if folder not in known:
+        # Without a home to write to, a renewal needs --karmada-data again.
+        with contextlib.suppress(FedctlError):
+            listing = {"format": _LEDGER_FORMAT, "folders": [str(entry) for entry in (*known[1:], folder)]}
+            write_private(_folders_file(install), json.dumps(listing).encode())
+
+
+def refresh(install: Install, reporter: Reporter) -> list[Path]:
+    """Rewrite each kubeconfig that fedctl wrote for this control plane on this machine."""
+    own = [
+        f / KUBECONFIG
+        for f in known_folders(install)
+        if _ledger(f).get(KUBECONFIG, [""])[0] == install.state.install_id
+    ]
+    chosen = (
+        [data_folder(install, install.config.karmada_data_path) / KUBECONFIG]
+        if install.config.karmada_data_path
+        else []
+    )
+    content = install.admin_kubeconfig().encode()
+    stale = [
+        path for path in dict.fromkeys([*filter(Path.exists, own), *chosen]) if _content(path) != content
+    ]
+    _write(dict.fromkeys(stale, content), install, reporter)
+    return stale
+
+
+def _write(files: dict[Path, bytes], install: Install, reporter: Reporter) -> None:
+    for path, wanted in files.items():
         present, ledger = _content(path), _ledger(path.parent)
         if present == wanted:
             # It may be the user's own copy, so it is not noted for a purge to remove.
@@ -102,6 +147,8 @@ def removable(install: Install, folder: Path) -> list[Path]:
 
 
 def remove(install: Install, folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        _folders_file(install).unlink()
     if not (files := removable(install, folder)):
         return
     for path in files:

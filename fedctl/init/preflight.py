@@ -75,10 +75,15 @@ def _default_class(host: Cluster) -> str:
     return name_of(fit[0])
 
 
+def _live_workloads(host: Cluster, store: Store) -> list[Obj]:
+    workloads = [("StatefulSet", ETCD.name), ("Deployment", API_SERVER.name)]
+    return list(
+        filter(None, (host.get(Ref("apps/v1", kind, name, store.namespace)) for kind, name in workloads))
+    )
+
+
 def lost_state(host: Cluster, store: Store) -> Iterator[Problem]:
-    workloads = [("StatefulSet", ETCD.name), ("Deployment", API_SERVER.name)] if store.stored is None else []
-    live = [host.get(Ref("apps/v1", kind, name, store.namespace)) for kind, name in workloads]
-    if any(obj and is_ours(obj) for obj in live):
+    if store.stored is None and any(map(is_ours, _live_workloads(host, store))):
         yield Problem(
             f"a control plane of fedctl's runs here, but its Secret {STATE_SECRET} is gone",
             "put the Secret back; or give every flag that it was installed with and ignore this check",
@@ -166,6 +171,9 @@ def prepare(gate: Gate, store: Store, request: Request, options: Options, report
         Check("LocalFiles", lambda _: local_files.problems(files)),
         Check("StoredState", lambda _: lost_state(host, store), ignorable=store.pki is not None),
     ]
+    if request.is_adoption and install.state.adopting:
+        # Those objects are karmadactl's, which is the point.
+        checks = [check for check in checks if check.name != "Ownership"]
     if "preflight" in options.skipped:
         checks = [
             check for check in checks if not check.ignorable or check.name in ("EtcdData", "StoredState")

@@ -28,6 +28,11 @@ class Request:
     is_complete: bool = False
     """It came from a file, which replaces the stored settings."""
     warnings: Sequence[str] = ()
+    renew: bool = False
+    state: Mapping[str, object] = field(default_factory=dict)
+    """Changes of the state, as an upgrade makes."""
+    is_restore: bool = False
+    is_adoption: bool = False
 
     @property
     def namespace(self) -> str | None:

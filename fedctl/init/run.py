@@ -72,7 +72,8 @@ class Run:
         """Connects on first use, and makes sure whose data is there."""
         with self._connecting:
             if self._control_plane is None:
-                connection = access.connect(self.host.cluster, self.install, self.reporter)
+                reporter = Reporter() if self.install.state.is_closed else self.reporter
+                connection = access.connect(self.host.cluster, self.install, reporter)
                 gate = self.host.to(self.resources.enter_context(connection))
                 findings = [
                     Finding("EtcdData", p) for p in etcd_data.marker_problems(gate.cluster, self.install)

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from functools import partial
 
-from fedctl.base.objects import Obj, Ref, dig, holds
+from fedctl.base.objects import Obj, Ref, dig, digest, holds
 from fedctl.base.parallel import map_at_once
 from fedctl.check.rollout import wait_for_rollout
 from fedctl.config import components
 from fedctl.config.components import Component
 from fedctl.config.phases import phase_of
 from fedctl.init import local_files, registration, tokens, usable
+from fedctl.init.etcd_access import etcd_pods
 from fedctl.init.run import Run
-from fedctl.init.store import unpack_crds
+from fedctl.init.store import crds_of
 from fedctl.kube.watch import poll, wait_for
-from fedctl.manifests import control_plane, crds
+from fedctl.manifests import control_plane
 
 
 def _start(run: Run, component: Component, once: Callable[[], object] = lambda: None) -> None:
@@ -22,6 +23,22 @@ def _start(run: Run, component: Component, once: Callable[[], object] = lambda: 
     once()
     tell = partial(run.reporter.detail, phase_of(component))
     wait_for_rollout(run.host, run.host.ensure(workload), run.timeout, tell)
+
+
+def _etcd(run: Run) -> None:
+    _start(run, components.ETCD, once=lambda: _hasten_etcd_certificates(run))
+
+
+def _hasten_etcd_certificates(run: Run) -> None:
+    """The kubelet refreshes a mounted Secret within two minutes, but at once when its Pod changes."""
+    secret = run.blueprint.components[components.ETCD][0]
+    if any(
+        change.ref == Ref.of(secret) and change.action in ("updated", "repaired")
+        for change in run.host.changes
+    ):
+        mark = {"metadata": {"annotations": {"fedctl.io/secrets": digest(secret["data"])}}}
+        for pod in etcd_pods(run.host.cluster, run.install):
+            run.host.patch(Ref.of(pod), mark)
 
 
 def _await_etcd_address(run: Run) -> None:
@@ -84,8 +101,7 @@ def _addons(run: Run) -> None:
 
 
 def _crds(run: Run) -> None:
-    plain = unpack_crds(run.install.packed_crds) if run.install.packed_crds else crds.bundled()
-    applied = run.ensure_inside(control_plane.definitions(run.install, plain))
+    applied = run.ensure_inside(control_plane.definitions(run.install, crds_of(run.install)))
     if run.options.dry_run:
         return
     cluster = run.control_plane().cluster
@@ -135,6 +151,7 @@ def _prune(run: Run) -> None:
 
 STEPS: dict[str, Callable[[Run], object]] = {
     **{phase_of(component): partial(_start, component=component) for component in components.COMPONENTS},
+    phase_of(components.ETCD): _etcd,
     phase_of(components.API_SERVER): _api_server,
     phase_of(components.AGGREGATED_API_SERVER): _aggregated_api_server,
     "kubeconfig": _kubeconfig,

@@ -21,6 +21,7 @@ from fedctl.config.validation import validate
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
+from fedctl.manifests import crds
 from fedctl.manifests.host import secret
 from fedctl.manifests.install import Install
 
@@ -57,12 +58,12 @@ def state_secret(install: Install) -> Obj:
     return stored
 
 
-def pack_crds(crds: list[Obj]) -> bytes:
-    return gzip.compress(json.dumps(crds, sort_keys=True).encode(), mtime=0)
+def pack_crds(definitions: list[Obj]) -> bytes:
+    return gzip.compress(json.dumps(definitions, sort_keys=True).encode(), mtime=0)
 
 
-def unpack_crds(packed: bytes) -> list[Obj]:
-    return list(json.loads(gzip.decompress(packed)))
+def crds_of(install: Install) -> list[Obj]:
+    return list(json.loads(gzip.decompress(install.packed_crds))) if install.packed_crds else crds.bundled()
 
 
 def _damaged(obj: Obj, why: str) -> RefusedError:
@@ -107,8 +108,10 @@ def read_state(obj: Obj) -> Stored:
 class Store:
     """Each write succeeds only if the Secret is still as this run last saw it."""
 
-    def __init__(self, host: Cluster, namespace: str) -> None:
+    def __init__(self, host: Cluster, namespace: str, suffix: str = "") -> None:
+        """With a `suffix` it reads copies of the two Secrets."""
         self.namespace = namespace
+        self._suffix = suffix
         self._host = host
         self._lock = threading.Lock()
         self._live = self._read()
@@ -119,7 +122,9 @@ class Store:
 
     def _read(self) -> dict[str, Obj | None]:
         names = (STATE_SECRET, PKI_SECRET)
-        found = map_at_once(lambda name: self._host.get(Ref("v1", "Secret", name, self.namespace)), names)
+        found = map_at_once(
+            lambda name: self._host.get(Ref("v1", "Secret", name + self._suffix, self.namespace)), names
+        )
         return dict(zip(names, found, strict=True))
 
     def install(self) -> Install:
@@ -131,6 +136,10 @@ class Store:
             )
         config = validate(self.stored.settings).config
         return Install(self.namespace, config, self.stored.state, self.pki or Pki(), self.stored.packed_crds)
+
+    def assume(self, stored: Stored, pki: Pki) -> None:
+        """Go on as if these were stored, so that a backup or an adopted install takes a stored one's path."""
+        self.stored, self.pki = stored, pki
 
     def confirm_unchanged(self) -> None:
         """For a run that read before it held the lock."""

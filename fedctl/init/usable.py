@@ -78,16 +78,23 @@ def _await_lease(run: Run, component: Component) -> None:
         raise
 
 
-def _await_webhook(run: Run) -> None:
-    cluster, policy = run.control_plane().cluster, control_plane.trial_policy()
+def webhook_sees_trial(cluster: Cluster) -> bool:
+    """The label shows that the webhook saw the policy, and was not merely absent."""
+    policy = control_plane.trial_policy()
     path = path_of(Ref.of(policy)._replace(name=""))
+    return _WEBHOOK_LABEL in labels_of(
+        cluster.request("POST", path, query={"dryRun": "All"}, body=policy, retry_for=0).json()
+    )
 
-    def attempt() -> bool | None:
-        answer = cluster.request("POST", path, query={"dryRun": "All"}, body=policy, retry_for=0)
-        # The label shows that the webhook saw the policy, and was not merely absent.
-        return _WEBHOOK_LABEL in labels_of(answer.json()) or None
 
-    poll(cluster, attempt, timeout=run.timeout, what="a trial policy to pass the webhook")
+def _await_webhook(run: Run) -> None:
+    cluster = run.control_plane().cluster
+    poll(
+        cluster,
+        lambda: webhook_sees_trial(cluster) or None,
+        timeout=run.timeout,
+        what="a trial policy to pass the webhook",
+    )
 
 
 def verify(run: Run) -> None:

@@ -49,7 +49,7 @@ def locked(gate: Gate, namespace: str, purpose: str) -> Iterator[None]:
             gate.guard = unguarded
 
 
-def _create_namespace(gate: Gate, install: Install) -> list[Obj]:
+def create_namespace(gate: Gate, install: Install) -> list[Obj]:
     wanted = manifests.namespace(install)
     if gate.cluster.get(Ref.of(wanted)):
         return []
@@ -144,7 +144,7 @@ def carry_out(gate: Gate, store: Store, request: Request, options: Options, repo
             run = Run(
                 gate, store, preflight.prepare(gate, store, request, options, reporter), options, reporter
             )
-            namespace = _create_namespace(gate, run.install)
+            namespace = create_namespace(gate, run.install)
             stack.enter_context(locked(gate, store.namespace, options.purpose))
             store.confirm_unchanged()
             if not options.dry_run:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from fedctl.base.objects import Obj, Ref, dig, labels_of, name_of
+from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, dig, labels_of, name_of
 from fedctl.kube.client import Cluster
 from fedctl.kube.paths import collection_path
 
@@ -19,8 +19,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def namespace_contents(cluster: Cluster, namespace: str) -> list[Obj]:
-    """The metadata of everything that someone put there. Raises rather than leave a group out."""
+def _kinds(cluster: Cluster, namespace: str) -> list[tuple[Ref, str]]:
+    """Each listable kind and its plural; with a namespace, only those that it can hold."""
     groups = dig(cluster.request("GET", "/apis", action="list API groups").json(), "groups", default=[])
     api_versions = ["v1"]
     for group in groups:
@@ -32,9 +32,32 @@ def namespace_contents(cluster: Cluster, namespace: str) -> list[Obj]:
     for ref, plural in _gather(lambda api_version: _listable(cluster, api_version, namespace), api_versions):
         if (key := (ref.api_version.rpartition("/")[0], ref.kind)) not in _EVENTS:
             kinds.setdefault(key, (ref, plural))
-    objects = _gather(lambda kind: _metadata(cluster, *kind), list(kinds.values()))
+    return list(kinds.values())
+
+
+def labelled_objects(cluster: Cluster, labels: str) -> list[Obj]:
+    """Whole objects of every kind, from the whole cluster."""
+
+    def matching(kind: tuple[Ref, str]) -> list[Obj]:
+        ref, plural = kind
+        return cluster.list_with_version(
+            ref, labels=labels, path=collection_path(ref.api_version, plural, "")
+        )[0]
+
+    return _gather(matching, _kinds(cluster, ""))
+
+
+def namespace_contents(cluster: Cluster, namespace: str) -> list[Obj]:
+    """The metadata of everything that someone put there. Raises rather than leave a group out."""
+    kinds = _kinds(cluster, namespace)
+    objects = _gather(lambda kind: _metadata(cluster, *kind), kinds)
+    local_kinds = {ref.kind for ref, _ in kinds}
     services = {name_of(obj) for obj in objects if (obj["apiVersion"], obj["kind"]) == ("v1", "Service")}
-    return [obj for obj in objects if not _made_by_kubernetes(obj, services)]
+    return [
+        obj
+        for obj in objects
+        if not (_follows_its_owner(obj, local_kinds) or _made_by_kubernetes(obj, services))
+    ]
 
 
 def _listable(cluster: Cluster, api_version: str, namespace: str) -> list[tuple[Ref, str]]:
@@ -43,7 +66,7 @@ def _listable(cluster: Cluster, api_version: str, namespace: str) -> list[tuple[
     return [
         (Ref(api_version, resource["kind"], namespace=namespace), resource["name"])
         for resource in dig(served, "resources", default=[])
-        if resource.get("namespaced")
+        if (resource.get("namespaced") or not namespace)
         and "list" in (resource.get("verbs") or ())
         and "/" not in resource["name"]
     ]
@@ -55,9 +78,16 @@ def _metadata(cluster: Cluster, ref: Ref, plural: str) -> list[Obj]:
     return [{key: item[key] for key in ("apiVersion", "kind", "metadata")} for item in items]
 
 
+def _follows_its_owner(obj: Obj, local_kinds: set[str]) -> bool:
+    """What a cluster-wide object of someone else's owns stands for itself, since no owner here is listed for it."""
+    owners = dig(obj, "metadata", "ownerReferences", default=[])
+    is_fedctls = labels_of(obj).get(MANAGED_BY_LABEL) == "fedctl"
+    return any(is_fedctls or owner.get("kind") in local_kinds for owner in owners)
+
+
 def _made_by_kubernetes(obj: Obj, services: set[str]) -> bool:
     api_version, kind, name = obj["apiVersion"], obj["kind"], name_of(obj)
-    if dig(obj, "metadata", "ownerReferences") or (api_version, kind, name) in _IN_EVERY_NAMESPACE:
+    if (api_version, kind, name) in _IN_EVERY_NAMESPACE:
         return True
     # The labels also mark those whose Service has just gone, and that are about to follow it.
     labels = labels_of(obj)

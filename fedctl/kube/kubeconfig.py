@@ -1,6 +1,7 @@
 """Reading kubeconfigs so that they mean what they mean to kubectl."""
 
 import base64
+import functools
 import json
 import os
 from dataclasses import dataclass, field, replace
@@ -180,6 +181,8 @@ def _is_missing(path: str) -> bool:
     return False
 
 
+# A fleet reads one file for each of its members.
+@functools.lru_cache(4)
 def _first_document(text: str, source: str) -> dict[str, Any]:
     try:
         # JSON allows tabs and escapes that YAML does not.

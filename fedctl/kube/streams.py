@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import urlencode
 
 import websocket
@@ -16,13 +16,15 @@ from fedctl.kube.response import Response
 from fedctl.kube.transport import log
 from fedctl.kube.wire import Wire
 
+Query = Mapping[str, str] | Sequence[tuple[str, str]]
+
 OPEN_SECONDS = 15.0
 _PROTOCOL = "v4.channel.k8s.io"
 
 
 @contextlib.contextmanager
 def open_stream(
-    cluster: Cluster, pod: Ref, subresource: str, query: Mapping[str, str]
+    cluster: Cluster, pod: Ref, subresource: str, query: Query
 ) -> Iterator[tuple[websocket.WebSocket, Wire]]:
     """The stream and the connection under it, whose limit is the caller's to replace.
 
@@ -43,7 +45,7 @@ def open_stream(
 
 
 def _upgrade(
-    cluster: Cluster, wire: Wire, credential: Credential, path: str, query: Mapping[str, str]
+    cluster: Cluster, wire: Wire, credential: Credential, path: str, query: Query
 ) -> websocket.WebSocket | Response:
     transport = cluster.transport
     # This library sends headers as UTF-8, where http.client sends Latin-1.

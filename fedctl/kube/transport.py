@@ -51,12 +51,17 @@ class _Pool(urllib3.HTTPConnectionPool):
         return super().urlopen(*args, **{**kwargs, "retries": False, "redirect": False})
 
 
+# The package loads its parts lazily, and two threads doing so at once can deadlock.
+_IMPORTING = threading.Lock()
+
+
 class _Session:
     """The connections that were opened with one client certificate."""
 
     def __init__(self, target: Target, dialer: Dialer, credential: Credential) -> None:
         # This import takes a quarter of a second, which commands that reach no cluster should not pay.
-        from kubernetes.client import ApiClient, ApiException, Configuration
+        with _IMPORTING:
+            from kubernetes.client import ApiClient, ApiException, Configuration
 
         server = dialer.server
         self.cert_pem = credential.cert_pem

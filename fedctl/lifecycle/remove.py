@@ -19,6 +19,7 @@ from fedctl.kube.client import Cluster
 from fedctl.kube.discovery import namespace_contents
 from fedctl.kube.gate import Gate, is_ours
 from fedctl.kube.watch import wait_for
+from fedctl.lifecycle import replaced
 from fedctl.manifests import helpers, images
 from fedctl.manifests.control_plane import CLUSTERS
 from fedctl.manifests.install import Install
@@ -116,6 +117,10 @@ def _is_part_of(obj: Obj, install: Install) -> bool:
     return is_ours(obj) or labels_of(obj).get(INSTALL_LABEL) == install.state.install_id
 
 
+def _keeps_etcd_running(install: Install, *, purge: bool) -> bool:
+    return install.config.storage == "emptyDir" and install.state.holds_data and not purge
+
+
 def _only_keys(host: Cluster, store: Store) -> Install:
     """What a first run leaves when it is killed between storing the keys and storing the state."""
     if any(problems := list(lost_state(host, store))):
@@ -135,12 +140,14 @@ def plan_removal(host: Cluster, store: Store, wishes: Wishes, reporter: Reporter
         raise RefusedError(
             "this control plane is half erased", next_step="finish that: fedctl deinit --purge-data"
         )
+    if install.state.adopting:
+        raise RefusedError("this control plane is half adopted", next_step="finish that first: fedctl adopt")
     namespace_ref = _namespace_to_purge(host, install, wishes)
     members = _members(host, install, wishes, reporter)
     objects = [
         Ref.of(obj) for obj in map_at_once(host.get, install.state.host_objects) if obj and is_ours(obj)
     ]
-    if install.config.storage == "emptyDir" and install.state.holds_data and not purge:
+    if _keeps_etcd_running(install, purge=purge):
         objects = [ref for ref in objects if ref.name not in (ETCD.name, f"{ETCD.name}-cert")]
     claims_ref = Ref("v1", "PersistentVolumeClaim", "", namespace)
     claims = [Ref.of(claim) for claim in host.list(claims_ref, labels=install.pod_selector())]
@@ -149,9 +156,9 @@ def plan_removal(host: Cluster, store: Store, wishes: Wishes, reporter: Reporter
         kept = [f"keys and settings: {stored[0]} and {stored[1]}"]
         kept += [f"data: {_data_place(install, claims)}"] if install.state.holds_data else []
         return Plan(install, members, objects, [], [], None, "", [], [], kept)
-    folders = list(
-        dict.fromkeys(local_files.data_folder(install, name) for name in ("", *wishes.local_folders))
-    )
+    stored = [*filter(host.get, replaced.refs(namespace)), *stored]
+    chosen = [local_files.data_folder(install, name) for name in wishes.local_folders]
+    folders = list(dict.fromkeys([*local_files.known_folders(install), *chosen]))
     files = [path for folder in folders for path in local_files.removable(install, folder)]
     kept = [f"data: {_data_place(install, claims)}"] if install.config.storage == "external" else []
     state = install.state
@@ -159,24 +166,26 @@ def plan_removal(host: Cluster, store: Store, wishes: Wishes, reporter: Reporter
     return Plan(install, members, objects, claims, stored, namespace_ref, folder, folders, files, kept)
 
 
-def _stop(gate: Gate, plan: Plan) -> None:
+def stop_workloads(gate: Gate, install: Install, *, keep_etcd: bool = False) -> None:
     """Clients first: an API server that has lost its etcd is slow to stop."""
-    install = plan.install
-    pods = Ref("v1", "Pod", "", install.namespace)
-    for kind in ("Deployment", "StatefulSet"):
-        workloads = [ref for ref in plan.objects if ref.kind == kind]
-        map_at_once(gate.delete_own, workloads)
-        keeps_etcd = install.config.storage == "emptyDir" and not plan.stored
-        apps = "app!=etcd" if kind == "Deployment" or keeps_etcd else "app"
-        labels = f"{install.pod_selector()},{apps}"
+    host, own = gate.cluster, install.pod_selector()
+    for kind, apps in (("Deployment", "app!=etcd"), *([] if keep_etcd else [("StatefulSet", "app")])):
+        named = [ref for ref in install.state.host_objects if ref.kind == kind]
+        map_at_once(gate.delete_own, named)
+        pods = Ref("v1", "Pod", "", install.namespace)
         wait_for(
-            gate.cluster,
+            host,
             pods,
             lambda left: not left,
             timeout=_WAIT_SECONDS,
             what="Pods to stop",
-            labels=labels,
+            labels=f"{own},{apps}",
         )
+
+
+def _stop(gate: Gate, plan: Plan) -> None:
+    install = plan.install
+    stop_workloads(gate, install, keep_etcd=_keeps_etcd_running(install, purge=bool(plan.stored)))
     map_at_once(
         gate.delete_own, [ref for ref in plan.objects if ref.kind not in ("Deployment", "StatefulSet")]
     )

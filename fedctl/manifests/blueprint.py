@@ -37,11 +37,15 @@ class Blueprint:
         return tuple(map(Ref.of, self.host_objects))
 
     @property
-    def control_plane_inventory(self) -> tuple[Ref, ...]:
+    def control_plane_objects(self) -> list[Obj]:
         """Namespaces and CRDs stay out: pruning one would take users' objects with it."""
         apis = [obj for objects in self.api_services.values() for obj in objects]
         registration = [*self.bootstrap, *self.registration_policy, *self.registration_rights]
-        return tuple(map(Ref.of, [*self.rbac, *self.webhooks, *apis, *registration]))
+        return [*self.rbac, *self.webhooks, *apis, *registration]
+
+    @property
+    def control_plane_inventory(self) -> tuple[Ref, ...]:
+        return tuple(map(Ref.of, self.control_plane_objects))
 
 
 def try_rendering(config: Config, supplied: Mapping[str, str]) -> None:

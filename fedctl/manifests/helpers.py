@@ -9,7 +9,8 @@ from fedctl.manifests import arguments, host, images
 from fedctl.manifests.install import Install
 from fedctl.manifests.render import render
 
-ERASE = "rm -rf /data/member && sync && test ! -e /data/member"
+RESTORE_SCRATCH = "/data/fedctl-restore"
+KEPT_PREFIX = "/data/member.before-restore-"
 
 
 def _helper(install: Install, name: str, image: str, command: list[str], volume: Obj, *, writes: bool) -> Obj:
@@ -40,11 +41,24 @@ def folder_probe(install: Install) -> Obj:
     return _helper(install, "fedctl-probe", image, [ETCD.program, "--version"], volume, writes=False)
 
 
-def eraser(install: Install, image: str, claim: str | None) -> Obj:
-    """Removes the one folder that etcd made, and whatever else the volume holds stays."""
+def on_volume(install: Install, claim: str | None, script: str, image: str = "") -> Obj:
+    """Runs a shell script with etcd's claim, or else its folder on the node, at /data."""
     folder = {"hostPath": {"path": install.state.etcd_folder, "type": "DirectoryOrCreate"}}
     volume = {"persistentVolumeClaim": {"claimName": claim}} if claim else folder
-    return _helper(install, "fedctl-erase", image, ["sh", "-c", ERASE], volume, writes=True)
+    image = image or images.helper_image(install.config, install.state.release)
+    return _helper(install, "fedctl-data", image, ["sh", "-c", script], volume, writes=True)
+
+
+def eraser(install: Install, image: str, claim: str | None) -> Obj:
+    """Removes what etcd and an unfinished restore made, and whatever else the volume holds stays."""
+    restore = install.state.restore
+    kept = f" {KEPT_PREFIX}{restore.mark}" if restore and not restore.keeps_foreign_data else ""
+    return on_volume(
+        install,
+        claim,
+        f"rm -rf /data/member {RESTORE_SCRATCH}{kept} && sync && test ! -e /data/member",
+        image,
+    )
 
 
 def external_etcd_files(install: Install) -> dict[str, str]:

@@ -127,6 +127,9 @@ def component_objects(component: Component, install: Install) -> list[Obj]:
         "storage_class": config.etcd.local.storage_classes_name or install.state.storage_class,
     }
     services = render("host/service", install.labels, **values) if component.ports else []
+    if component is API_SERVER and install.state.is_closed:
+        # No agent may see the restored Works before they are suspended. Only a port-forward gets in.
+        services[0]["spec"]["selector"]["fedctl.io/held-by-restore"] = "true"
     budgets = (
         render("host/budget", install.labels, **values) if config.workload(component).replicas > 1 else []
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fedctl.base.objects import Obj, Ref, dig, encode, secret_text
 from fedctl.base.parallel import map_at_once
 from fedctl.config.member import Member
+from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll
@@ -80,30 +81,34 @@ def with_authority(credentials: Credentials, ca_pem: str | None) -> Credentials:
     return Credentials(credentials.token, credentials.impersonator_token, bundle)
 
 
-def publish(gate: Gate, member: Member, credentials: Credentials, owner: Obj | None) -> bool:
-    """Put them into the control plane. True if the main token was another before."""
+def is_stale(control_plane: Cluster, member: Member, credentials: Credentials) -> bool:
+    held = control_plane.get(Ref("v1", "Secret", member.name, member.cluster_namespace))
+    return secret_text(held).get("token") != credentials.token
+
+
+def publish(gate: Gate, member: Member, credentials: Credentials, owner: Obj | None) -> None:
+    """Put them into the control plane."""
     references = [owner_reference(owner) | {"controller": True, "blockOwnerDeletion": True}] if owner else []
 
-    def put(entry: tuple[str, dict[str, str]]) -> bool:
+    def put(entry: tuple[str, dict[str, str]]) -> None:
         name, files = entry
         wanted = secret(name, member.cluster_namespace, manifests.OWNER, files)
         # An agent may create and patch its Secrets, but not apply them.
         if (live := gate.cluster.get(Ref.of(wanted))) is None:
             wanted["metadata"]["ownerReferences"] = references
             gate.create(wanted)
-            return False
-        is_stale = secret_text(live).get("token") != files["token"]
-        patch: Obj = {"data": {key: encode(text) for key, text in files.items()}} if is_stale else {}
+            return
+        differs = secret_text(live).get("token") != files["token"]
+        patch: Obj = {"data": {key: encode(text) for key, text in files.items()}} if differs else {}
         # A Secret left by an earlier member of this name must not be collected along with that one.
         owners = [entry["uid"] for entry in dig(live, "metadata", "ownerReferences", default=[])]
         if owners != [entry["uid"] for entry in references]:
             patch["metadata"] = {"ownerReferences": references}
         if patch:
             gate.patch(Ref.of(wanted), patch)
-        return is_stale
 
     secrets = {
         member.name: {"token": credentials.token, "caBundle": credentials.ca_bundle},
         f"{member.name}-impersonator": {"token": credentials.impersonator_token},
     }
-    return map_at_once(put, secrets.items())[0]
+    map_at_once(put, secrets.items())

@@ -9,6 +9,7 @@ from fedctl.base.progress import Reporter
 from fedctl.config.components import CONTROLLER_MANAGER
 from fedctl.config.member import Member
 from fedctl.config.urls import is_loopback
+from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import wait_for
 from fedctl.manifests import member as manifests
@@ -18,6 +19,7 @@ from fedctl.member.record import Intent
 from fedctl.member.standing import Standing
 
 _ROUTE = ("apiEndpoint", "proxyURL", "insecureSkipTLSVerification")
+_OUTDATED_IN = "fedctl.io/outdated-in"
 _HANDOVER_SECONDS = 15
 """Longer than a leader goes on trying to renew its Lease."""
 
@@ -45,18 +47,39 @@ def enrol(
     if is_loopback(spec["apiEndpoint"]) and not spec.get("proxyURL"):
         reporter.warn(
             f"{member.name}: to the control plane's Pods, {spec['apiEndpoint']} is their own loopback address; "
-            "give the address at which they reach the member with --cluster-api-endpoint"
+            "give the address at which they reach the member with --cluster-api-endpoint (`endpoint` in a fleet file)"
         )
     tokens = credentials.obtain(remote, member, renew=intent.replace and status == "same")
     tokens = credentials.with_authority(tokens, target.ca_pem)
     credentials.ensure_namespace(plane, manifests.namespace(member.cluster_namespace, in_control_plane=True))
+    moved = any(dig(known, "spec", key) != spec.get(key) for key in _ROUTE)
+    outdates_watch = known is not None and (moved or credentials.is_stale(plane.cluster, member, tokens))
+    needs_reconnect = known is not None and _note_outdated_watch(plane, known, now=outdates_watch)
     # The Secrets come first: a Cluster without them is marked not Ready, and takes half a minute to recover.
-    was_stale = credentials.publish(plane, member, tokens, known)
+    credentials.publish(plane, member, tokens, known)
     cluster = record.write_cluster(plane, known, revise)
     if known is None and not plane.dry_run:
         credentials.publish(plane, member, tokens, cluster)
-    moved = any(dig(known, "spec", key) != spec.get(key) for key in _ROUTE)
-    return Enrolment(member, status, cluster, known, needs_reconnect=bool(known) and (was_stale or moved))
+    return Enrolment(member, status, cluster, known, needs_reconnect)
+
+
+def _controller_lease(plane: Cluster) -> Obj | None:
+    leases = plane.list(
+        Ref("coordination.k8s.io/v1", "Lease"), fields=f"metadata.name={CONTROLLER_MANAGER.name}"
+    )
+    # One left in another namespace by an earlier set-up is renewed by nobody.
+    return max(leases, key=lambda lease: dig(lease, "spec", "renewTime", default=""), default=None)
+
+
+def _note_outdated_watch(plane: Gate, known: Obj, *, now: bool) -> bool:
+    """Whether the leading controller has old access to the member. Noted first, so that a killed run's rerun knows."""
+    noted = record.annotations_of(known).get(_OUTDATED_IN)
+    if not (now or noted):
+        return False
+    leader = dig(_controller_lease(plane.cluster), "spec", "holderIdentity", default="")
+    if now and leader != noted:
+        plane.patch(Ref.of(known), {"metadata": {"annotations": {_OUTDATED_IN: leader}}})
+    return now or leader == noted
 
 
 def reconnect(plane: Gate, timeout: float | None) -> None:
@@ -64,25 +87,23 @@ def reconnect(plane: Gate, timeout: float | None) -> None:
 
     Taking its Lease makes it exit, and needs no access to the host.
     """
-    leases = plane.cluster.list(
-        Ref("coordination.k8s.io/v1", "Lease"), fields=f"metadata.name={CONTROLLER_MANAGER.name}"
-    )
+    if (lease := _controller_lease(plane.cluster)) is None:
+        return
     now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
-    # One left in another namespace by an earlier set-up is renewed by nobody.
-    for lease in sorted(leases, key=lambda lease: dig(lease, "spec", "renewTime", default=""))[-1:]:
-        ref = Ref.of(lease)
-        spec = {"holderIdentity": "fedctl", "renewTime": now, "leaseDurationSeconds": _HANDOVER_SECONDS}
-        plane.patch(ref, {"spec": spec})
-        if not plane.dry_run:
-            wait_for(
-                plane.cluster,
-                ref,
-                lambda found: any(
-                    dig(obj, "spec", "holderIdentity") not in ("fedctl", "", None) for obj in found
-                ),
-                timeout=timeout,
-                what=f"{CONTROLLER_MANAGER.name} to start again",
-            )
+    spec = {"holderIdentity": "fedctl", "renewTime": now, "leaseDurationSeconds": _HANDOVER_SECONDS}
+    plane.patch(Ref.of(lease), {"spec": spec})
+
+    def is_taken(found: list[Obj]) -> bool:
+        return any(dig(obj, "spec", "holderIdentity") not in ("fedctl", "", None) for obj in found)
+
+    if not plane.dry_run:
+        wait_for(
+            plane.cluster,
+            Ref.of(lease),
+            is_taken,
+            timeout=timeout,
+            what=f"{CONTROLLER_MANAGER.name} to start again",
+        )
 
 
 def check_route(plane: Gate, enrolment: Enrolment) -> None:

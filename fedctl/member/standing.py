@@ -95,7 +95,8 @@ def judge(
     if (mode := dig(known, "spec", "syncMode")) != member.mode:
         raise _refusal(
             f"{name} is a member in {mode} mode, and a mode cannot change in place",
-            f"let it leave first: {leave_command(known)} --keep-workloads",
+            f"let it leave first: {leave_command(known)} --keep-workloads. Policies then need "
+            "conflictResolution: Overwrite to take its workloads back",
         )
     if not (same or replace):
         evidence = "at the same address" if at_same_address else "and the member is not Ready"

@@ -1,0 +1,169 @@
+"""What can be told from the host alone, and so also while the control plane is down."""
+
+from collections.abc import Iterable, Iterator
+
+from fedctl.base.errors import CancelledError, FedctlError
+from fedctl.base.objects import Obj, Ref, condition, dig, holds, name_of
+from fedctl.base.parallel import map_at_once
+from fedctl.cert.expiry import SOON, Lifetime
+from fedctl.check import pods
+from fedctl.check.rollout import is_rolled_out, pods_of
+from fedctl.config.components import ETCD, Component
+from fedctl.health.lines import REPAIR, Line
+from fedctl.init import etcd_access
+from fedctl.kube.client import Cluster
+from fedctl.kube.errors import ApiError
+from fedctl.kube.gate import Gate
+from fedctl.manifests.arguments import arguments_of
+from fedctl.manifests.install import Install
+
+_DEFAULT_QUOTA = 2 * 2**30
+_HARMLESS_EDITS = ("metadata.", "spec.replicas", "spec.revisionHistoryLimit")
+
+
+def operation(install: Install) -> Iterator[Line]:
+    state = install.state
+    if state.restore:
+        yield Line(
+            "Operation",
+            "restore",
+            "broken",
+            f"not finished ({state.restore.stage})",
+            "fedctl restore FILE, or fedctl restore --abort",
+        )
+    elif state.adopting:
+        yield Line("Operation", "adopt", "broken", "not finished", "fedctl adopt")
+    elif state.operation:
+        half_erased = state.operation == "purging"
+        text = "half erased" if half_erased else "the control plane was removed; its data and keys are kept"
+        yield Line(
+            "Operation", "deinit", "broken", text, "fedctl deinit --purge-data" if half_erased else REPAIR
+        )
+    elif state.upgrade:
+        yield Line(
+            "Operation",
+            "upgrade",
+            "warning",
+            f"from {state.upgrade.release.karmada}, not finished",
+            "fedctl upgrade apply",
+        )
+
+
+def certificates(lifetimes: list[Lifetime]) -> Iterator[Line]:
+    """Those that end together share a line."""
+    groups: dict[tuple[str, bool], list[Lifetime]] = {}
+    for entry in lifetimes:
+        groups.setdefault((entry.left_text, bool(entry.signer)), []).append(entry)
+    for (left, renewable), entries in groups.items():
+        first, names = entries[0], ", ".join(entry.name for entry in entries)
+        subject = names if len(entries) <= 4 else f"{len(entries)} certificates"
+        step = "fedctl certs renew" if renewable else "fedctl init, with a new file for it"
+        if first.has_expired:
+            yield Line("Certificates", subject, "broken", left, step)
+        else:
+            is_soon = first.left < SOON
+            yield Line(
+                "Certificates",
+                subject,
+                "warning" if is_soon else "ok",
+                f"{left} left",
+                step if is_soon else "",
+            )
+
+
+def drift(cluster: Cluster, objects: Iterable[Obj]) -> list[Line]:
+    gate = Gate(cluster, dry_run=True)
+
+    def judge(obj: Obj) -> Line | None:
+        subject = str(Ref.of(obj))
+        try:
+            action, _, fields = gate.preview(obj)
+        except ApiError as error:
+            if error.status == 404:
+                return Line("Drift", subject, "warning", f"the {cluster.name} does not serve this kind")
+            return Line(
+                "Drift", subject, "broken", f"differs from the stored settings: {error.message}", REPAIR
+            )
+        if action == "created":
+            return Line("Drift", subject, "broken", f"missing from the {cluster.name}", REPAIR)
+        if not fields:
+            return None
+        harmless = all(path.startswith(_HARMLESS_EDITS) for path in fields)
+        listed = ", ".join(fields[:3]) + (", ..." if len(fields) > 3 else "")
+        return Line(
+            "Drift",
+            subject,
+            "warning" if harmless else "broken",
+            f"differs from the stored settings in {listed}",
+            REPAIR,
+        )
+
+    return list(filter(None, map_at_once(judge, objects)))
+
+
+def component(host: Cluster, entry: Component, wanted: Obj) -> Line:
+    live, name, namespace = host.get(Ref.of(wanted)), entry.name, wanted["metadata"]["namespace"]
+    if live is None:
+        return Line("Components", name, "broken", f"its {wanted['kind']} is missing", REPAIR)
+    if live["spec"]["replicas"] == 0:
+        return Line("Components", name, "broken", "stopped: it is scaled to 0", REPAIR)
+    own = pods_of(host, live)
+    ready, count = sum(holds(pod, "Ready") for pod in own), live["spec"]["replicas"]
+    text = f"{ready}/{count} ready"
+    if unready := next((pod for pod in own if not holds(pod, "Ready")), None):
+        said = dig(next(iter(pods.containers(unready)), {}), "lastState", "terminated", "message", default="")
+        last_words = [line for line in pods.redacted(said).splitlines() if line.strip()][-1:]
+        text = "; ".join(
+            [text, f"{name_of(unready)}: {pods.trouble_of(unready)}", *(line[:200] for line in last_words)]
+        )
+        return Line(
+            "Components",
+            name,
+            "broken",
+            text,
+            f"kubectl -n {namespace} describe pod {name_of(unready)}; {REPAIR}",
+        )
+    if ready < count or not is_rolled_out(live):
+        why = condition(live, "ReplicaFailure").get("message", "it is rolling out")
+        return Line("Components", name, "broken" if ready < count else "warning", f"{text}; {why}", REPAIR)
+    tag = live["spec"]["template"]["spec"]["containers"][0]["image"].rpartition("/")[2].partition(":")[2]
+    restarts = sum(map(pods.restarts, own))
+    return Line("Components", name, "ok", f"{text}, {tag}" + (f", {restarts} restarts" if restarts else ""))
+
+
+def _etcd_member(host: Cluster, install: Install, pod: Obj) -> Line:
+    name = name_of(pod)
+    try:
+        with etcd_access.visit(host, install, pod) as etcd:
+            status = etcd.call("maintenance/status")
+    except CancelledError:
+        raise
+    except FedctlError as error:
+        # Without the right to forward a port, the Pod's own readiness has to do.
+        if "forbidden" in error.cause.lower():
+            return Line("etcd", name, "warning", f"not asked: {error.cause}")
+        return Line("etcd", name, "broken", f"does not answer: {error.cause}", REPAIR)
+    given = arguments_of(ETCD, install).get("quota-backend-bytes") or ""
+    size, quota = int(status.get("dbSize", 0)), (int(given) if given.isdigit() else 0) or _DEFAULT_QUOTA
+    text = f"{size / 2**20:.1f} MiB of {quota / 2**20:.0f} MiB"
+    more_room = "fedctl init --etcd-extra-args=--quota-backend-bytes=N"
+    if errors := "; ".join(status.get("errors", [])):
+        step = (
+            f"{more_room}, then etcdctl alarm disarm"
+            if "NOSPACE" in errors
+            else "start the other members, or fedctl restore"
+        )
+        return Line("etcd", name, "broken", f"{errors.strip()}; {text}", step)
+    if size > quota * 0.8:
+        return Line("etcd", name, "warning", f"nearly full: {text}", more_room)
+    is_leader = status.get("leader") == dig(status, "header", "member_id")
+    return Line("etcd", name, "ok", f"healthy, {'leader' if is_leader else 'follower'}, {text}")
+
+
+def etcd(host: Cluster, install: Install) -> list[Line]:
+    running = [
+        pod
+        for pod in etcd_access.etcd_pods(host, install)
+        if any(dig(s, "state", "running") for s in pods.containers(pod))
+    ]
+    return map_at_once(lambda pod: _etcd_member(host, install, pod), running)

@@ -1,0 +1,133 @@
+"""The whole health report, from causes to consequences."""
+
+import contextlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from fedctl.base.errors import CancelledError, FedctlError, RefusedError
+from fedctl.base.objects import Obj
+from fedctl.base.parallel import map_at_once
+from fedctl.base.progress import Reporter
+from fedctl.cert.expiry import Lifetime, lifetimes
+from fedctl.health import control_plane as inside
+from fedctl.health import host as outside
+from fedctl.health.lines import REPAIR, Line
+from fedctl.init import access
+from fedctl.init.store import crds_of
+from fedctl.kube.client import Cluster
+from fedctl.kube.paths import path_of
+from fedctl.manifests.blueprint import Blueprint
+from fedctl.manifests.control_plane import CLUSTERS, definitions
+from fedctl.manifests.install import Install
+from fedctl.member import readiness, roster
+
+AREAS = ("Operation", "Certificates", "Drift", "Components", "etcd", "APIs", "Members")
+_MOST_MEMBERS_DIALLED = 16
+
+
+@dataclass
+class Report(Reporter):
+    lines: list[Line] = field(default_factory=list)
+    certificates: list[Lifetime] = field(default_factory=list)
+    members: list[Obj] = field(default_factory=list)
+
+    @property
+    def broken(self) -> list[Line]:
+        return [line for line in self.lines if line.level == "broken"]
+
+    def warn(self, text: str) -> None:
+        self.lines.append(Line("APIs", "API server", "warning", text))
+
+    def gather(self, probes: dict[tuple[str, str], Callable[[], Iterable[Line]]]) -> None:
+        """A probe that fails is a finding, under its area and subject, and stops no other."""
+
+        def run(key: tuple[str, str]) -> list[Line]:
+            try:
+                return list(probes[key]())
+            except CancelledError:
+                raise
+            except FedctlError as error:
+                return [Line(*key, "broken", error.cause, error.next_step or REPAIR)]
+
+        self.lines += [line for lines in map_at_once(run, list(probes), limit=16) for line in lines]
+
+
+def _members(cluster: Cluster, install: Install, report: Report) -> list[Line]:
+    # The roster waits for a Cluster API that is away, where this should say so at once.
+    cluster.request(
+        "GET", path_of(CLUSTERS), query={"limit": "1"}, timeout=5, retry_for=0, action="list Clusters"
+    )
+    report.members = [summary.as_json() for summary in roster.summarise(cluster)]
+    down = [m["name"] for m in report.members if not m["ready"] and m["mode"] == "Push"][
+        :_MOST_MEMBERS_DIALLED
+    ]
+    reasons = dict(
+        zip(down, map_at_once(lambda name: readiness.why_unreachable(cluster, name), down, 16), strict=True)
+    )
+    return [
+        inside.member(m, install.state.karmada_version, reasons.get(m["name"], "")) for m in report.members
+    ]
+
+
+def _look_inside(cluster: Cluster, blueprint: Blueprint, report: Report) -> None:
+    install = blueprint.install
+    objects = [
+        *blueprint.namespaces,
+        *blueprint.control_plane_objects,
+        *definitions(install, crds_of(install)),
+    ]
+    report.gather(
+        {
+            ("etcd", "from the API server"): lambda: [inside.storage(cluster)],
+            ("Drift", cluster.name): lambda: outside.drift(cluster, objects),
+            ("Components", "leases"): lambda: inside.leases(cluster, install),
+            ("APIs", "APIServices"): lambda: inside.api_services(cluster),
+            ("APIs", "webhooks"): lambda: [inside.webhook(cluster)],
+            ("Members", "all"): lambda: _members(cluster, install, report),
+        }
+    )
+
+
+def examine(host: Cluster, install: Install) -> Report:
+    report = Report(list(outside.operation(install)), lifetimes(install.pki, install.config))
+    report.lines += outside.certificates(report.certificates)
+    if install.state.operation:
+        return report
+    try:
+        blueprint = Blueprint(install)
+    except (KeyError, RefusedError) as missing:
+        report.lines.append(
+            Line("Certificates", "fedctl-pki", "broken", f"incomplete: {missing.args[0]}", REPAIR)
+        )
+        return report
+    workloads = {entry: objects[-1] for entry, objects in blueprint.components.items()}
+    report.gather(
+        {
+            ("Drift", host.name): lambda: outside.drift(host, blueprint.host_objects),
+            ("Components", "all"): lambda: map_at_once(
+                lambda pair: outside.component(host, *pair), workloads.items()
+            ),
+            ("etcd", "members"): lambda: outside.etcd(host, install),
+        }
+    )
+    with contextlib.ExitStack() as stack:
+        try:
+            cluster = stack.enter_context(access.connect(host, install, report))
+        except CancelledError:
+            raise
+        except FedctlError as error:
+            report.lines.append(
+                Line(
+                    "APIs",
+                    "API server",
+                    "broken",
+                    f"{error.cause}, so APIs and members were not checked",
+                    "mend what is broken above",
+                )
+            )
+        else:
+            _look_inside(cluster, blueprint, report)
+    if not any(line.area == "Drift" for line in report.lines):
+        report.lines.append(Line("Drift", "all objects", "ok", "as the stored settings say"))
+    report.lines.sort(key=lambda line: AREAS.index(line.area))
+    return report

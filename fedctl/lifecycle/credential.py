@@ -1,0 +1,114 @@
+"""A colleague's own credential, and adding one to the user's kubeconfig."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from fedctl.base.documents import decode, dump_yaml, parse_yaml, read_bytes
+from fedctl.base.errors import BusyError, FedctlError, InputError, RefusedError
+from fedctl.base.files import user_path, write_private
+from fedctl.base.objects import Obj, dig
+from fedctl.cert import issue, pem
+from fedctl.cert.kubeconfig import kubeconfig
+from fedctl.manifests.install import Install
+
+_SECTIONS = ("clusters", "users", "contexts")
+
+
+def personal_kubeconfig(install: Install, user: str, groups: Sequence[str], lifetime: timedelta) -> str:
+    key = issue.new_key(install.config.certificates.key_algorithm)
+    certificate = issue.issue_for(
+        issue.subject(user, *groups), "client", key, install.pki.authority(), lifetime
+    )
+    return kubeconfig(
+        install.server, install.pki["ca.crt"], user, pem.certificate_text(certificate), pem.key_text(key)
+    )
+
+
+def own_kubeconfig() -> Path:
+    """The file that kubectl would add to."""
+    listed = [Path(name) for name in os.environ.get("KUBECONFIG", "").split(os.pathsep) if name]
+    return next(
+        (path for path in listed if path.exists()), listed[-1] if listed else user_path("~/.kube/config")
+    )
+
+
+@contextlib.contextmanager
+def _kubectl_lock(path: Path) -> Iterator[None]:
+    lock = path.with_name(f"{path.name}.lock")
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock.touch(exist_ok=False)
+    except FileExistsError:
+        raise BusyError(
+            f"{path} is being written", next_step=f"try again; if nothing is, delete {lock}"
+        ) from None
+    except OSError as error:
+        raise FedctlError(f"cannot write beside {path}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        lock.unlink(missing_ok=True)
+
+
+def _parsed(path: Path, content: bytes) -> Obj:
+    documents = parse_yaml(decode(content, str(path)), str(path)) or [{"apiVersion": "v1", "kind": "Config"}]
+    config = documents[0]
+    sections = [config.get(name) or [] for name in _SECTIONS] if isinstance(config, dict) else [None]
+    well_formed = all(isinstance(s, list) and all(isinstance(entry, dict) for entry in s) for s in sections)
+    if len(documents) > 1 or not well_formed or config.get("kind", "Config") != "Config":
+        raise InputError(f"{path} is not a kubeconfig", left="nothing was changed")
+    return dict(config)
+
+
+def _merged(config: Obj, text: str, name: str, path: Path) -> Obj:
+    """All three entries carry the one name. Only an earlier merge of this control plane is replaced."""
+    (new,) = parse_yaml(text, "the new kubeconfig")
+    cluster, user = new["clusters"][0]["cluster"], new["users"][0]["user"]
+    entries = {
+        "clusters": {"cluster": cluster},
+        "users": {"user": user},
+        "contexts": {"context": {"cluster": name, "user": name}},
+    }
+    old: dict[str, Obj] = {
+        s: next((e for e in config.get(s) or [] if e.get("name") == name), {}) for s in _SECTIONS
+    }
+    same_plane = (
+        dig(old["clusters"], "cluster", "certificate-authority-data") == cluster["certificate-authority-data"]
+    )
+    if any(old.values()) and not (
+        same_plane and dig(old["contexts"], "context", "user", default=name) == name
+    ):
+        raise RefusedError(
+            f"{path} has something else named {name}",
+            left="nothing was changed",
+            next_step="choose another --name",
+        )
+    entries["contexts"]["context"] = (
+        dig(old["contexts"], "context", default={}) | entries["contexts"]["context"]
+    )
+    merged = dict(config)
+    for section, entry in entries.items():
+        present, named = config.get(section) or [], {"name": name, **entry}
+        merged[section] = [named if e is old[section] else e for e in present] + (
+            [] if old[section] else [named]
+        )
+    return merged
+
+
+def merge(text: str, name: str, path: Path, *, dry_run: bool) -> tuple[bool, Path | None]:
+    """Whether anything changes, and where the file as it was is kept. The current context stays."""
+    with contextlib.nullcontext() if dry_run else _kubectl_lock(path):
+        before = read_bytes(path) if path.exists() else b""
+        config = _parsed(path, before)
+        merged = _merged(config, text, name, path)
+        if dry_run or merged == config:
+            return merged != config, None
+        # Writing YAML back loses its comments, as it does with kubectl.
+        copy = path.with_name(f"{path.name}.{datetime.now(UTC):%Y%m%dT%H%M%S%f}.bak") if before else None
+        if copy:
+            write_private(copy, before)
+        write_private(path, dump_yaml(merged).encode())
+        return True, copy

@@ -1,0 +1,288 @@
+"""`fedctl restore`, in stages that the state records: loading, held, reviewing, released, done."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from fedctl.base.errors import FedctlError, InputError, RefusedError
+from fedctl.base.progress import Reporter
+from fedctl.check.checks import Finding, Problem, enforce
+from fedctl.config import components, rules
+from fedctl.config import settings as explicit
+from fedctl.config.model import Config
+from fedctl.config.phases import PHASES, phase_of
+from fedctl.config.state import Restore
+from fedctl.config.validation import validate
+from fedctl.init import access, etcd_data, helper_pods, preflight
+from fedctl.init.request import Request
+from fedctl.init.run import Options
+from fedctl.init.store import Store, Stored
+from fedctl.init.workflow import Outcome, carry_out, create_namespace, locked
+from fedctl.kube.gate import Gate
+from fedctl.lifecycle import backup as backups
+from fedctl.lifecycle import hold, replaced, volumes
+from fedctl.lifecycle.archive import Backup
+from fedctl.lifecycle.remove import stop_workloads
+from fedctl.lifecycle.upkeep import request_for
+from fedctl.manifests import host as manifests
+from fedctl.manifests import restore as scripts
+from fedctl.manifests.install import Install
+
+_CLOSED = {"etcd", phase_of(components.API_SERVER), phase_of(components.WEBHOOK), "rbac", "crds", "webhooks"}
+_REVIEW = {*_CLOSED, phase_of(components.AGGREGATED_API_SERVER)}
+_STORAGE_SETTINGS = ("dataPath", "nodeSelectorLabels", "storageClassesName", "pvcSize", "replicas")
+
+
+@dataclass(frozen=True)
+class Plan:
+    backup: Backup
+    install: Install
+    replaced: Install | None
+    resumes: bool
+    request: Request
+    """What concerns this run alone: where the kubeconfig goes, and how long to wait."""
+
+
+def _settings(backup: Backup, request: Request) -> explicit.Settings:
+    stored = backup.stored.settings
+    mode = explicit.get(request.settings, "etcd.local.storageMode")
+    if mode and mode != validate(stored).config.storage:
+        stored = explicit.without(stored, [f"etcd.local.{key}" for key in _STORAGE_SETTINGS])
+    config = request.on_top_of(stored)
+    if backup.snapshot_sha256 and config.storage in ("emptyDir", "external"):
+        raise InputError(
+            f"a snapshot cannot be restored into {config.storage} storage",
+            next_step="give --etcd-storage-mode hostPath, or PVC with --storage-classes-name",
+        )
+    if not backup.snapshot_sha256 and config.storage != "external":
+        raise InputError(
+            f"{backup.path} holds keys and settings only, which suffice only with an external etcd"
+        )
+    return explicit.without(config.explicit(), explicit.NOT_STORED)
+
+
+def _refuse_other_storage(begun: Install, wanted: Config) -> None:
+    """The volumes that were begun hold what was replaced, and only this state knows of them."""
+    if changes := rules.unsafe_changes(begun.config, wanted):
+        raise RefusedError(
+            "a restore into other storage is under way:",
+            details=changes,
+            next_step="give its flags again, or first: fedctl restore --abort",
+        )
+
+
+def plan_restore(
+    gate: Gate, store: Store, backup: Backup, request: Request, options: Options, reporter: Reporter
+) -> Plan:
+    """Nothing is written. Afterwards `store` stands for what is to be."""
+    present = store.install() if store.stored else None
+    local = {key: value for key, value in request.settings.items() if key in explicit.NOT_STORED}
+    for_this_run = replace(request_for(local), is_restore=True)
+    under_way = present.state.restore if present else None
+    if present and under_way and under_way.stage != "loading":
+        if under_way.snapshot != backup.snapshot_sha256:
+            raise RefusedError(
+                "the restore of another backup is under way",
+                next_step="finish that, or: fedctl restore --abort",
+            )
+        return Plan(backup, present, None, True, for_this_run)
+    if problem := next(preflight.lost_state(gate.cluster, store), None):
+        raise RefusedError(problem.cause, next_step=f"fedctl init: {problem.fix}")
+    saved, own = backup.stored.state, present.state if present else None
+    state = saved.but(
+        install_id=own.install_id if own else store.keys_install_id or saved.install_id,
+        etcd_node=own.etcd_node if own else "",
+        etcd_folder=own.etcd_folder if own else "",
+        load_balancer=own.load_balancer if own else (),
+        host_objects=own.host_objects if own else (),
+        # The storage is chosen afresh, as for a first install.
+        holds_data=False,
+        operation="",
+        restore=None,
+        upgrade=None,
+    )
+    if present and under_way:
+        _refuse_other_storage(present, validate(_settings(backup, request)).config)
+    store.assume(Stored(_settings(backup, request), state, backup.stored.packed_crds), backup.pki)
+    install = preflight.prepare(gate, store, for_this_run, options, reporter).install
+    return Plan(backup, install, None if under_way else present, bool(under_way), for_this_run)
+
+
+def _keep_replaced(gate: Gate, plan: Plan, reporter: Reporter) -> None:
+    old = plan.replaced
+    if old and old.config.storage == "emptyDir" and old.state.holds_data:
+        path = backups.safety_path(old, "restore")
+        backups.back_up(gate.cluster, old, path, [], reporter)
+        reporter.note(f"an emptyDir ends with its Pod, so what it holds is now in {path}")
+    if not plan.resumes:
+        replaced.keep(gate, plan.install)
+
+
+def _foreign_data(gate: Gate, install: Install) -> list[Finding]:
+    folder = install.config.etcd.local.data_path
+    if (
+        install.config.storage != "hostPath"
+        or install.state.etcd_folder == folder
+        or not etcd_data.folder_holds_data(gate, install)
+    ):
+        return []
+    cause = (
+        f"{folder} on the node {install.state.etcd_node} holds the data of an etcd that is not installed here"
+    )
+    return [
+        Finding(
+            "EtcdData",
+            Problem(
+                cause,
+                "choose another --etcd-data; ignoring this check sets that data aside in the same folder",
+            ),
+        )
+    ]
+
+
+def _begin(
+    gate: Gate, store: Store, plan: Plan, under_way: Restore | None, options: Options, reporter: Reporter
+) -> Install:
+    install = plan.install
+    foreign = _foreign_data(gate, install)
+    enforce(foreign, options.ignored, reporter)
+    _keep_replaced(gate, plan, reporter)
+    progress = under_way or Restore(mark=secrets.token_hex(4), keeps_foreign_data=bool(foreign))
+    new_claims = [claim.name for claim in manifests.claims(install) if gate.cluster.get(claim) is None]
+    claims = tuple(dict.fromkeys([*progress.new_claims, *new_claims]))
+    state = install.state.but(
+        restore=progress.model_copy(update={"snapshot": plan.backup.snapshot_sha256, "new_claims": claims}),
+        holds_data=True,
+        etcd_folder=install.config.etcd.local.data_path if install.config.storage == "hostPath" else "",
+        # Agents go on dialling the address that they were given.
+        addresses=tuple(dict.fromkeys([*install.state.addresses, *plan.backup.stored.state.addresses])),
+    )
+    install = replace(install, state=state)
+    # The state comes first here: it is what stops an `init` from starting the old data with the new keys.
+    store.save_state(gate, install)
+    store.save(gate, install)
+    return install
+
+
+class _Stages:
+    def __init__(self, gate: Gate, plan: Plan, options: Options, reporter: Reporter) -> None:
+        self.gate, self.plan, self.options, self.reporter = gate, plan, options, reporter
+
+    def store(self) -> Store:
+        return Store(self.gate.cluster, self.plan.install.namespace)
+
+    def progress(self) -> Restore:
+        progress = self.store().install().state.restore
+        assert progress is not None
+        return progress
+
+    def reach(self, stage: Literal["held", "reviewing", "released", "done"] | None) -> None:
+        store = self.store()
+        install = store.install()
+        progress = self.progress().model_copy(update={"stage": stage}) if stage else None
+        store.save_state(self.gate, replace(install, state=install.state.but(restore=progress)))
+
+    def converge(self, phases: set[str] | None = None) -> Outcome:
+        left_out = {
+            phase.name for phase in PHASES if phases is not None and phase.name not in {"certs", *phases}
+        }
+        options = replace(
+            self.options, skipped=self.options.skipped | left_out | {"preflight", "bootstrap-token"}
+        )
+        return carry_out(self.gate, self.store(), self.plan.request, options, self.reporter)
+
+    def load(self, install: Install) -> None:
+        with self.reporter.task("stop"):
+            stop_workloads(self.gate, install)
+        if self.plan.backup.snapshot_sha256:
+            with self.reporter.task("load"):
+                volumes.load(
+                    self.gate,
+                    install,
+                    self.plan.backup,
+                    self.progress().mark,
+                    lambda text: self.reporter.detail("load", text),
+                )
+        self.reach("held")
+
+    def on_works(self, act: Callable[[Gate], None]) -> None:
+        with access.connect(self.gate.cluster, self.store().install(), Reporter()) as control_plane:
+            act(Gate(control_plane, guard=self.gate.guard))
+
+    def review(self) -> list[hold.Effect]:
+        install = self.converge(_REVIEW).install
+        if phase_of(components.AGGREGATED_API_SERVER) in self.options.skipped:
+            return []
+        with (
+            self.reporter.task("compare"),
+            access.connect(self.gate.cluster, install, Reporter()) as control_plane,
+        ):
+            return hold.effects(control_plane)
+
+    def finish(self) -> Outcome:
+        self.on_works(hold.release)
+        outcome = self.converge()
+        self.reach("done")
+        install, progress = outcome.install, self.progress()
+        if self.plan.backup.snapshot_sha256:
+            script = scripts.discard_kept(progress.mark, unless_used=progress.keeps_foreign_data)
+            volumes.run_on_each(self.gate, install, script, "remove the replaced data")
+        for place in _places_left(self.gate, install, progress):
+            self.reporter.note(f"the replaced data is still in {place}; remove it when you no longer need it")
+        replaced.drop(self.gate, install.namespace)
+        self.reach(None)
+        return outcome
+
+
+def _places_left(gate: Gate, install: Install, progress: Restore) -> list[str]:
+    old, state = replaced.read(gate.cluster, install.namespace), install.state
+    places = (
+        [str(claim) for claim in manifests.claims(old) if claim not in manifests.claims(install)]
+        if old
+        else []
+    )
+    if (
+        old
+        and old.state.etcd_folder
+        and (old.state.etcd_node, old.state.etcd_folder) != (state.etcd_node, state.etcd_folder)
+    ):
+        places.append(f"{old.state.etcd_folder} on the node {old.state.etcd_node}")
+    if progress.keeps_foreign_data:
+        places.append(scripts.kept_folder(progress.mark).replace("/data", state.etcd_folder, 1))
+    return places
+
+
+def restore(
+    gate: Gate,
+    store: Store,
+    plan: Plan,
+    options: Options,
+    reporter: Reporter,
+    agree: Callable[[list[hold.Effect]], None],
+) -> Outcome:
+    """`agree` sees what would happen to the members, and raises to leave them held."""
+    stages = _Stages(gate, plan, options, reporter)
+    create_namespace(gate, plan.install)
+    with locked(gate, store.namespace, "restore"):
+        store.confirm_unchanged()
+        helper_pods.sweep(gate, store.namespace)
+        under_way = stages.progress() if plan.resumes else None
+        loads = under_way is None or under_way.stage == "loading"
+        install = _begin(gate, store, plan, under_way, options, reporter) if loads else plan.install
+        try:
+            if loads:
+                stages.load(install)
+            if stages.progress().stage == "held":
+                stages.converge(_CLOSED)
+                stages.on_works(hold.hold)
+                stages.reach("reviewing")
+            if stages.progress().stage == "reviewing":
+                agree(stages.review())
+                stages.reach("released")
+            return stages.finish()
+        except FedctlError as error:
+            if stages.progress().stage not in ("released", "done"):
+                error.left = "nothing has been sent to any member, and what the restore replaces is kept"
+            error.next_step = "run the same command again to go on, or go back with: fedctl restore --abort"
+            raise

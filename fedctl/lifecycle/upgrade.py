@@ -1,0 +1,218 @@
+"""`fedctl upgrade`: a plan from the stored settings, then its execution, with a way back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from fedctl.base.errors import FedctlError, InputError
+from fedctl.base.objects import Obj
+from fedctl.base.progress import Reporter
+from fedctl.check.checks import Finding, Problem
+from fedctl.config import releases
+from fedctl.config import settings as explicit
+from fedctl.config.components import ADDONS, COMPONENTS
+from fedctl.config.phases import PHASES
+from fedctl.config.releases import DEFAULT_RELEASE, Release
+from fedctl.config.settings import Settings
+from fedctl.config.state import Upgrade, versions_of
+from fedctl.health.report import examine
+from fedctl.init.request import Request
+from fedctl.init.run import UPKEEP, Options
+from fedctl.init.store import Store, settings_to_store
+from fedctl.init.workflow import carry_out, locked
+from fedctl.kube.client import Cluster
+from fedctl.kube.gate import Gate
+from fedctl.lifecycle import backup
+from fedctl.lifecycle.upkeep import request_for, running_install
+from fedctl.manifests.images import image_of
+from fedctl.manifests.install import Install
+
+_APIS_FIRST = {"preflight", "certs", "rbac", "crds", "webhooks"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    install: Install
+    target: Release
+    request: Request
+    images: list[tuple[str, str, str]]
+    """Each component whose image changes, the old one and the new."""
+    notes: list[str]
+    findings: list[Finding]
+    lagging_agents: list[Obj]
+
+    @property
+    def source(self) -> str:
+        state = self.install.state
+        return state.upgrade.release.karmada if state.upgrade else state.karmada_version
+
+    @property
+    def resumes(self) -> bool:
+        return self.install.state.upgrade is not None
+
+    @property
+    def has_work(self) -> bool:
+        changes_settings = settings_to_store(
+            replace(self.install, config=self.request.config)
+        ) != settings_to_store(self.install)
+        return self.resumes or changes_settings or self.target != self.install.state.release
+
+
+def _step_problems(current: str, target: str) -> Iterator[Problem]:
+    old, new = releases.numbers(current), releases.numbers(target)
+    if new < old:
+        yield Problem(
+            f"{target} is older than {current}", "to go back, restore the backup from before the upgrade"
+        )
+    elif new[:2] > (old[0], old[1] + 1):
+        yield Problem(f"{current} to {target} skips a minor version", "go one minor version at a time")
+
+
+def _carried_over(install: Install, target: Release) -> tuple[Settings, list[str]]:
+    """The stored settings as the new version can take them, and what had to change."""
+    settings, notes, old = settings_to_store(install), [], install.state.karmada_version
+    for component in (*COMPONENTS, *ADDONS):
+        section = explicit.get(settings, component.setting) or {}
+        removed = releases.removed_flags(component.name, old, target.karmada)
+        for argument in [
+            arg for arg in section.get("extraArgs", []) if arg["name"].replace("_", "-") in removed
+        ]:
+            section["extraArgs"].remove(argument)
+            notes.append(f"{component.name} no longer has --{argument['name']}, so that argument is dropped")
+        if component.origin != "karmada" or old == target.karmada:
+            continue
+        # A name that only spells out the old version follows; any other is the user's own build.
+        if section.get("image", "").endswith(f":{old}"):
+            section["image"] = f"{section['image'].removesuffix(old)}{target.karmada}"
+        elif section.get("tag") == old:
+            section["tag"] = target.karmada
+        elif pinned := section.get("image") or section.get("tag"):
+            notes.append(f"{component.name} is pinned to {pinned}, and stays there unless you give another")
+    return settings, notes
+
+
+def _request(install: Install, target: Release, asked: Request) -> tuple[Request, list[str]]:
+    settings, notes = _carried_over(install, target)
+    changes_minor = (
+        releases.numbers(target.karmada)[:2] != releases.numbers(install.state.karmada_version)[:2]
+    )
+    if asked.crds is None and changes_minor:
+        if not releases.has_bundled_crds(target.karmada):
+            raise InputError(f"{target.karmada} needs its official CRD bundle: give --crds")
+        settings = explicit.without(settings, ["karmadaCRDs", "karmadaCRDsSHA256"])
+    config = asked.on_top_of(settings)
+    return replace(
+        asked,
+        settings=config.explicit(),
+        config=config,
+        conflicts=[],
+        unset=(),
+        is_complete=True,
+        state=versions_of(target),
+    ), notes
+
+
+def plan_upgrade(host: Cluster, store: Store, version: str, asked: Request) -> Plan:
+    install = running_install(store)
+    current, under_way = install.state.release, install.state.upgrade
+    latest = max(current.karmada, DEFAULT_RELEASE.karmada, key=releases.numbers)
+    try:
+        target = releases.release_of(
+            version or asked.config.karmada_version or (current.karmada if under_way else latest)
+        )
+    except ValueError as error:
+        raise InputError(f"--to: {error}") from None
+    # An adopted control plane may run other Kubernetes and etcd versions, which are its own as long as it stays.
+    target = current if target.karmada == current.karmada else target
+    request, notes = _request(install, target, asked)
+    pairs = [
+        (c.name, image_of(c, install.config, current), image_of(c, request.config, target))
+        for c in install.config.running
+    ]
+    findings = [
+        Finding("Step", problem, ignorable=False)
+        for problem in _step_problems(current.karmada, target.karmada)
+    ]
+    report = examine(host, install)
+    # Half way through, of course, it is not healthy. And a member that is down stands in no upgrade's way.
+    for line in [] if under_way else report.broken:
+        findings.append(
+            Finding(
+                "Health",
+                Problem(f"{line.subject}: {line.text}", line.next_step, warning=line.area == "Members"),
+            )
+        )
+    lagging = [m for m in report.members if m["mode"] == "Pull" and m["agentVersion"] != target.karmada]
+    return Plan(
+        install, target, request, [pair for pair in pairs if pair[1] != pair[2]], notes, findings, lagging
+    )
+
+
+def _roll_back(gate: Gate, namespace: str, plan: Plan, options: Options, reporter: Reporter) -> str:
+    """The new CRDs stay: they only add fields, and objects may already use them."""
+    store = Store(gate.cluster, namespace)
+    install = store.install()
+    earlier = install.state.upgrade
+    assert earlier is not None
+    kept = {key: value for key, value in settings_to_store(install).items() if key.startswith("karmadaCRDs")}
+    settings = explicit.without(earlier.settings, ["karmadaCRDs", "karmadaCRDsSHA256"]) | kept
+    settings["waitComponentReadyTimeout"] = plan.request.config.wait_component_ready_timeout
+    karmada, state = earlier.release.karmada, versions_of(earlier.release) | {"upgrade": None}
+    reporter.warn(f"the upgrade failed, so fedctl returns to {karmada}")
+    try:
+        carry_out(gate, store, replace(request_for(settings, state), is_complete=True), options, reporter)
+    except FedctlError as error:
+        return f"the return to {karmada} failed too ({error.cause}); `fedctl init` goes on with it"
+    return f"the control plane is back on {karmada}"
+
+
+def apply_upgrade(
+    gate: Gate,
+    store: Store,
+    plan: Plan,
+    backup_to: Path | None,
+    recipients: list[Any],
+    options: Options,
+    reporter: Reporter,
+) -> str:
+    """Where the backup is."""
+    install, namespace = plan.install, store.namespace
+    options = replace(options, skipped=options.skipped | UPKEEP)
+    if gate.dry_run:
+        carry_out(gate, store, plan.request, options, reporter)
+        return ""
+    with locked(gate, namespace, "upgrade apply"):
+        store.confirm_unchanged()
+        if (earlier := install.state.upgrade) is None:
+            path = backup_to or backup.safety_path(install, "upgrade")
+            backup.check_target(path, overwrite=False)
+            has_data = install.config.storage != "external"
+            backup.back_up(gate.cluster, install, path, recipients, reporter, with_data=has_data)
+            earlier = Upgrade(
+                release=install.state.release, settings=settings_to_store(install), backup=str(path)
+            )
+        first = replace(plan.request, state={**plan.request.state, "upgrade": earlier})
+        later = frozenset(phase.name for phase in PHASES if phase.name not in _APIS_FIRST)
+        try:
+            carry_out(gate, store, first, replace(options, skipped=options.skipped | later), reporter)
+            outcome = carry_out(
+                gate,
+                Store(gate.cluster, namespace),
+                first,
+                replace(options, skipped=options.skipped | {"preflight"}),
+                reporter,
+            )
+        except FedctlError as error:
+            if (
+                error.exit_code == FedctlError.exit_code
+                and Store(gate.cluster, namespace).install().state.upgrade
+            ):
+                error.left = (
+                    f"{_roll_back(gate, namespace, plan, options, reporter)}. The backup is {earlier.backup}"
+                )
+                error.next_step = "mend the cause, and run `fedctl upgrade apply` again"
+            raise
+        done = replace(outcome.install, state=outcome.install.state.but(upgrade=None))
+        Store(gate.cluster, namespace).save_state(gate, done)
+    return earlier.backup

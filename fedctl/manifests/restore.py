@@ -1,0 +1,108 @@
+"""The Pod that turns a snapshot into one etcd member's data, and the scripts that tidy up after it."""
+
+from fedctl.base.objects import Obj
+from fedctl.config.components import ETCD
+from fedctl.manifests import arguments, helpers, host, images
+from fedctl.manifests.install import Install
+
+RECEIVER = "receive"
+_SCRATCH = helpers.RESTORE_SCRATCH
+_SNAPSHOT = f"{_SCRATCH}/snapshot.db"
+_AWAIT_FILE = f"rm -rf {_SCRATCH} && mkdir {_SCRATCH} && until [ -e {_SNAPSHOT} ]; do sleep 0.2; done"
+
+
+def kept_folder(mark: str) -> str:
+    return f"{helpers.KEPT_PREFIX}{mark}"
+
+
+def receive_command(size: int, sha256: str) -> list[str]:
+    part = f"{_SCRATCH}/part"
+    script = (
+        f"until [ -d {_SCRATCH} ] && [ ! -e {part} ]; do sleep 0.1; done; "
+        f"head -c {size} > {part} && echo '{sha256}  {part}' | sha256sum -c >&2 && "
+        # Once the file is in place the container ends, and with it this command; so the command ends first.
+        f"{{ (sleep 0.5; mv {part} {_SNAPSHOT}) </dev/null >/dev/null 2>&1 & }}"
+    )
+    return ["sh", "-c", script]
+
+
+def _swap_in(mark: str) -> str:
+    """Safe to repeat: the kept folder, once there, says that `member` is no longer the original."""
+    kept = kept_folder(mark)
+    return (
+        f"set -e; if [ ! -e {kept} ]; then "
+        f"if [ -e /data/member ]; then mv /data/member {kept}; else mkdir {kept}; fi; fi; "
+        f"rm -rf /data/member; mv {_SCRATCH}/new/member /data/member; rm -rf {_SCRATCH}; sync"
+    )
+
+
+def swap_back(mark: str) -> str:
+    kept = kept_folder(mark)
+    return (
+        f"set -e; rm -rf {_SCRATCH}; if [ -e {kept} ]; then rm -rf /data/member; "
+        f"rmdir {kept} 2>/dev/null || mv {kept} /data/member; fi; sync"
+    )
+
+
+def discard_kept(mark: str, *, unless_used: bool) -> str:
+    return f"rmdir {kept_folder(mark)} 2>/dev/null; true" if unless_used else f"rm -rf {kept_folder(mark)}"
+
+
+def claims(install: Install) -> list[Obj]:
+    """As etcd's StatefulSet would make them."""
+    templates = host.component_objects(ETCD, install)[-1]["spec"].get("volumeClaimTemplates", [])
+    return [
+        {
+            "apiVersion": ref.api_version,
+            "kind": ref.kind,
+            "metadata": {
+                "name": ref.name,
+                "namespace": ref.namespace,
+                "labels": install.labels | host.selector(ETCD),
+            },
+            "spec": template["spec"],
+        }
+        for template in templates
+        for ref in host.claims(install)
+    ]
+
+
+def loader(install: Install, index: int, claim: str | None, mark: str) -> Obj:
+    etcd = arguments.arguments_of(ETCD, install)
+    name = f"etcd-{index}"
+    peer_url = (etcd["initial-advertise-peer-urls"] or "").replace("$(POD_NAME)", name)
+    etcdutl = [
+        *(
+            "/usr/local/bin/etcdutl",
+            "snapshot",
+            "restore",
+            _SNAPSHOT,
+            f"--data-dir={_SCRATCH}/new",
+            f"--name={name}",
+        ),
+        f"--initial-cluster={etcd['initial-cluster']}",
+        f"--initial-advertise-peer-urls={peer_url}",
+        f"--initial-cluster-token={mark}",
+        # Clients that saw a later revision must be made to list again, and not wait for it.
+        *("--bump-revision=1000000000", "--mark-compacted"),
+    ]
+    pod = helpers.on_volume(install, claim, _swap_in(mark))
+    (container,) = pod["spec"]["containers"]
+    etcd_image = images.image_of(ETCD, install.config, install.state.release)
+    pod["spec"]["initContainers"] = [
+        container | {"name": RECEIVER, "command": ["sh", "-c", _AWAIT_FILE]},
+        container | {"name": "restore", "image": etcd_image, "command": etcdutl},
+    ]
+    if claim:
+        # The first Pod to use a claim decides where its volume is, so it spreads as etcd's own would.
+        own = host.component_objects(ETCD, install)[-1]["spec"]["template"]["spec"]
+        apart = {
+            "labelSelector": {"matchLabels": {"app": "fedctl-helper"}},
+            "maxSkew": 1,
+            "whenUnsatisfiable": "ScheduleAnyway",
+        }
+        pod["spec"]["affinity"] = own["affinity"]
+        pod["spec"]["topologySpreadConstraints"] = [
+            apart | {"topologyKey": key} for key in ("topology.kubernetes.io/zone", "kubernetes.io/hostname")
+        ]
+    return pod

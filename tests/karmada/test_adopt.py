@@ -1,0 +1,79 @@
+import tarfile
+import time
+
+import pytest
+
+from tests.lab.kubectl import Kubectl
+from tests.support.enrolment import Line, secret_value
+from tests.support.federation import Federation
+from tests.support.planes import OFFICIAL_CRDS, needs_official_crds
+
+pytestmark = needs_official_crds
+NAMESPACE = "karmada-system"
+
+
+@pytest.fixture
+def up(lab):
+    started = []
+    yield lambda name: started.append(lab.up(name)) or started[-1]
+    for cluster in started:
+        cluster.down()
+
+
+def test_a_karmadactl_install_is_adopted_renewed_and_backed_up(up, fedctl, karmadactl, tmp_path):
+    host = up("stock")
+    custom = (
+        "--karmada-scheduler-extra-args=--v=3",
+        "--cert-external-dns=karmada.example.com",
+        "--port=31443",
+    )
+    line = Line.printed_in(
+        karmadactl("init", "--crds", OFFICIAL_CRDS, *custom, cluster=host, timeout=600).stdout
+    )
+    old_kubeconfig = Kubectl(karmadactl.data / "karmada-apiserver.config")
+    pulling, pushed = up("stock-pulling"), up("stock-pushed")
+    fedctl(*line.words, cluster=pulling)
+    fedctl("join", pushed.name, "--cluster-kubeconfig", pushed.kubeconfig, cluster=host)
+    federation = Federation(lambda: old_kubeconfig, pulling, pushed)
+    ca = secret_value(host, NAMESPACE, "karmada-cert", "ca.key")
+    uid = old_kubeconfig.get("deployment", "steady")["metadata"]["uid"]
+    settings = fedctl("adopt", "--dry-run", "--output=json", cluster=host).json()["settings"]
+    assert settings["components"] == {
+        "karmadaAPIServer": {"networking": {"port": 31443}},
+        "karmadaScheduler": {"extraArgs": [{"name": "v", "value": "3"}]},
+    }
+    assert settings["certificates"]["externalDNS"] == ["karmada.example.com"]
+    assert "fedctl" not in host.kubectl("get", "secrets", "--namespace", NAMESPACE, "--output=name")
+
+    fedctl("adopt", cluster=host, timeout=600)
+
+    assert secret_value(host, NAMESPACE, "fedctl-pki", "ca.key") == ca
+    assert not host.get("all,secrets", "--namespace", NAMESPACE, "--selector=karmada.io/bootstrapping")[
+        "items"
+    ]
+    assert fedctl("init", "--dry-run", "--output=json", cluster=host).json()["changes"] == []
+    fedctl("certs", "renew", cluster=host, timeout=600)
+    fedctl("backup", file := tmp_path / "adopted.tar.gz", cluster=host)
+    with tarfile.open(file) as archive:
+        assert uid.encode() in archive.extractfile("snapshot.db").read()
+    fedctl("status", "--wait", cluster=host, timeout=420)
+    assert old_kubeconfig.get("deployment", "steady")["metadata"]["uid"] == uid
+    federation.assert_propagates("adopted")
+
+
+def test_an_install_on_a_claim_is_adopted_after_its_certificates_expired(up, fedctl, karmadactl):
+    host = up("lapsed")
+    storage = ("--etcd-storage-mode=PVC", "--storage-classes-name=local")
+    ends = time.monotonic() + 165
+    karmadactl(
+        "init", "--crds", OFFICIAL_CRDS, *storage, "--cert-validity-period=150s", cluster=host, timeout=600
+    )
+    old_kubeconfig = Kubectl(karmadactl.data / "karmada-apiserver.config")
+    old_kubeconfig.kubectl("create", "configmap", "from-before")
+    time.sleep(max(0, ends - time.monotonic()))
+    assert "expired" in old_kubeconfig.run("get", "configmaps", check=False).stderr
+
+    adopted = fedctl("adopt", "--output=json", cluster=host, timeout=600).json()
+
+    assert "from-before" in Kubectl(adopted["kubeconfig"]).kubectl("get", "configmaps")
+    fedctl("status", cluster=host)
