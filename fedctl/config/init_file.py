@@ -78,9 +78,11 @@ def to_file_form(config: Config) -> Settings:
 def _read(path: str) -> tuple[Settings, list[str], list[str]]:
     """The file's valid settings, what is wrong with the rest, and warnings."""
     from fedctl.config.file import read_document
+    from fedctl.config.spellings import respell
 
     document = read_document(path)
-    spec, wrong, warnings = document.data.get("spec", {}), list[str](), list[str]()
+    warnings = respell(document, InitFile)
+    spec, wrong = document.data.get("spec", {}), list[str]()
     try:
         InitFile.model_validate(document.data | ({"spec": {}} if isinstance(spec, dict) else {}))
     except ValidationError as error:
