@@ -79,6 +79,7 @@ def _settings(
     typed: dict[str, list[str]], addons: tuple[Component, ...], registry: str, waits: list[str]
 ) -> Any:
     from fedctl.config import settings, values
+    from fedctl.config.validation import validate
 
     given, problems = settings.from_flags(typed)
     try:
@@ -92,7 +93,7 @@ def _settings(
             settings.put(given, f"{addon.setting}.repository", f"{values.registry(registry)}/{addon.name}")
     except ValueError as error:
         problems.append(f"--private-image-registry: {error}")
-    if problems:
+    if problems := problems + validate(given).wrong_values:
         raise InputError.of(problems)
     return given
 
