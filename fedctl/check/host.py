@@ -60,9 +60,11 @@ def _publishes_a_node(install: Install) -> bool:
 def _rights(site: Site) -> Iterator[Problem]:
     install = site.install
     needs_nodes = install.config.storage == "hostPath" or _publishes_a_node(install)
-    return cluster.rights(
-        site.host, rights_needed(install.namespace, exists=bool(site.namespace), nodes=needs_nodes)
-    )
+    needed = list(rights_needed(install.namespace, exists=bool(site.namespace), nodes=needs_nodes))
+    if any(install.config.workload(entry).replicas > 1 for entry in install.config.running):
+        verbs = ("get", "create", "patch", "delete")
+        needed += [cluster.Right(verb, "policy", "poddisruptionbudgets", install.namespace) for verb in verbs]
+    return cluster.rights(site.host, needed)
 
 
 def _address(site: Site) -> Iterator[Problem]:

@@ -148,8 +148,9 @@ def test_missing_rights_are_listed(in_namespace, tmp_path):
 
     plane.kubectl("create", "role", "secrets", "--verb=*", "--resource=secrets")
     grant(plane, "--role=secrets")
-    error = refusal(plane, *account)
+    error = refusal(plane, *account, "--karmada-apiserver-replicas", "2")
     assert (deployments in error, ": secrets in" in error) == (True, False)
+    assert ": poddisruptionbudgets in" in error
 
     grant(plane, "--clusterrole=view")
     plane.storage = "PVC"
