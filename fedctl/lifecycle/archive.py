@@ -3,6 +3,8 @@
 import contextlib
 import gzip
 import hashlib
+import io
+import itertools
 import json
 import tarfile
 import zlib
@@ -26,7 +28,9 @@ FORMAT = 1
 MANIFEST, SNAPSHOT, CHECKSUMS, CRDS = "manifest.json", "snapshot.db", "SHA256SUMS", "crds.json.gz"
 MAX_SNAPSHOT_BYTES = 64 * 2**30
 MAX_OTHER_BYTES = 16 * 2**20
+MAX_CRD_BYTES = 64 * 2**20
 MAX_ENTRIES = 5000
+_PKI = "pki/"
 _PIECE = 2**18
 _BLOCK = tarfile.BLOCKSIZE
 
@@ -68,7 +72,7 @@ def _small_files(install: Install) -> dict[str, bytes]:
         "state.json": install.state.model_dump(mode="json", by_alias=True),
     }
     files = {name: json.dumps(value, indent=1).encode() for name, value in documents.items()}
-    files |= {f"pki/{name}": text.encode() for name, text in install.pki.items()}
+    files |= {f"{_PKI}{name}": text.encode() for name, text in install.pki.items()}
     return files | ({CRDS: install.packed_crds} if install.packed_crds else {})
 
 
@@ -107,7 +111,11 @@ def packed(install: Install, snapshot: Snapshot | None) -> Iterator[bytes]:
 
 
 def _refusal(path: Path, why: str) -> InputError:
-    return InputError(f"{path} is not a whole backup of fedctl's: {why}", left="nothing was changed")
+    return InputError(
+        f"{path} is not a whole backup of fedctl's: {why}",
+        left="nothing was changed",
+        next_step="use another copy, or an earlier backup",
+    )
 
 
 def _pieces(stream: IO[bytes] | gzip.GzipFile, size: int) -> Iterator[bytes]:
@@ -133,7 +141,7 @@ def _tar_entries(stream: gzip.GzipFile, path: Path) -> Iterator[tuple[str, Itera
             raise _refusal(path, f"{header.name!r} is no plain file, or is over the size limit")
         pieces = _pieces(stream, header.size)
         yield header.name, pieces
-        for _unread in (*(None for _ in pieces), *_pieces(stream, -header.size % _BLOCK)):
+        for _unread in itertools.chain(pieces, _pieces(stream, -header.size % _BLOCK)):
             pass
     raise _refusal(path, f"it has over {MAX_ENTRIES} entries")
 
@@ -153,6 +161,10 @@ def _read_entries(path: Path, keys: list[Any]) -> Iterator[tuple[str, Iterator[b
             file: IO[bytes] = stack.enter_context(path.open("rb"))
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
+        if not file.seekable():
+            raise InputError(
+                f"{path} is a pipe, and a backup is read twice", next_step="save it to a file first"
+            )
         is_encrypted = file.read(len(encryption.MAGIC)) == encryption.MAGIC
         file.seek(0)
         if is_encrypted and not keys:
@@ -170,7 +182,7 @@ def _manifest(path: Path, content: bytes) -> Obj:
     try:
         manifest = dict(json.loads(content))
         version = int(manifest["format"]) if manifest["kind"] == "fedctl backup" else 0
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (ValueError, LookupError, TypeError, RecursionError, OverflowError):
         version = 0
     if version > FORMAT:
         raise InputError(
@@ -180,6 +192,30 @@ def _manifest(path: Path, content: bytes) -> Obj:
     if version < 1:
         raise _refusal(path, "it has no manifest")
     return manifest
+
+
+def _checked_crds(path: Path, packed_crds: bytes) -> bytes:
+    """They are compressed once more, so the archive's own limits do not bound them."""
+    unpacked = gzip.GzipFile(fileobj=io.BytesIO(packed_crds))
+    pieces = iter(lambda: unpacked.read(_PIECE), b"")
+    if any(size > MAX_CRD_BYTES for size in itertools.accumulate(map(len, pieces))):
+        raise _refusal(path, f"{CRDS!r} is over the size limit")
+    return packed_crds
+
+
+def _contents(path: Path, files: dict[str, bytes]) -> tuple[Stored, Pki]:
+    try:
+        stored = Stored(
+            dict(json.loads(files["config.json"])),
+            State.model_validate_json(files["state.json"]),
+            _checked_crds(path, files.get(CRDS, b"")),
+        )
+        keys = {name[len(_PKI) :]: text.decode() for name, text in files.items() if name.startswith(_PKI)}
+    except (KeyError, TypeError, ValueError, RecursionError, *_BROKEN):
+        raise _refusal(path, "its settings cannot be read") from None
+    if problems := validate(stored.settings).wrong_values:
+        raise _refusal(path, f"{problems[0]} (a newer fedctl may have written it)")
+    return stored, Pki(keys)
 
 
 def read_backup(path: Path, keys: list[Any]) -> Backup:
@@ -201,21 +237,5 @@ def read_backup(path: Path, keys: list[Any]) -> Backup:
         manifest = manifest or _manifest(path, files[MANIFEST])
     if not sums.pop(CHECKSUMS, None) or files[CHECKSUMS] != _checksum_text(sums):
         raise _refusal(path, "its checksums do not match")
-    try:
-        stored = Stored(
-            json.loads(files["config.json"]),
-            State.model_validate_json(files["state.json"]),
-            files.get(CRDS, b""),
-        )
-        pki = Pki(
-            {
-                name.removeprefix("pki/"): text.decode()
-                for name, text in files.items()
-                if name.startswith("pki/")
-            }
-        )
-    except (KeyError, ValueError, RecursionError):
-        raise _refusal(path, "its settings cannot be read") from None
-    if problems := validate(stored.settings).wrong_values:
-        raise _refusal(path, f"{problems[0]} (a newer fedctl may have written it)")
+    stored, pki = _contents(path, files)
     return Backup(path, keys, manifest, stored, pki, snapshot_bytes, sums.get(SNAPSHOT, ""))

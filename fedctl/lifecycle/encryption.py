@@ -113,4 +113,8 @@ def decrypted(file: IO[bytes], keys: list[Any], source: str) -> Iterator[IO[byte
             plain.read()
     worker.join()
     if failures:
-        raise InputError(f"cannot decrypt {source}: it is damaged, or for another key ({failures[0]})")
+        raise InputError(
+            f"cannot decrypt {source}: it is damaged, or for another key ({failures[0]})",
+            left="nothing was changed",
+            next_step="give another --identity, or use another copy of the backup",
+        )
