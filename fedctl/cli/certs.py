@@ -27,6 +27,15 @@ def _print_lifetimes(lifetimes: "list[Lifetime]") -> None:
     print_table(["CERTIFICATE", "EXPIRES", "LEFT", "RENEWED UNDER"], rows)
 
 
+def _remedy(due: "list[Lifetime]") -> str:
+    steps = ["fedctl certs renew"] if any(entry.signer for entry in due) else []
+    if others := [entry.name for entry in due if not entry.signer]:
+        steps.append(
+            f"fedctl does not renew {', '.join(others)}: give `fedctl init` a new file for what you supplied"
+        )
+    return "; ".join(steps)
+
+
 def check(
     kubeconfig: options.Kubeconfig = "",
     context: options.Context = "",
@@ -53,7 +62,7 @@ def check(
         _print_lifetimes(found)
     if due := [entry for entry in found if entry.left <= margin]:
         state = f"end within {within}" if margin else "have expired"
-        raise FedctlError(f"{len(due)} of {len(found)} certificates {state}", next_step="fedctl certs renew")
+        raise FedctlError(f"{len(due)} of {len(found)} certificates {state}", next_step=_remedy(due))
 
 
 def renew(

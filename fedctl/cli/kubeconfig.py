@@ -25,8 +25,11 @@ EXAMPLES = """
 _LONGEST_NAME = 64
 
 
-def _check_names(user: str, groups: list[str], ttl: str) -> None:
-    problems = ["--group and --ttl need --user"] if (groups or ttl) and not user else []
+def _check_names(user: str | None, groups: list[str], ttl: str) -> None:
+    problems = ["--group and --ttl need --user"] if (groups or ttl) and user is None else []
+    # A script's unset variable must not turn a colleague's credential into the administrator's.
+    if any(name is not None and not name.strip() for name in (user, *groups)):
+        problems.append("--user and --group need a name that is not empty")
     for name in filter(None, (user, *groups)):
         if not name.isprintable() or len(name.encode()) > _LONGEST_NAME:
             problems.append(
@@ -76,7 +79,9 @@ def kubeconfig(
     kubeconfig: options.Kubeconfig = "",
     context: options.Context = "",
     namespace: options.Namespace = "",
-    user: Annotated[str, text("--user", metavar="NAME", help="Issue a credential for this user.")] = "",
+    user: Annotated[
+        str | None, text("--user", metavar="NAME", help="Issue a credential for this user.")
+    ] = None,
     groups: Annotated[
         list[str] | None, text("--group", metavar="NAME", help="A group of theirs; repeatable.")
     ] = None,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fedctl.base.documents import decode, dump_yaml, parse_yaml, read_bytes
 from fedctl.base.errors import BusyError, FedctlError, InputError, RefusedError
-from fedctl.base.files import user_path, write_private
+from fedctl.base.files import real_path, user_path, write_private
 from fedctl.base.objects import Obj, dig
 from fedctl.cert import issue, pem
 from fedctl.cert.kubeconfig import kubeconfig
@@ -27,9 +27,13 @@ def personal_kubeconfig(install: Install, user: str, groups: Sequence[str], life
     )
 
 
+def _listed_files() -> list[Path]:
+    return [Path(name) for name in os.environ.get("KUBECONFIG", "").split(os.pathsep) if name]
+
+
 def own_kubeconfig() -> Path:
     """The file that kubectl would add to."""
-    listed = [Path(name) for name in os.environ.get("KUBECONFIG", "").split(os.pathsep) if name]
+    listed = _listed_files()
     return next(
         (path for path in listed if path.exists()), listed[-1] if listed else user_path("~/.kube/config")
     )
@@ -63,6 +67,26 @@ def _parsed(path: Path, content: bytes) -> Obj:
     return dict(config)
 
 
+def _named(config: Obj, name: str) -> dict[str, Obj]:
+    return {s: next((e for e in config.get(s) or [] if e.get("name") == name), {}) for s in _SECTIONS}
+
+
+def _name_taken(path: Path, name: str) -> RefusedError:
+    return RefusedError(
+        f"{path} has something else named {name}",
+        left="nothing was changed",
+        next_step="choose another --name",
+    )
+
+
+def _refuse_to_shadow(name: str, path: Path) -> None:
+    """kubectl takes a name from the first file that has it, so ours would change what a later file's means."""
+    for other in _listed_files():
+        is_another = other.is_file() and real_path(other) != real_path(path)
+        if is_another and any(_named(_parsed(other, read_bytes(other)), name).values()):
+            raise _name_taken(other, name)
+
+
 def _merged(config: Obj, text: str, name: str, path: Path) -> Obj:
     """All three entries carry the one name. Only an earlier merge of this control plane is replaced."""
     (new,) = parse_yaml(text, "the new kubeconfig")
@@ -72,23 +96,17 @@ def _merged(config: Obj, text: str, name: str, path: Path) -> Obj:
         "users": {"user": user},
         "contexts": {"context": {"cluster": name, "user": name}},
     }
-    old: dict[str, Obj] = {
-        s: next((e for e in config.get(s) or [] if e.get("name") == name), {}) for s in _SECTIONS
-    }
+    old = _named(config, name)
     same_plane = (
         dig(old["clusters"], "cluster", "certificate-authority-data") == cluster["certificate-authority-data"]
     )
     if any(old.values()) and not (
         same_plane and dig(old["contexts"], "context", "user", default=name) == name
     ):
-        raise RefusedError(
-            f"{path} has something else named {name}",
-            left="nothing was changed",
-            next_step="choose another --name",
-        )
-    entries["contexts"]["context"] = (
-        dig(old["contexts"], "context", default={}) | entries["contexts"]["context"]
-    )
+        raise _name_taken(path, name)
+    # The user may have added a namespace or a proxy since.
+    for section, key in (("contexts", "context"), ("clusters", "cluster")):
+        entries[section][key] = dig(old[section], key, default={}) | entries[section][key]
     merged = dict(config)
     for section, entry in entries.items():
         present, named = config.get(section) or [], {"name": name, **entry}
@@ -104,6 +122,7 @@ def merge(text: str, name: str, path: Path, *, dry_run: bool) -> tuple[bool, Pat
         before = read_bytes(path) if path.exists() else b""
         config = _parsed(path, before)
         merged = _merged(config, text, name, path)
+        _refuse_to_shadow(name, path)
         if dry_run or merged == config:
             return merged != config, None
         # Writing YAML back loses its comments, as it does with kubectl.
