@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import json
 import re
 import tarfile
@@ -30,10 +31,12 @@ HIDDEN = "<redacted>"
 _LOG_LINES = 5000
 _SHORTEST_SECRET = 6
 _SECRET_NAME = r"[\w.-]*(?:password|passwd|secret|token|credential|api-?key|authorization)[\w.-]*"
+# A key such as secretName only refers to a secret, so here the word must come last.
+_SECRET_KEY = re.compile(r".*(?:password|passwd|token|api-?key|authorization)", re.I)
 _PATTERNS = (
-    (re.compile(r"(://)[^/\s@\"']+@"), rf"\1{HIDDEN}@"),
+    (re.compile(r"(://)[^/\s\"']+@"), rf"\1{HIDDEN}@"),
     (re.compile(r"\beyJ[\w-]+\.[\w-]+\.[\w-]*"), HIDDEN),
-    (re.compile(rf"(--{_SECRET_NAME}=\"?)(?!/|true|false)[^\s\"]+", re.I), rf"\1{HIDDEN}"),
+    (re.compile(rf"(--{_SECRET_NAME}=\"?)(?!/|(?:true|false)\b)[^\s\"]+", re.I), rf"\1{HIDDEN}"),
     (re.compile(r"\b(Bearer|Basic) [\w+/=.-]{12,}"), rf"\1 {HIDDEN}"),
 )
 _IN_HOST = (
@@ -52,6 +55,13 @@ _IN_CONTROL_PLANE = (
 )
 
 
+def _is_value_of_secret_flag(flag: Any, word: Any) -> bool:
+    are_words = isinstance(flag, str) and isinstance(word, str)
+    return (
+        are_words and bool(re.fullmatch(f"--{_SECRET_NAME}", flag, re.I)) and not word.startswith(("-", "/"))
+    )
+
+
 class Scrubber:
     """It remembers each value that it hides, and hides it wherever else it turns up, as in a log."""
 
@@ -64,15 +74,18 @@ class Scrubber:
 
     def value(self, value: Any, key: str = "") -> Any:
         if isinstance(value, list):
-            return [self.value(entry, key) for entry in value]
+            return [
+                self._hide(entry) if _is_value_of_secret_flag(before, entry) else self.value(entry, key)
+                for before, entry in itertools.pairwise([None, *value])
+            ]
         if not isinstance(value, dict):
-            return value
-        if key == "proxyHeader" or (
-            key in ("data", "stringData") and all(isinstance(v, str) for v in value.values())
-        ):
+            return self._hide(value) if isinstance(value, str) and _SECRET_KEY.fullmatch(key) else value
+        if key == "proxyHeader":
+            return {name: self._hide(entry) for name, entry in value.items()}
+        if key in ("data", "stringData"):
             return dict.fromkeys(value, HIDDEN)
         is_secret_argument = key == "extraArgs" and re.fullmatch(_SECRET_NAME, value.get("name", ""), re.I)
-        if (key == "env" or is_secret_argument) and "value" in value:
+        if (key in ("env", "httpHeaders") or is_secret_argument) and "value" in value:
             return value | {"value": self._hide(value["value"])}
         dropped = ("managedFields", "kubectl.kubernetes.io/last-applied-configuration")
         return {name: self.value(entry, name) for name, entry in value.items() if name not in dropped}
