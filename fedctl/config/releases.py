@@ -33,7 +33,7 @@ KUBE_MIRRORS = {"global": "registry.k8s.io", "cn": "registry.cn-hangzhou.aliyunc
 
 
 def numbers(version: str) -> tuple[int, int, int]:
-    match = re.fullmatch(r"v?([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})(?:-[-.\w]+)?", version.strip())
+    match = re.fullmatch(r"v?([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})(?:-[-.0-9A-Za-z_]+)?", version.strip())
     if not match:
         raise ValueError(f"{version!r} is not a version such as {DEFAULT_RELEASE.karmada}")
     return int(match[1]), int(match[2]), int(match[3])
@@ -44,7 +44,8 @@ def release_of(version: str) -> Release:
     by_name = {f"{major}.{minor}": series.latest for (major, minor), series in SERIES.items()}
     if latest := by_name.get(bare := version.strip().removeprefix("v")):
         return latest
-    if (series := SERIES.get(numbers(version)[:2])) is None:
+    is_series = re.fullmatch(r"[0-9]+\.[0-9]+", bare)
+    if is_series or (series := SERIES.get(numbers(version)[:2])) is None:
         raise ValueError(
             f"this fedctl knows Karmada {' and '.join(f'v{name}' for name in by_name)}, not {version}"
         )
