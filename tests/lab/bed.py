@@ -82,8 +82,11 @@ class Lab:
         os.environ["PATH"] = tools.search_path()
         os.environ["KUBECACHEDIR"] = str(self.folder / "kubectl-cache")
 
-    def up(self, name, *, domain="cluster.local", preload=True):
-        """Start a cluster. With `preload=False` its node has BusyBox and no other image."""
+    def up(self, name, *, domain="cluster.local", preload=True, ipv6_first=False):
+        """Start a cluster. With `preload=False` its node has BusyBox and no other image.
+
+        With `ipv6_first` it is dual-stack, and a Service that names no family gets IPv6.
+        """
         cluster = Cluster(self._folder_of(name), self.desk)
         try:
             cluster.folder.mkdir(parents=True)
@@ -92,7 +95,7 @@ class Lab:
         self._started[name] = cluster
         try:
             store = stores.full_store(self.karmada_bin) if preload else stores.shell_store()
-            cluster.start(domain, store, say_on_stderr, tied=self._owner is not None)
+            cluster.start(domain, store, say_on_stderr, tied=self._owner is not None, ipv6_first=ipv6_first)
         except BaseException:
             cluster.down()
             raise

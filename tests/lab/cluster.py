@@ -28,10 +28,16 @@ class Cluster(Kubectl):
     def ip(self):
         return (self.folder / "ip").read_text()
 
-    def start(self, domain, store, say, *, tied):
+    @cached_property
+    def ip6(self):
+        return (self.folder / "ip6").read_text()
+
+    def start(self, domain, store, say, *, tied, ipv6_first=False):
         with locked("addresses"):
             (self.folder / "ip").write_text(network.attach_node(self.desk, self.network_namespace))
-        node_files.write(self.folder, self.name, self.ip, domain)
+        if ipv6_first:
+            (self.folder / "ip6").write_text(network.add_ipv6(self.desk, self.network_namespace, self.ip))
+        node_files.write(self.folder, self.name, self.ip, domain, ipv6_first=ipv6_first)
         store.link_into(self.folder / "lib/containerd", say)
         groups = cgroups.plan(self.network_namespace)
         (self.folder / "cgroups").write_text("".join(f"{group}\n" for group in groups))

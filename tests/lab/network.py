@@ -10,6 +10,7 @@ from tests.lab.commands import LabError, run
 
 DESK_IP = "10.77.0.1"
 SERVICE_RANGE = "10.96.0.0/12"
+SERVICE_RANGE_6 = "fd77:96::/112"
 NAMESPACES = Path("/run/netns")
 CLONE_NEWNET = 0x40000000
 
@@ -58,6 +59,14 @@ def attach_node(desk, node):
         f"route add {SERVICE_RANGE} dev eth0",
     )
     return address
+
+
+def add_ipv6(desk, node, address):
+    """Give the node that has this IPv4 address an IPv6 one too, and return it."""
+    address6 = f"fd77::{address.rpartition('.')[2]}"
+    configure(desk, "address replace fd77::1/64 dev br0 nodad")
+    configure(node, f"address add {address6}/64 dev eth0 nodad", f"route add {SERVICE_RANGE_6} dev eth0")
+    return address6
 
 
 def exists(namespace):

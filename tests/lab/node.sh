@@ -3,6 +3,10 @@
 set -euo pipefail
 name=$1 ip=$2 domain=$3 dir=$4 lifetime=$5
 pki=$dir/pki kubeconfig=$dir/kubeconfig
+node_ips=$ip service_ranges=10.96.0.0/12 pod_ranges=10.244.0.0/24
+if [[ -e $dir/ip6 ]]; then
+  node_ips=$(<"$dir/ip6"),$ip service_ranges=fd77:96::/112,$service_ranges pod_ranges=fd77:244::/64,$pod_ranges
+fi
 
 # A cgroup namespace takes its root from the groups that its maker is in, so join them first.
 if [[ ${6:-} != joined ]]; then
@@ -54,8 +58,8 @@ start etcd --data-dir /var/lib/host-etcd --unsafe-no-fsync --heartbeat-interval 
 start containerd --config "$dir/containerd.toml"
 # An API server that finds no etcd backs off for a second.
 until (: </dev/tcp/127.0.0.1/2379) 2>/dev/null; do sleep 0.02; done
-start kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$ip" \
-  --service-cluster-ip-range 10.96.0.0/12 --allow-privileged --authorization-mode Node,RBAC \
+start kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "${node_ips%,*}" \
+  --service-cluster-ip-range "$service_ranges" --allow-privileged --authorization-mode Node,RBAC \
   --client-ca-file "$pki/ca.crt" \
   --tls-cert-file "$pki/apiserver.crt" --tls-private-key-file "$pki/apiserver.key" \
   --kubelet-client-certificate "$pki/apiserver-kubelet-client.crt" \
@@ -64,12 +68,12 @@ start kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$
   --service-account-key-file "$pki/sa.pub" --service-account-signing-key-file "$pki/sa.key"
 
 until [[ -e $dir/api-ready ]]; do sleep 0.05; done
-start kubelet --config "$dir/kubelet.json" --kubeconfig "$kubeconfig" --node-ip "$ip"
+start kubelet --config "$dir/kubelet.json" --kubeconfig "$kubeconfig" --node-ip "$node_ips"
 start kube-controller-manager --kubeconfig "$kubeconfig" --leader-elect=false --secure-port 0 \
   --kube-api-qps 200 --kube-api-burst 400 \
   --root-ca-file "$pki/ca.crt" --service-account-private-key-file "$pki/sa.key"
 start kube-scheduler --kubeconfig "$kubeconfig" --leader-elect=false --secure-port 0
-start kube-proxy --kubeconfig "$kubeconfig" --cluster-cidr 10.244.0.0/24 --oom-score-adj 0 \
+start kube-proxy --kubeconfig "$kubeconfig" --cluster-cidr "$pod_ranges" --oom-score-adj 0 \
   --conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0
 start coredns -conf "$dir/Corefile"
 while :; do sleep 3600 & wait $!; done

@@ -7,16 +7,18 @@ import re
 from tests.lab import images, tools, volumes
 from tests.lab.commands import run
 
-POD_RANGE = "10.244.0.0/24"
+POD_RANGE, POD_RANGE_6 = "10.244.0.0/24", "fd77:244::/64"
 
 
-def write(folder, name, address, domain):
+def write(folder, name, address, domain, *, ipv6_first=False):
     volume_folders = [path.removeprefix("/var/") for path in volumes.PATHS.values()]
     for path in ("log", "cni", "varlog", "sysctl", *volume_folders):
         (folder / path).mkdir(parents=True)
     write_credentials(folder, name, address, domain)
     files = {
-        "cni/10-lab.conflist": json.dumps(pod_network()),
+        "cni/10-lab.conflist": json.dumps(
+            pod_network([POD_RANGE_6, POD_RANGE] if ipv6_first else [POD_RANGE])
+        ),
         "containerd.toml": containerd_settings(folder),
         "kubelet.json": json.dumps(kubelet_settings(folder, address, domain)),
         "Corefile": f".:53 {{\n  bind {address}\n  kubernetes {domain} {{\n"
@@ -55,14 +57,14 @@ def write_credentials(folder, name, address, domain):
     (folder / "pki/admin.pem").write_bytes(b"".join(map(base64.b64decode, identity)))
 
 
-def pod_network():
+def pod_network(ranges):
     bridge = {
         "type": "bridge",
         "bridge": "cni0",
         "isDefaultGateway": True,
         "ipMasq": True,
         "hairpinMode": True,
-        "ipam": {"type": "host-local", "subnet": POD_RANGE},
+        "ipam": {"type": "host-local", "ranges": [[{"subnet": subnet}] for subnet in ranges]},
     }
     return {"cniVersion": "0.4.0", "name": "lab", "plugins": [bridge]}
 
