@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fedctl.base.changes import Change
 from fedctl.base.errors import CancelledError, FedctlError, InputError, RefusedError
-from fedctl.base.objects import Ref, condition, holds
+from fedctl.base.objects import Ref, condition, holds, name_of
 from fedctl.base.progress import Reporter
 from fedctl.check import pods
 from fedctl.check.rollout import is_rolled_out, pods_of
@@ -82,6 +82,13 @@ def enable(host: Cluster, store: Store, choice: Choice, reporter: Reporter) -> l
     return changes + _converge(host, store, request, choice, reporter, "enable")
 
 
+def _account_stays(member: str, error: FedctlError) -> str:
+    return (
+        f"the estimator's read-only account stays in {member}: {error.cause}. "
+        f"Once it answers: fedctl addons disable {ESTIMATOR.name} -C {member}"
+    )
+
+
 def disable(host: Cluster, store: Store, choice: Choice, reporter: Reporter) -> list[Change]:
     install = store.install()
     changes = _converge(host, store, _request(install, choice, enabled=False), choice, reporter, "disable")
@@ -98,7 +105,7 @@ def disable(host: Cluster, store: Store, choice: Choice, reporter: Reporter) -> 
             except CancelledError:
                 raise
             except FedctlError as error:
-                reporter.warn(f"the estimator's read-only account stays in its member: {error.cause}")
+                reporter.warn(_account_stays(name_of(member), error))
     return changes
 
 
