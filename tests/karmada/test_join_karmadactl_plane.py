@@ -32,3 +32,11 @@ def test_members_of_both_modes_run_a_deployment(fedctl, karmadactl, clusters, pl
         assert ready_status(api, member.name) == "True"
         assert_runs_a_deployment(api, member, member.name)
         assert fedctl(*words, cluster=member).stdout.startswith("Nothing to change.")
+
+    ours = fedctl("token", "create", "--print-register-command", "--kubeconfig", plane).stdout.split()
+    direct = ("--kubeconfig", api.kubeconfig)
+    theirs = karmadactl("token", "create", "--print-register-command", "--ttl=0", *direct).stdout.split()
+    assert ours[1:4] + ours[5:] == theirs[1:4] + theirs[5:]
+    fedctl("token", "delete", theirs[4], *direct)
+    left = karmadactl("token", "list", *direct).stdout
+    assert (ours[4] in left, theirs[4] in left) == (True, False)
