@@ -10,7 +10,7 @@ from fedctl.config import releases
 from fedctl.health.lines import REPAIR, Line
 from fedctl.init import usable
 from fedctl.kube.client import Cluster
-from fedctl.kube.errors import ApiError
+from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.manifests.install import Install
 
 _LEASE_SLACK_SECONDS = 60
@@ -19,12 +19,13 @@ _LEASE_SLACK_SECONDS = 60
 def storage(cluster: Cluster) -> Line:
     try:
         cluster.request("GET", "/readyz/etcd", accept="*/*", timeout=5, retry_for=0)
-    except ApiError as error:
+    except (ApiError, UnreachableError) as error:
+        cause = error.message if isinstance(error, ApiError) else error.cause
         return Line(
             "etcd",
             "from the API server",
             "broken",
-            f"not usable: {error.message}",
+            f"not usable, so APIs and members were not checked: {cause}",
             "check etcd and its certificates",
         )
     return Line("etcd", "from the API server", "ok", "healthy")

@@ -76,11 +76,14 @@ def _look_inside(cluster: Cluster, blueprint: Blueprint, report: Report) -> None
         *blueprint.control_plane_objects,
         *definitions(install, crds_of(install)),
     ]
+    report.gather({("etcd", "from the API server"): lambda: [inside.storage(cluster)]})
+    if report.lines[-1].level == "broken":
+        # Without its storage, the API server would only let every other question time out.
+        return
     report.gather(
         {
-            ("etcd", "from the API server"): lambda: [inside.storage(cluster)],
-            ("Drift", cluster.name): lambda: outside.drift(cluster, objects),
-            ("Components", "leases"): lambda: inside.leases(cluster, install),
+            ("APIs", "its objects"): lambda: outside.drift(cluster, objects),
+            ("APIs", "its Leases"): lambda: inside.leases(cluster, install),
             ("APIs", "APIServices"): lambda: inside.api_services(cluster),
             ("APIs", "webhooks"): lambda: [inside.webhook(cluster)],
             ("Members", "all"): lambda: _members(cluster, install, report),

@@ -13,7 +13,7 @@ from fedctl.config.components import Component
 from fedctl.config.flags import ADVERTISE_ADDRESS, NETWORKING, PORT
 from fedctl.config.releases import KARMADA_REGISTRY, KUBE_MIRRORS, Release
 from fedctl.config.settings import Settings
-from fedctl.config.values import is_ip
+from fedctl.config.values import certificate_name, is_ip
 
 # Where keys are, where to listen and whom to dial: fedctl sets these for its own Pods.
 _WIRING = re.compile(
@@ -237,12 +237,20 @@ def _storage(found: Found) -> Settings:
     return {"local": {"storageMode": "hostPath", "dataPath": volume["hostPath"]["path"]}}
 
 
+def _is_a_name(text: str) -> bool:
+    """karmadactl checks none, and adds an empty one when it is given none."""
+    try:
+        return bool(certificate_name(text))
+    except ValueError:
+        return False
+
+
 def _address_settings(found: Found) -> Settings:
     """Every name in the certificate stays, since some member or kubeconfig may be dialling it."""
     names = [
         name
         for name in pem.names_in(pem.load_certificate(found.files["apiserver.crt"]))
-        if not _STANDARD_NAMES.fullmatch(name)
+        if _is_a_name(name) and not _STANDARD_NAMES.fullmatch(name)
     ]
     addresses, spec = list(filter(is_ip, names)), found.service["spec"]
     settings: Settings = {}

@@ -27,10 +27,9 @@ def test_a_karmadactl_install_is_adopted_renewed_and_backed_up(up, fedctl, karma
         "--cert-external-dns=karmada.example.com",
         "--port=31443",
     )
-    line = Line.printed_in(
-        karmadactl("init", "--crds", OFFICIAL_CRDS, *custom, cluster=host, timeout=600).stdout
-    )
+    karmadactl("init", "--crds", OFFICIAL_CRDS, *custom, cluster=host, timeout=600)
     old_kubeconfig = Kubectl(karmadactl.data / "karmada-apiserver.config")
+    line = Line.from_karmadactl(karmadactl)
     pulling, pushed = up("stock-pulling"), up("stock-pushed")
     fedctl(*line.words, cluster=pulling)
     fedctl("join", pushed.name, "--cluster-kubeconfig", pushed.kubeconfig, cluster=host)

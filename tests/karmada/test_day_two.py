@@ -147,7 +147,10 @@ def test_a_support_bundle_holds_logs_and_no_secret(plane, federation, tmp_path):
     assert "pushed-to" in files["fedctl-support/control-plane/Cluster.yaml"]
     token = plane.api.get("secret", "pushed-to", "--namespace=karmada-cluster")["data"]["token"]
     stored = [
-        value for obj in plane.get("secrets")["items"] for value in obj["data"].values() if len(value) > 40
+        value
+        for obj in plane.get("secrets")["items"]
+        for name, value in obj["data"].items()
+        if name.endswith((".key", ".config"))
     ]
     keys = [text.splitlines()[2] for name, text in plane.pki().items() if name.endswith(".key")]
     everything = "\n".join(files.values())

@@ -22,12 +22,12 @@ def clusters(lab):
 def test_members_of_both_modes_run_a_deployment(fedctl, karmadactl, clusters, place, through_host):
     host, pushed, pulled = clusters
     settings = ("--namespace", place, "--etcd-storage-mode", "emptyDir", "--crds", OFFICIAL_CRDS)
-    said = karmadactl("init", *settings, "--kubeconfig", host.kubeconfig, cluster=host, timeout=400).stdout
+    karmadactl("init", *settings, "--kubeconfig", host.kubeconfig, cluster=host, timeout=400)
     api = Kubectl(karmadactl.data / "karmada-apiserver.config")
     plane = host.kubeconfig if through_host else api.kubeconfig
     join = ("join", "pushed", "--kubeconfig", plane, "--cluster-kubeconfig", pushed.kubeconfig)
 
-    for member, words in ((pushed, join), (pulled, Line.printed_in(said).words)):
+    for member, words in ((pushed, join), (pulled, Line.from_karmadactl(karmadactl).words)):
         fedctl(*words, cluster=member)
         assert ready_status(api, member.name) == "True"
         assert_runs_a_deployment(api, member, member.name)

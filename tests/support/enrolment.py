@@ -19,6 +19,14 @@ class Line(NamedTuple):
             *re.search(r"register (\S+) --token (\S+) --discovery-token-ca-cert-hash (\S+)", text).groups()
         )
 
+    @classmethod
+    def from_karmadactl(cls, karmadactl):
+        """What its init prints is only an example, with a made-up address and token."""
+        plane = karmadactl.data / "karmada-apiserver.config"
+        return cls.printed_in(
+            karmadactl("token", "create", "--print-register-command", "--kubeconfig", plane).stdout
+        )
+
     @property
     def words(self):
         return ("register", self.address, "--token", self.token, "--discovery-token-ca-cert-hash", self.pin)
