@@ -1,13 +1,17 @@
 """Where fedctl keeps a user's files, and how it writes one."""
 
 import contextlib
+import glob
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from fedctl.base.errors import FedctlError
+
+_DRAFT = ".fedctl-draft"
 
 
 def user_data_dir() -> Path:
@@ -25,14 +29,36 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def lock_or_fail(file: IO[Any]) -> None:
+    """Raises OSError if another process holds the file, or if the system cannot tell."""
+    if sys.platform == "win32":
+        raise OSError("this system has no flock")
+    import fcntl
+
+    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _remove_abandoned_drafts(path: Path) -> None:
+    """A killed run leaves one that may hold keys. A live run's is locked."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.*{_DRAFT}"):
+        with contextlib.suppress(OSError), draft.open("rb") as file:
+            lock_or_fail(file)
+            draft.unlink()
+
+
 @contextlib.contextmanager
 def private_draft(path: Path) -> Iterator[IO[bytes]]:
     """A file of mode 0600 that becomes `path` only if the block succeeds. A symbolic link stays one."""
     path = real_path(path)
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
+        _remove_abandoned_drafts(path)
+        with tempfile.NamedTemporaryFile(
+            dir=path.parent, prefix=f".{path.name}.", suffix=_DRAFT, delete=False
+        ) as file:
             try:
+                with contextlib.suppress(OSError):
+                    lock_or_fail(file)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())

@@ -12,7 +12,7 @@ _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
 _HOPELESS = ("InvalidImageName", "ErrImageNeverPull")
 _CANNOT_START = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
 _REGISTRY_SAID_NO = re.compile(
-    r"not found|manifest unknown|unauthorized|denied|no such host|x509|40[134]\b", re.I
+    r"not found|manifest unknown|unauthorized|denied|no such host|x509|(?<![\w.:])40[134]\b", re.I
 )
 _REGISTRY_IS_BUSY = re.compile(
     r"toomanyrequests|too many requests|QPS exceeded|unexpected EOF|\b50[0234] ", re.I

@@ -74,8 +74,9 @@ def _print_summary(outcome: Outcome, options: Options, *, show_token: bool) -> N
     ]
     print(f"Its API server is {install.server}, with a certificate for {', '.join(dialled)}.")
     if outcome.kubeconfig:
+        listed = "namespaces" if left_out else "clusters"
         print(
-            f"\nTo use it:\n\n  export KUBECONFIG={shlex.quote(str(outcome.kubeconfig))}\n  kubectl get clusters"
+            f"\nTo use it:\n\n  export KUBECONFIG={shlex.quote(str(outcome.kubeconfig))}\n  kubectl get {listed}"
         )
     else:
         print("\nTo get its kubeconfig: fedctl kubeconfig")

@@ -4,11 +4,10 @@ import contextlib
 import os
 import re
 import socket
-import sys
 from pathlib import Path
 from typing import IO
 
-from fedctl.base.files import user_data_dir
+from fedctl.base.files import lock_or_fail, user_data_dir
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 # The ID of another run comes from the cluster and becomes a file name.
@@ -26,7 +25,7 @@ class LifeSign:
             user_data_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
             path.parent.mkdir(mode=0o700, exist_ok=True)
             self._file = path.open("x")
-            _lock(self._file)
+            lock_or_fail(self._file)
             os.write(self._file.fileno(), _place_of(self._file).encode())
 
     def end(self, *, keep_as_proof: bool) -> None:
@@ -42,7 +41,7 @@ def is_dead(run_id: str) -> bool:
         return False
     try:
         with _path(run_id).open("r+") as file:
-            _lock(file)
+            lock_or_fail(file)
             return file.read() == _place_of(file)
     except (OSError, RuntimeError, ValueError):
         return False
@@ -56,14 +55,6 @@ def forget(run_id: str) -> None:
 
 def _path(run_id: str) -> Path:
     return user_data_dir() / ".locks" / run_id
-
-
-def _lock(file: IO[str]) -> None:
-    if sys.platform == "win32":
-        raise OSError("this system has no flock")
-    import fcntl
-
-    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def _place_of(file: IO[str]) -> str:

@@ -1,7 +1,9 @@
 """`fedctl adopt`: store a karmadactl install's keys and settings, then replace its workloads with ours."""
 
+import contextlib
 import secrets
 from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
 
 from fedctl.base.errors import FedctlError, InputError, RefusedError
 from fedctl.base.objects import Obj, Ref, dig, labels_of, name_of, secret_text
@@ -12,16 +14,22 @@ from fedctl.check import nodes
 from fedctl.config import components, releases
 from fedctl.config.components import ADDONS, API_SERVER, COMPONENTS, ESTIMATOR, ETCD
 from fedctl.config.state import State
+from fedctl.config.values import host_port
 from fedctl.init import preflight
 from fedctl.init.request import Request
 from fedctl.init.run import Options
 from fedctl.init.store import Store, Stored, pack_crds
 from fedctl.init.workflow import Outcome, carry_out, locked
 from fedctl.kube.client import Cluster
+from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.gate import Gate, is_ours
+from fedctl.kube.kubeconfig import parse_target
+from fedctl.kube.paths import path_of
+from fedctl.kube.target import Target
 from fedctl.kube.watch import wait_for
 from fedctl.lifecycle import survey
 from fedctl.manifests import host as manifests
+from fedctl.manifests.control_plane import CLUSTER_INFO
 from fedctl.manifests.install import Install
 
 _KARMADACTL_LABEL = "karmada.io/bootstrapping"
@@ -47,6 +55,27 @@ def locate_stock(host: Cluster, namespace: str) -> str:
     return namespaces[0] if namespaces else ""
 
 
+def _published(host: Cluster, service: Obj, addresses: list[str]) -> str:
+    """Read unverified, as the certificate may have expired; only a name in that certificate is then believed."""
+    port = service["spec"]["ports"][0].get("nodePort")
+    if not (port and addresses):
+        return ""
+    with (
+        contextlib.suppress(ApiError, UnreachableError, InputError),
+        Cluster(
+            Target(f"https://{host_port(addresses[0], port)}", insecure=True), cancel=host.cancel
+        ) as anonymous,
+    ):
+        info = anonymous.request("GET", path_of(CLUSTER_INFO), timeout=3, retry_for=0).json()
+        return (
+            urlsplit(
+                parse_target(dig(info, "data", "kubeconfig", default=""), "cluster-info").server
+            ).hostname
+            or ""
+        )
+    return ""
+
+
 def _look(host: Cluster, namespace: str) -> survey.Found:
     workloads = [
         obj
@@ -63,7 +92,8 @@ def _look(host: Cluster, namespace: str) -> survey.Found:
             left="nothing was changed",
             next_step="check --kubeconfig, --context and --namespace",
         )
-    found = survey.Found(by_name, service, files, nodes.addresses(host.list(nodes.NODES)))
+    addresses = nodes.addresses(host.list(nodes.NODES))
+    found = survey.Found(by_name, service, files, addresses, _published(host, service, addresses))
     # An etcd of that name may be someone else's, beside a control plane with an external one.
     if _KARMADACTL_LABEL not in labels_of(by_name.get(ETCD.name)):
         by_name.pop(ETCD.name, None)

@@ -89,6 +89,8 @@ def plan_restore(
         return Plan(backup, present, None, True, for_this_run)
     if problem := next(preflight.lost_state(gate.cluster, store), None):
         raise RefusedError(problem.cause, next_step=f"fedctl init: {problem.fix}")
+    if present and present.state.adopting:
+        raise RefusedError("this control plane is half adopted", next_step="finish that first: fedctl adopt")
     saved, own = backup.stored.state, present.state if present else None
     state = saved.but(
         install_id=own.install_id if own else store.keys_install_id or saved.install_id,
@@ -101,6 +103,7 @@ def plan_restore(
         operation="",
         restore=None,
         upgrade=None,
+        adopting=(),
     )
     if present and under_way:
         _refuse_other_storage(present, validate(_settings(backup, request)).config)

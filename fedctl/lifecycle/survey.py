@@ -66,6 +66,8 @@ class Found:
     service: Obj
     files: dict[str, str] = field(repr=False)
     node_addresses: list[str]
+    published: str = ""
+    """The host in its cluster-info, if that could be read."""
 
     def pod(self, component: Component) -> Obj:
         spec: Obj = self.workloads[component.name]["spec"]["template"]["spec"]
@@ -245,6 +247,14 @@ def _is_a_name(text: str) -> bool:
         return False
 
 
+def _advertised(found: Found, in_certificate: list[str]) -> str:
+    """Nothing, where the node's address that fedctl would publish anyway is the one in use."""
+    usual = [address for address in found.node_addresses[:1] if address in in_certificate]
+    known = [address for address in (found.published, *found.node_addresses) if address in in_certificate]
+    chosen = next(iter([*known, *in_certificate]), "")
+    return "" if chosen in usual else chosen
+
+
 def _address_settings(found: Found) -> Settings:
     """Every name in the certificate stays, since some member or kubeconfig may be dialling it."""
     names = [
@@ -257,9 +267,7 @@ def _address_settings(found: Found) -> Settings:
     values = {
         "certificates.externalDNS": [name for name in names if not is_ip(name)],
         "certificates.externalIP": addresses,
-        ADVERTISE_ADDRESS: addresses[-1]
-        if addresses and not set(addresses) & set(found.node_addresses)
-        else "",
+        ADVERTISE_ADDRESS: _advertised(found, addresses),
         PORT: spec["ports"][0].get("nodePort"),
         f"{NETWORKING}.serviceType": "" if spec["type"] == "NodePort" else spec["type"],
         "components.karmadaAPIServer.serviceAnnotations": {

@@ -39,6 +39,7 @@ def test_a_karmadactl_install_is_adopted_renewed_and_backed_up(up, fedctl, karma
     settings = fedctl("adopt", "--dry-run", "--output=json", cluster=host).json()["settings"]
     assert settings["components"] == {
         "karmadaAPIServer": {"networking": {"port": 31443}},
+        "karmadaAggregatedAPIServer": {"resources": {"requests": {"cpu": "100m"}}},
         "karmadaScheduler": {"extraArgs": [{"name": "v", "value": "3"}]},
     }
     assert settings["certificates"]["externalDNS"] == ["karmada.example.com"]

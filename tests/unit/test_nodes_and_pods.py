@@ -117,3 +117,12 @@ def test_logs_lose_tokens_and_keys():
     key = install_of().pki["ca.key"]
     log = f"token abcdef.0123456789abcdef used\n{key}next\n{key[:80]}"
     assert pods.redacted(log) == "token <redacted> used\n<redacted>\nnext\n<redacted>"
+
+
+def test_a_port_number_is_not_taken_for_a_registrys_refusal():
+    def patience(message):
+        status = {"state": {"waiting": {"reason": "ErrImagePull", "message": message}}}
+        return pods.trouble_of({"status": {"containerStatuses": [status]}}).patience
+
+    assert patience("read tcp 10.0.0.5:43404->192.0.2.1:443: read: connection reset by peer") > 0
+    assert patience("unexpected status from HEAD request: 404") == 0
