@@ -148,14 +148,15 @@ def test_missing_rights_are_listed(in_namespace, tmp_path):
 
     plane.kubectl("create", "role", "secrets", "--verb=*", "--resource=secrets")
     grant(plane, "--role=secrets")
-    error = refusal(plane, *account, "--karmada-apiserver-replicas", "2")
+    error = refusal(plane, *account)
     assert (deployments in error, ": secrets in" in error) == (True, False)
-    assert ": poddisruptionbudgets in" in error
 
     grant(plane, "--clusterrole=view")
     plane.storage = "PVC"
     address = ("--karmada-apiserver-advertise-address", plane.host.ip)
-    assert_fails_until_ignored(plane, {"Rights": "this kubeconfig lacks rights"}, *account, *address)
+    flags = (*account, *address, "--karmada-apiserver-replicas", "2")
+    error = assert_fails_until_ignored(plane, {"Rights": "this kubeconfig lacks rights"}, *flags)
+    assert "create, patch, delete: poddisruptionbudgets in" in error
 
 
 def test_the_administrator_of_one_namespace_can_install_and_purge(in_namespace, tmp_path):
