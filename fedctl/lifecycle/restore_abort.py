@@ -6,7 +6,7 @@ from fedctl.base.errors import RefusedError
 from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
 from fedctl.config.state import Restore
-from fedctl.init import helper_pods
+from fedctl.init import helper_pods, local_files
 from fedctl.init.run import UPKEEP, Options
 from fedctl.init.store import PKI_SECRET, STATE_SECRET, Store
 from fedctl.init.workflow import carry_out, locked
@@ -21,7 +21,9 @@ from fedctl.manifests.install import Install
 def under_way(store: Store) -> Restore:
     progress = store.install().state.restore
     if progress is None:
-        raise RefusedError("no restore is under way")
+        raise RefusedError(
+            "no restore is under way", next_step="if the control plane is stopped: fedctl init"
+        )
     if progress.stage == "done":
         raise RefusedError(
             "the restore has succeeded, and is removing what it replaced", next_step="run it again to finish"
@@ -56,6 +58,11 @@ def abort(gate: Gate, store: Store, options: Options, reporter: Reporter) -> Non
             inventory = tuple(dict.fromkeys([*old.state.host_objects, *install.state.host_objects]))
             store.save(gate, replace(old, state=old.state.but(host_objects=inventory)))
         replaced.drop(gate, namespace)
+        if old and old.config.storage == "emptyDir" and old.state.holds_data:
+            reporter.warn(
+                "an emptyDir ends with its Pod, so etcd starts empty; for its data, restore the "
+                f"before-restore-*.tar.gz in {local_files.data_folder(old)} on the machine that began the restore"
+            )
         if old and not old.state.operation:
             upkeep = replace(options, skipped=options.skipped | UPKEEP, purpose="init")
             carry_out(gate, Store(gate.cluster, namespace), request_for(), upkeep, reporter)
