@@ -6,6 +6,7 @@ import os
 import random
 import resource
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pyrage
@@ -14,6 +15,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519, rsa
 
 from fedctl.base.errors import FedctlError, InputError, RefusedError
+from fedctl.base.files import private_draft
 from fedctl.base.progress import Reporter
 from fedctl.config.state import Restore
 from fedctl.lifecycle import archive, backup, encryption
@@ -182,3 +184,9 @@ def test_a_file_without_a_usable_key_is_named(tmp_path, text):
     (tmp_path / "key").write_text(text)
     with pytest.raises(InputError, match="holds no age key"):
         encryption.identities([str(tmp_path / "key")])
+
+
+def test_a_killed_runs_draft_is_removed_and_a_live_runs_is_not(back_up, tmp_path):
+    with private_draft(tmp_path / "out/backup") as live:
+        Path(live.name).with_name(".backup.killed.fedctl-draft").write_bytes(b"keys")
+        assert set(files_beside(back_up([]))) == {"backup", Path(live.name).name}
