@@ -77,6 +77,7 @@ spec:
       app: etcd
   serviceName: etcd
   podManagementPolicy: Parallel
+  minReadySeconds: 30
   volumeClaimTemplates:
   - metadata:
       name: etcd-data
