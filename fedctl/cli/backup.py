@@ -62,6 +62,8 @@ def backup(
     backups.check_target(path, overwrite=overwrite)
     with open_host(kubeconfig, context, namespace) as (host, store), reporting() as reporter:
         install = store.install()
+        if without_data and install.config.storage != "external":
+            reporter.warn("without etcd's data, `fedctl restore` cannot bring this federation back")
         if dry_run and not without_data:
             backups.source_pod(host, install)
         made = (
@@ -135,7 +137,7 @@ def _abort(kubeconfig: str, context: str, namespace: str, chosen: "Options", for
     if form == "json":
         print_json(changes_json(gate.changes, reporter.warnings, dry_run=chosen.dry_run))
     else:
-        print(f"{'Would go' if chosen.dry_run else 'It is'} back to what was there before the restore.")
+        print("Would give the restore up." if chosen.dry_run else "The restore is given up.")
 
 
 def _agree(effects: "list[Effect]", reporter: "Lines", *, yes: bool) -> None:

@@ -78,7 +78,11 @@ class Command(TyperCommand):
         for option in self.get_params(ctx):
             if record := option.get_help_record(ctx):
                 default = "Arguments" if option.param_type_name == "argument" else "Options"
-                topics[getattr(option, "rich_help_panel", None) or default].append(record)
+                # Typer would add the argument's Python type to its name.
+                label = option.metavar if option.param_type_name == "argument" else record[0]
+                topics[getattr(option, "rich_help_panel", None) or default].append(
+                    (label or record[0], record[1])
+                )
         for topic, records in topics.items():
             with formatter.section(topic):
                 formatter.write_dl(records, col_max=34)
@@ -90,6 +94,16 @@ class Command(TyperCommand):
 
 
 class Group(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Each with its whole first sentence, which Typer would cut off."""
+        rows = [
+            (name, command.get_short_help_str(limit=200))
+            for name, command in self.commands.items()
+            if not command.hidden
+        ]
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Flags may stand before the command's name, as in `karmadactl --kubeconfig FILE init`."""
         if len(args) > 1 and args[-1] in ctx.help_option_names:

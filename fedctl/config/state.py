@@ -33,6 +33,8 @@ class Restore(_Record):
     stage: Literal["loading", "held", "reviewing", "released", "done"] = "loading"
     keeps_foreign_data: bool = False
     new_claims: tuple[str, ...] = ()
+    earlier_members: tuple[str, ...] = ()
+    """Those of the control plane that is being replaced."""
 
 
 class Upgrade(_Record):

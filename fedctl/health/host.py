@@ -17,6 +17,7 @@ from fedctl.kube.gate import Gate
 from fedctl.manifests.arguments import arguments_of
 from fedctl.manifests.install import Install
 
+_NOT_OURS_TO_RENEW = "fedctl renews no CA and no supplied certificate; give `fedctl init` a new file for it"
 _DEFAULT_QUOTA = 2 * 2**30
 _HARMLESS_EDITS = ("metadata.", "spec.replicas", "spec.revisionHistoryLimit")
 
@@ -57,7 +58,7 @@ def certificates(lifetimes: list[Lifetime]) -> Iterator[Line]:
     for (left, renewable), entries in groups.items():
         first, names = entries[0], ", ".join(entry.name for entry in entries)
         subject = names if len(entries) <= 4 else f"{len(entries)} certificates"
-        step = "fedctl certs renew" if renewable else "fedctl init, with a new file for it"
+        step = "fedctl certs renew" if renewable else _NOT_OURS_TO_RENEW
         if first.has_expired:
             yield Line("Certificates", subject, "broken", left, step)
         else:

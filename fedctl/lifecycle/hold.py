@@ -132,6 +132,10 @@ def _effect_on(control_plane: Cluster, cluster: Obj) -> Effect:
     return Effect(name, unknown=f"unknown ({why}); it will be sent the backup's {len(member_works)} Works")
 
 
-def effects(control_plane: Cluster) -> list[Effect]:
+def effects(control_plane: Cluster, earlier_members: tuple[str, ...]) -> list[Effect]:
     members = sorted(standing.list_members(control_plane), key=name_of)
-    return map_at_once(lambda cluster: _effect_on(control_plane, cluster), members, limit=4)
+    forgotten = "not in the backup, so it is no member any more; its workloads run on unmanaged"
+    later = [
+        Effect(name, unknown=forgotten) for name in sorted(set(earlier_members) - set(map(name_of, members)))
+    ]
+    return map_at_once(lambda cluster: _effect_on(control_plane, cluster), members, limit=4) + later

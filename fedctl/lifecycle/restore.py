@@ -1,11 +1,13 @@
 """`fedctl restore`, in stages that the state records: loading, held, reviewing, released, done."""
 
+import contextlib
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from fedctl.base.errors import FedctlError, InputError, RefusedError
+from fedctl.base.objects import name_of
 from fedctl.base.progress import Reporter
 from fedctl.check.checks import Finding, Problem, enforce
 from fedctl.config import components, rules
@@ -19,7 +21,9 @@ from fedctl.init.request import Request
 from fedctl.init.run import Options
 from fedctl.init.store import Store, Stored
 from fedctl.init.workflow import Outcome, carry_out, create_namespace, locked
+from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
+from fedctl.kube.paths import path_of
 from fedctl.lifecycle import backup as backups
 from fedctl.lifecycle import hold, replaced, volumes
 from fedctl.lifecycle.archive import Backup
@@ -27,6 +31,7 @@ from fedctl.lifecycle.remove import stop_workloads
 from fedctl.lifecycle.upkeep import request_for
 from fedctl.manifests import host as manifests
 from fedctl.manifests import restore as scripts
+from fedctl.manifests.control_plane import CLUSTERS
 from fedctl.manifests.install import Install
 
 _CLOSED = {"etcd", phase_of(components.API_SERVER), phase_of(components.WEBHOOK), "rbac", "crds", "webhooks"}
@@ -144,6 +149,16 @@ def _foreign_data(gate: Gate, install: Install) -> list[Finding]:
     ]
 
 
+def _members_of(host: Cluster, install: Install | None) -> tuple[str, ...]:
+    """As far as it can still say: a control plane that is being restored is often down."""
+    if install is None or install.state.operation or not install.state.served_clusters:
+        return install.state.members_at_removal if install else ()
+    with contextlib.suppress(FedctlError), access.connect(host, install, Reporter()) as control_plane:
+        found = control_plane.request("GET", path_of(CLUSTERS), timeout=10, retry_for=0).json()
+        return tuple(map(name_of, found["items"]))
+    return ()
+
+
 def _begin(
     gate: Gate, store: Store, plan: Plan, under_way: Restore | None, options: Options, reporter: Reporter
 ) -> Install:
@@ -151,7 +166,11 @@ def _begin(
     foreign = _foreign_data(gate, install)
     enforce(foreign, options.ignored, reporter)
     _keep_replaced(gate, plan, reporter)
-    progress = under_way or Restore(mark=secrets.token_hex(4), keeps_foreign_data=bool(foreign))
+    progress = under_way or Restore(
+        mark=secrets.token_hex(4),
+        keeps_foreign_data=bool(foreign),
+        earlier_members=_members_of(gate.cluster, plan.replaced),
+    )
     new_claims = [claim.name for claim in manifests.claims(install) if gate.cluster.get(claim) is None]
     claims = tuple(dict.fromkeys([*progress.new_claims, *new_claims]))
     state = install.state.but(
@@ -221,7 +240,7 @@ class _Stages:
             self.reporter.task("compare"),
             access.connect(self.gate.cluster, install, Reporter()) as control_plane,
         ):
-            return hold.effects(control_plane)
+            return hold.effects(control_plane, self.progress().earlier_members)
 
     def finish(self) -> Outcome:
         self.on_works(hold.release)
