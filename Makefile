@@ -1,10 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Each job has a lab of its own. Most of a cluster test is waiting, so two fit even on two cores.
+JOBS ?= 2
 
 .PHONY: test lint demo venv
 
 test: lint
-	$(BIN)/pytest --lab --timeout=900 $(ARGS)
+	$(BIN)/pytest --lab --timeout=900 --numprocesses=$(JOBS) --dist=loadfile $(ARGS)
 
 lint: venv
 	$(BIN)/ruff check
