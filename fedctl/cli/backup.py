@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fedctl.cli.reporting import Lines
     from fedctl.init.run import Options
     from fedctl.lifecycle.hold import Effect
-    from fedctl.lifecycle.restore import Plan
+    from fedctl.lifecycle.restore_plan import Plan
 
 BACKUP_EXAMPLES = """
   fedctl backup karmada.tar.gz
@@ -191,6 +191,7 @@ def restore(
     from fedctl.kube.gate import Gate
     from fedctl.lifecycle import archive, encryption
     from fedctl.lifecycle import restore as restoring
+    from fedctl.lifecycle.restore_plan import plan_restore
 
     form, chosen = (
         options.output_format(output),
@@ -207,7 +208,7 @@ def restore(
     namespace = request.namespace or str(saved.manifest.get("namespace"))
     with open_host(kubeconfig, context, namespace) as (host, store), reporting() as reporter:
         gate = Gate(host, dry_run=dry_run)
-        plan = restoring.plan_restore(gate, store, saved, request, chosen, reporter)
+        plan = plan_restore(gate, store, saved, request, chosen, reporter)
         print(
             _summary(plan, f"the namespace {namespace} of {host.target.server}"),
             file=sys.stderr if form == "json" else sys.stdout,

@@ -3,32 +3,27 @@
 import contextlib
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
-from fedctl.base.errors import FedctlError, InputError, RefusedError
+from fedctl.base.errors import FedctlError
 from fedctl.base.objects import name_of
 from fedctl.base.progress import Reporter
 from fedctl.check.checks import Finding, Problem, enforce
-from fedctl.config import components, rules
-from fedctl.config import settings as explicit
-from fedctl.config.model import Config
+from fedctl.config import components
 from fedctl.config.phases import PHASES, phase_of
 from fedctl.config.state import Restore
-from fedctl.config.validation import validate
-from fedctl.init import access, etcd_data, helper_pods, preflight
-from fedctl.init.request import Request
+from fedctl.init import access, etcd_data, helper_pods
 from fedctl.init.run import Options
-from fedctl.init.store import Store, Stored
+from fedctl.init.store import Store
 from fedctl.init.workflow import Outcome, carry_out, create_namespace, locked
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.paths import path_of
 from fedctl.lifecycle import backup as backups
 from fedctl.lifecycle import hold, replaced, volumes
-from fedctl.lifecycle.archive import Backup
 from fedctl.lifecycle.remove import stop_workloads
-from fedctl.lifecycle.upkeep import request_for
+from fedctl.lifecycle.restore_plan import Plan
 from fedctl.manifests import host as manifests
 from fedctl.manifests import restore as scripts
 from fedctl.manifests.control_plane import CLUSTERS
@@ -36,85 +31,6 @@ from fedctl.manifests.install import Install
 
 _CLOSED = {"etcd", phase_of(components.API_SERVER), phase_of(components.WEBHOOK), "rbac", "crds", "webhooks"}
 _REVIEW = {*_CLOSED, phase_of(components.AGGREGATED_API_SERVER)}
-_STORAGE_SETTINGS = ("dataPath", "nodeSelectorLabels", "storageClassesName", "pvcSize", "replicas")
-
-
-@dataclass(frozen=True)
-class Plan:
-    backup: Backup
-    install: Install
-    replaced: Install | None
-    resumes: bool
-    request: Request
-    """What concerns this run alone: where the kubeconfig goes, and how long to wait."""
-
-
-def _settings(backup: Backup, request: Request) -> explicit.Settings:
-    stored = backup.stored.settings
-    mode = explicit.get(request.settings, "etcd.local.storageMode")
-    if mode and mode != validate(stored).config.storage:
-        stored = explicit.without(stored, [f"etcd.local.{key}" for key in _STORAGE_SETTINGS])
-    config = request.on_top_of(stored)
-    if backup.snapshot_sha256 and config.storage in ("emptyDir", "external"):
-        raise InputError(
-            f"a snapshot cannot be restored into {config.storage} storage",
-            next_step="give --etcd-storage-mode hostPath, or PVC with --storage-classes-name",
-        )
-    if not backup.snapshot_sha256 and config.storage != "external":
-        raise InputError(
-            f"{backup.path} holds keys and settings only, which suffice only with an external etcd"
-        )
-    return explicit.without(config.explicit(), explicit.NOT_STORED)
-
-
-def _refuse_other_storage(begun: Install, wanted: Config) -> None:
-    """The volumes that were begun hold what was replaced, and only this state knows of them."""
-    if changes := rules.unsafe_changes(begun.config, wanted):
-        raise RefusedError(
-            "a restore into other storage is under way:",
-            details=changes,
-            next_step="give its flags again, or first: fedctl restore --abort",
-        )
-
-
-def plan_restore(
-    gate: Gate, store: Store, backup: Backup, request: Request, options: Options, reporter: Reporter
-) -> Plan:
-    """Nothing is written. Afterwards `store` stands for what is to be."""
-    present = store.install() if store.stored else None
-    local = {key: value for key, value in request.settings.items() if key in explicit.NOT_STORED}
-    for_this_run = replace(request_for(local), is_restore=True)
-    under_way = present.state.restore if present else None
-    if present and under_way and under_way.stage != "loading":
-        if under_way.snapshot != backup.snapshot_sha256:
-            raise RefusedError(
-                "the restore of another backup is under way",
-                next_step="finish that, or: fedctl restore --abort",
-            )
-        return Plan(backup, present, None, True, for_this_run)
-    if problem := next(preflight.lost_state(gate.cluster, store), None):
-        raise RefusedError(problem.cause, next_step=f"fedctl init: {problem.fix}")
-    if present and present.state.adopting:
-        raise RefusedError("this control plane is half adopted", next_step="finish that first: fedctl adopt")
-    saved, own = backup.stored.state, present.state if present else None
-    state = saved.but(
-        install_id=own.install_id if own else store.keys_install_id or saved.install_id,
-        etcd_node=own.etcd_node if own else "",
-        etcd_folder=own.etcd_folder if own else "",
-        load_balancer=own.load_balancer if own else (),
-        host_objects=own.host_objects if own else (),
-        # The storage is chosen afresh, as for a first install.
-        holds_data=False,
-        operation="",
-        restore=None,
-        upgrade=None,
-        adopting=(),
-    )
-    if present and under_way:
-        _refuse_other_storage(present, validate(_settings(backup, request)).config)
-    store.assume(Stored(_settings(backup, request), state, backup.stored.packed_crds), backup.pki)
-    install = preflight.prepare(gate, store, for_this_run, options, reporter).install
-    return Plan(backup, install, None if under_way else present, bool(under_way), for_this_run)
 
 
 def _keep_replaced(gate: Gate, plan: Plan, reporter: Reporter) -> None:

@@ -5,7 +5,9 @@ import pytest
 
 from tests.lab.kubectl import Kubectl
 from tests.support.enrolment import Line, secret_value
+from tests.support.external_etcd import ExternalEtcd
 from tests.support.federation import Federation
+from tests.support.killing import kill_once_it_says
 from tests.support.planes import OFFICIAL_CRDS, needs_official_crds
 
 pytestmark = needs_official_crds
@@ -77,3 +79,23 @@ def test_an_install_on_a_claim_is_adopted_after_its_certificates_expired(up, fed
 
     assert "from-before" in Kubectl(adopted["kubeconfig"]).kubectl("get", "configmaps")
     fedctl("status", cluster=host)
+
+
+def test_an_install_on_an_external_etcd_is_adopted_by_a_run_that_was_killed(up, fedctl, karmadactl, tmp_path):
+    host = up("outsourced")
+    with ExternalEtcd(tmp_path, client_certificates=True) as etcd:
+        karmadactl("init", "--crds", OFFICIAL_CRDS, *etcd.flags("/stock"), cluster=host, timeout=600)
+        old_kubeconfig = Kubectl(karmadactl.data / "karmada-apiserver.config")
+        old_kubeconfig.kubectl("create", "configmap", "from-before")
+
+        kill_once_it_says("[stop] done", fedctl.start("adopt", cluster=host))
+        assert "half adopted" in fedctl("init", cluster=host, check=False).stderr
+        fedctl("adopt", cluster=host, timeout=600)
+
+        assert "from-before" in old_kubeconfig.kubectl("get", "configmaps")
+        assert host.get("statefulsets", "--namespace", NAMESPACE)["items"] == []
+        fedctl("status", cluster=host)
+        fedctl("backup", "--without-data", file := tmp_path / "keys.tar.gz", cluster=host)
+        fedctl("deinit", "--purge-data", "--yes", cluster=host)
+        fedctl("restore", file, "--yes", cluster=host, timeout=600)
+        assert "from-before" in old_kubeconfig.kubectl("get", "configmaps")

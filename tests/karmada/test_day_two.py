@@ -15,6 +15,7 @@ from tests.lab import images
 from tests.lab.waiting import eventually
 from tests.support.enrolment import Line, await_replicas
 from tests.support.federation import Federation
+from tests.support.killing import kill_once_it_says
 from tests.support.planes import OFFICIAL_CRDS, Plane
 
 OLD_BIN, OLD_VERSION = os.environ.get("KARMADA_OLD_BIN"), "v1.17.5"
@@ -104,6 +105,7 @@ def test_an_older_release_upgrades_and_keeps_its_settings(plane, federation, clu
     assert "cluster-lease-duration" in planned["notes"][0]
     ca = plane.pki()["ca.key"]
 
+    kill_once_it_says("[crds] done", plane.fedctl.start("upgrade", "apply", cluster=plane.host))
     done = plane.run("upgrade", "apply", "--output=json", timeout=600).json()
 
     assert {image.rpartition(":")[2] for image in running_images(plane)} == {"v1.18.2"}
@@ -247,6 +249,15 @@ def test_status_names_a_dead_member_and_a_stopped_etcd(plane, federation):
     plane.init()
     await_health(plane)
     federation.assert_undisturbed()
+
+
+def test_a_killed_renewal_is_finished_by_the_next_run_of_a_cron_job(plane, federation):
+    before = plane.pod_uids()
+    kill_once_it_says("[etcd] done", plane.fedctl.start("certs", "renew", cluster=plane.host))
+    assert not plane.run("certs", "renew", "--if-expiring-within=30d", "--output=json").json()["renewed"]
+    assert [name for name, uids in plane.pod_uids().items() if uids == before[name]] == ["etcd"]
+    assert base64.b64encode(plane.pki()["karmada.crt"].encode()).decode() in plane.kubeconfig.read_text()
+    federation.assert_propagates("renewed-twice")
 
 
 def test_lapsed_certificates_are_renewed(plane, federation):
