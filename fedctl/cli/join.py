@@ -90,7 +90,7 @@ def join(
             Cluster(member_target, f"member {name}") as remote,
         ):
             gate = Gate(control_plane if as_user else plane.cluster, dry_run=dry_run)
-            enrolment = push.join(gate, gate.to(remote), member, intent, reporter)
+            enrolment = push.join(gate, plane.host, gate.to(remote), member, intent, reporter)
     show(enrolment, gate.changes, reporter, form, dry_run=dry_run)
 
 

@@ -109,7 +109,7 @@ class FleetRun:
             return
         gate = Gate(self.plane.cluster, dry_run=self.dry_run)
         with failing_only(*outcomes), self.reporter.task("reconnect"):
-            push.reconnect(gate, self.intent.timeout)
+            push.reconnect(gate, self.plane.host, self.intent.timeout)
         for outcome in outcomes:
             outcome.changes += gate.changes
 

@@ -1,5 +1,6 @@
 """Push mode: the control plane holds a token of the member's, and dials it."""
 
+import contextlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -10,6 +11,7 @@ from fedctl.config.components import CONTROLLER_MANAGER
 from fedctl.config.member import Member
 from fedctl.config.urls import is_loopback
 from fedctl.kube.client import Cluster
+from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import wait_for
 from fedctl.manifests import member as manifests
@@ -82,7 +84,7 @@ def _note_outdated_watch(plane: Gate, known: Obj, *, now: bool) -> bool:
     return now or leader == noted
 
 
-def reconnect(plane: Gate, timeout: float | None) -> None:
+def reconnect(plane: Gate, host: Cluster | None, timeout: float | None) -> None:
     """Have karmada-controller-manager start again, for it watches a member with its first token for ever.
 
     Taking its Lease makes it exit, and needs no access to the host.
@@ -92,6 +94,11 @@ def reconnect(plane: Gate, timeout: float | None) -> None:
     now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
     spec = {"holderIdentity": "fedctl", "renewTime": now, "leaseDurationSeconds": _HANDOVER_SECONDS}
     plane.patch(Ref.of(lease), {"spec": spec})
+    pod_name, is_a_pod, _ = dig(lease, "spec", "holderIdentity", default="").partition("_")
+    if host and is_a_pod and pod_name.startswith(f"{CONTROLLER_MANAGER.name}-"):
+        # The kubelet would wait longer after each exit, up to minutes; a new Pod starts at once.
+        with contextlib.suppress(ApiError):
+            plane.to(host).delete(Ref("v1", "Pod", pod_name, lease["metadata"]["namespace"]))
 
     def is_taken(found: list[Obj]) -> bool:
         return any(dig(obj, "spec", "holderIdentity") not in ("fedctl", "", None) for obj in found)
@@ -138,7 +145,9 @@ def confirm(plane: Gate, enrolment: Enrolment, intent: Intent, reporter: Reporte
         raise
 
 
-def join(plane: Gate, remote: Gate, member: Member, intent: Intent, reporter: Reporter) -> Enrolment:
+def join(
+    plane: Gate, host: Cluster | None, remote: Gate, member: Member, intent: Intent, reporter: Reporter
+) -> Enrolment:
     with reporter.task("enrol"):
         enrolment = enrol(plane, remote, member, standing.list_members(plane.cluster), intent, reporter)
     try:
@@ -146,7 +155,7 @@ def join(plane: Gate, remote: Gate, member: Member, intent: Intent, reporter: Re
     finally:
         if enrolment.needs_reconnect:
             with reporter.task("reconnect"):
-                reconnect(plane, intent.timeout)
+                reconnect(plane, host, intent.timeout)
     with reporter.task("ready"):
         cluster = confirm(plane, enrolment, intent, reporter, "ready")
     return Enrolment(enrolment.member, enrolment.standing, cluster, enrolment.before)

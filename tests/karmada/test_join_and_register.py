@@ -247,6 +247,16 @@ def test_replace_renews_credentials_and_moves_the_endpoint_under_running_pods(fe
     assert federation.add(name).stdout.startswith("Nothing to change.")
 
 
+def test_replace_through_the_host_gives_the_controller_a_new_pod_and_no_back_off(federation, members):
+    plane, controller = federation.plane, "karmada-controller-manager"
+    before = plane.pod_uids()[controller]
+    through_host = ("--kubeconfig", plane.host.kubeconfig, "--karmada-namespace", plane.namespace)
+    federation.add("pushed", "--replace", *through_host)
+    assert plane.pod_uids()[controller].isdisjoint(before)
+    assert plane.restarts()[controller] == 0
+    assert federation.add("pushed").stdout.startswith("Nothing to change.")
+
+
 def test_a_move_to_an_address_that_fails_is_undone(federation, members):
     before = federation.specs()["pushed"]
     result = federation.add("pushed", "--replace", "--cluster-api-endpoint", "https://a.invalid", check=False)

@@ -1,6 +1,7 @@
 """fedctl and karmadactl as a user runs them: a process of their own, with a home of their own."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -45,6 +46,8 @@ class Program:
     def start(self, *args, cluster=None, env=None, **popen_options):
         """A running process with text pipes for stdout and stderr. It is killed when the fixture ends."""
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        # A shell starts a background job with Ctrl-C ignored, and the child would inherit that.
+        defaults["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         process = subprocess.Popen(
             [str(word) for word in self.command(args)],
             env=self.environment(cluster, env),
