@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fedctl.base.changes import Change
-from fedctl.base.errors import BusyError, FedctlError, InputError
+from fedctl.base.errors import BusyError, FedctlError, InputError, RefusedError
 from fedctl.base.objects import Obj, Ref
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
@@ -141,9 +141,13 @@ def carry_out(gate: Gate, store: Store, request: Request, options: Options, repo
     """The one path of every change: check, lock, write down, converge."""
     with contextlib.ExitStack() as stack:
         with reporter.task("preflight"):
-            run = Run(
-                gate, store, preflight.prepare(gate, store, request, options, reporter), options, reporter
-            )
+            try:
+                blueprint = preflight.prepare(gate, store, request, options, reporter)
+            except RefusedError:
+                # What another run has made since the store was read would look like damage.
+                store.confirm_unchanged()
+                raise
+            run = Run(gate, store, blueprint, options, reporter)
             namespace = create_namespace(gate, run.install)
             stack.enter_context(locked(gate, store.namespace, options.purpose))
             store.confirm_unchanged()
