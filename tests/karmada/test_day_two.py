@@ -6,7 +6,6 @@ import json
 import os
 import tarfile
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -16,6 +15,7 @@ from tests.lab.waiting import eventually
 from tests.support.enrolment import Line, await_replicas
 from tests.support.federation import Federation
 from tests.support.killing import kill_once_it_says
+from tests.support.lapsing import let_certificates_lapse
 from tests.support.planes import OFFICIAL_CRDS, Plane
 
 OLD_BIN, OLD_VERSION = os.environ.get("KARMADA_OLD_BIN"), "v1.17.5"
@@ -262,13 +262,7 @@ def test_a_killed_renewal_is_finished_by_the_next_run_of_a_cron_job(plane, feder
 
 def test_lapsed_certificates_are_renewed(plane, federation):
     lasting = {name: text for name, text in plane.pki().items() if "ca." in name or name.startswith("sa.")}
-    plane.run("certs", "renew", "--cert-validity-period=2m")
-    first = plane.run("certs", "check", "--output=json", check=False).json()["certificates"][0]
-    time.sleep(max(0, (datetime.fromisoformat(first["expires"]) - datetime.now(UTC)).total_seconds() + 2))
-    # Open connections would hide the expiry from the API server until its next start.
-    plane.kubectl("delete", "pods", "--selector=app=karmada-apiserver")
-    assert plane.api.run("get", "clusters", "--request-timeout=5s", check=False).returncode
-    assert plane.run("certs", "check", check=False).returncode == 1
+    let_certificates_lapse(plane)
     assert "expired" in broken(plane)[0]
 
     plane.run("certs", "renew", "--cert-validity-period=8760h", timeout=600)
