@@ -64,15 +64,12 @@ def _member_target(kubeconfig: str, context: str) -> "Target | None":
 
 
 def _show(changes: "list[Change]", warnings: list[str], form: str, *, dry_run: bool) -> None:
-    from fedctl.cli.output import change_line, print_json, real_changes
+    from fedctl.cli.output import changes_json, print_changes, print_json
 
-    changed = real_changes(changes)
     if form == "json":
-        print_json(
-            {"dryRun": dry_run, "changes": [change.as_json() for change in changed], "warnings": warnings}
-        )
+        print_json(changes_json(changes, warnings, dry_run=dry_run))
     else:
-        print("\n".join(change_line(change, dry_run=dry_run) for change in changed) or "Nothing to change.")
+        print_changes(changes, dry_run=dry_run)
 
 
 def _settings(

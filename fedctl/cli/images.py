@@ -1,13 +1,12 @@
 """`fedctl images`."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fedctl.base.errors import InputError
-from fedctl.cli import options
+from fedctl.cli import options, parsing
 
 if TYPE_CHECKING:
     from fedctl.base.objects import Obj
@@ -41,7 +40,6 @@ MIRROR_EXAMPLES = """
 _DEFAULT_ARCHITECTURES = ("amd64",)
 _DEFAULT_TIMEOUT = "1h"
 
-Value = TypeVar("Value")
 Archive = Annotated[str, typer.Argument(metavar="FILE", help="The archive.", show_default=False)]
 To = Annotated[
     str, options.text("--to", metavar="REGISTRY", help="What init will get as --private-image-registry.")
@@ -170,7 +168,7 @@ def push_images(
     from fedctl.registry.load import Loader
 
     form, registry = options.output_format(output), _target_registry(to)
-    checksum = sha256 and _parsed("--sha256", values.sha256, sha256)
+    checksum = sha256 and parsing.parsed("--sha256", values.sha256, sha256)
     with _skopeo(ca_files, insecure, timeout) as skopeo, reporting() as reporter:
         loaded = Loader(skopeo, registry, drop_architectures, reporter).push(user_path(file), checksum)
     _print_loaded(loaded, registry, form)
@@ -204,20 +202,13 @@ def mirror_images(
     _print_loaded(loaded, registry, form)
 
 
-def _parsed(flag: str, parse: Callable[[str], Value], text: str) -> Value:
-    try:
-        return parse(text)
-    except ValueError as error:
-        raise InputError(f"{flag}: {error}") from None
-
-
 def _target_registry(text: str) -> str:
     from fedctl.config import values
     from fedctl.registry.names import names_a_host
 
     if "@" in text:
         raise InputError("--to cannot hold a user or a password", next_step="log in with `docker login`")
-    registry = _parsed("--to", values.registry, text)
+    registry = parsing.parsed("--to", values.registry, text)
     if not names_a_host(registry.partition("/")[0]):
         raise InputError(
             f"--to: {registry!r} names no host, so the images would go to Docker Hub",
@@ -233,7 +224,9 @@ def _skopeo(
     from fedctl.registry.access import Trust
     from fedctl.registry.skopeo import open_skopeo
 
-    return open_skopeo(Trust(ca_files or (), insecure or ()), _parsed("--timeout", parse_duration, timeout))
+    return open_skopeo(
+        Trust(ca_files or (), insecure or ()), parsing.parsed("--timeout", parse_duration, timeout)
+    )
 
 
 def _as_json(image: "Image") -> "Obj":

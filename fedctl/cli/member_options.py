@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fedctl.base.errors import InputError
 from fedctl.cli.options import switch, text
+from fedctl.cli.parsing import parsed
 
 if TYPE_CHECKING:
     from fedctl.base.progress import Reporter
@@ -93,10 +93,7 @@ def seconds_of(flag: str, given: str) -> int | None:
     """None for no limit."""
     from fedctl.config.values import seconds
 
-    try:
-        return seconds(given) or None
-    except ValueError as error:
-        raise InputError(f"{flag}: {error}") from None
+    return parsed(flag, seconds, given) or None
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fedctl.base.changes import Change
-from fedctl.base.errors import CancelledError, FedctlError, InputError, RefusedError
+from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.objects import Ref, condition, holds, name_of
 from fedctl.base.progress import Reporter
 from fedctl.check import pods
@@ -13,7 +13,6 @@ from fedctl.check.rollout import is_rolled_out, pods_of
 from fedctl.config import settings as explicit
 from fedctl.config.components import ADDONS, DESCHEDULER, ESTIMATOR, Component, estimator_kubeconfig
 from fedctl.config.settings import Settings
-from fedctl.config.validation import validate
 from fedctl.init import access
 from fedctl.init.request import Request
 from fedctl.init.run import UPKEEP, Options
@@ -23,6 +22,7 @@ from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.target import Target
 from fedctl.lifecycle import estimators
+from fedctl.lifecycle.upkeep import request_for, running_install
 from fedctl.manifests.install import Install
 from fedctl.member.standing import cluster_ref
 
@@ -39,8 +39,6 @@ class Choice:
 
 
 def _request(install: Install, choice: Choice, *, enabled: bool) -> Request:
-    if install.state.operation:
-        raise RefusedError("this control plane is not running", next_step="bring it back first: fedctl init")
     settings = explicit.merge({}, choice.settings)
     members = set(install.config.estimated)
     for addon in choice.addons:
@@ -50,10 +48,7 @@ def _request(install: Install, choice: Choice, *, enabled: bool) -> Request:
             explicit.put(settings, _CLUSTERS, sorted(members | {choice.member}))
         else:
             explicit.put(settings, _CLUSTERS, sorted(members - {choice.member}) if choice.member else [])
-    verdict = validate(settings)
-    if verdict.wrong_values:
-        raise InputError.of(verdict.wrong_values)
-    return Request(verdict.config.explicit(), verdict.config, [])
+    return request_for(settings)
 
 
 def _converge(
@@ -64,7 +59,7 @@ def _converge(
 
 
 def enable(host: Cluster, store: Store, choice: Choice, reporter: Reporter) -> list[Change]:
-    install = store.install()
+    install = running_install(store)
     request = _request(install, choice, enabled=True)
     changes: list[Change] = []
     if ESTIMATOR in choice.addons:
@@ -90,7 +85,7 @@ def _account_stays(member: str, error: FedctlError) -> str:
 
 
 def disable(host: Cluster, store: Store, choice: Choice, reporter: Reporter) -> list[Change]:
-    install = store.install()
+    install = running_install(store)
     changes = _converge(host, store, _request(install, choice, enabled=False), choice, reporter, "disable")
     names = (
         ([choice.member] if choice.member else install.config.estimated) if ESTIMATOR in choice.addons else []
