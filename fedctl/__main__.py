@@ -1,3 +1,21 @@
-from fedctl.cli.main import run
+"""The process: what has to happen before the first import and after the last line of output."""
 
-run()
+import gc
+
+# Imports make long-lived objects only, so the collector's usual pace spends a tenth of a short command in vain.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
+
+def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    from fedctl.cli.main import run
+
+    try:
+        run()
+    finally:
+        # Spares the interpreter a last walk through every object.
+        gc.freeze()
+
+
+if __name__ == "__main__":
+    main()

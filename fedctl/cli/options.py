@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from fedctl.base.errors import InputError, not_one_of
-from fedctl.cli.syntax import Command, Group
+from fedctl.cli.deferred import DeferredCommand
+from fedctl.cli.syntax import Group
 from fedctl.config.flags import TOPICS, Flag
 
 Function = Callable[..., None]
@@ -83,6 +84,33 @@ def _setting(name: str, flag: Flag, topic: str, *, hidden: bool) -> inspect.Para
     return _keyword(name, Annotated[list[str] | None, option], None)
 
 
+def _with_flags(function: Function, shown: set[str], topics: dict[str, list[Flag]]) -> Function:
+    """`function` under a signature that has every flag of its command."""
+    parameters = dict(inspect.signature(function).parameters)
+    takes_settings = parameters.pop("typed", None) is not None
+    flags = [(topic, flag) for topic in topics for flag in topics[topic]] if takes_settings else []
+    names = {f"setting_{index}": entry for index, entry in enumerate(flags)}
+
+    @functools.wraps(function)
+    def invoke(*, debug: bool, verbosity: int, needless_yes: bool = False, **values: Any) -> None:
+        if debug or verbosity >= 4:
+            _start_debugging()
+        given = {flag.path: values.pop(key) for key, (_, flag) in names.items()}
+        function(**values, **({"typed": {k: v for k, v in given.items() if v}} if takes_settings else {}))
+
+    declared = [
+        *(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters.values()),
+        # A script may give --yes to any command, whether or not that has a question.
+        *([] if "yes" in parameters else [_keyword("needless_yes", _NEEDLESS_YES, False)]),
+        _keyword("debug", _DEBUG, False),
+        _keyword("verbosity", _VERBOSITY, 0),
+        *(_setting(key, flag, topic, hidden=topic not in shown) for key, (topic, flag) in names.items()),
+    ]
+    invoke.__signature__ = inspect.Signature(declared)  # type: ignore[attr-defined]
+    invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in declared}
+    return invoke
+
+
 def command(
     app: typer.Typer,
     name: str,
@@ -93,31 +121,11 @@ def command(
     """Add a command. One with a `typed` parameter takes the flags of `topics`, and gets their texts by path."""
 
     def add(function: Function) -> Function:
-        parameters = dict(inspect.signature(function).parameters)
-        takes_settings = parameters.pop("typed", None) is not None
         shown = set(topics if shown_settings is None else shown_settings)
-        flags = [(topic, flag) for topic in topics for flag in topics[topic]] if takes_settings else []
-        names = {f"setting_{index}": entry for index, entry in enumerate(flags)}
-
-        @functools.wraps(function)
-        def invoke(*, debug: bool, verbosity: int, needless_yes: bool = False, **values: Any) -> None:
-            if debug or verbosity >= 4:
-                _start_debugging()
-            given = {flag.path: values.pop(key) for key, (_, flag) in names.items()}
-            function(**values, **({"typed": {k: v for k, v in given.items() if v}} if takes_settings else {}))
-
-        declared = [
-            *(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters.values()),
-            # A script may give --yes to any command, whether or not that has a question.
-            *([] if "yes" in parameters else [_keyword("needless_yes", _NEEDLESS_YES, False)]),
-            _keyword("debug", _DEBUG, False),
-            _keyword("verbosity", _VERBOSITY, 0),
-            *(_setting(key, flag, topic, hidden=topic not in shown) for key, (topic, flag) in names.items()),
-        ]
-        invoke.__signature__ = inspect.Signature(declared)  # type: ignore[attr-defined]
-        invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in declared}
         epilog = f"Examples:\n{examples.strip(chr(10))}" if examples else None
-        app.command(name, cls=Command, epilog=epilog)(invoke)
+        app.command(name, cls=DeferredCommand, help=inspect.getdoc(function), epilog=epilog)(
+            lambda: _with_flags(function, shown, topics)
+        )
         return function
 
     return add

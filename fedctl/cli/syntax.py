@@ -5,6 +5,8 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperGroup
 
+from fedctl.cli.conversion import spare_needless_conversion
+
 _TRUE = ("1", "t", "true")
 _FALSE = ("0", "f", "false")
 # karmadactl takes its logging library's flags on every command. They are accepted, and mean nothing here.
@@ -61,6 +63,7 @@ def _flags_with_a_value(command: Any, ctx: Any) -> set[str]:
 
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spare_needless_conversion(self.get_params(ctx))
         options = _options_of(self, ctx, switches=True)
         switches = {name: option.opts[0] for option in options for name in option.opts}
         for option in options:
@@ -106,8 +109,7 @@ class Group(TyperGroup):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Flags may stand before the command's name, as in `karmadactl --kubeconfig FILE init`."""
-        if len(args) > 1 and args[-1] in ctx.help_option_names:
-            self._show_help_of(ctx, args[:-1])
+        spare_needless_conversion(self.get_params(ctx))
         own = {name for option in self.get_params(ctx) for name in option.opts}
         if args and args[0].startswith("-") and args[0] not in own:
             with_a_value = {*_flags_with_a_value(self, ctx), *_LOG_SETTINGS}
@@ -119,12 +121,3 @@ class Group(TyperGroup):
                     args = [word, *args[:index], *args[index + 1 :]]
                     break
         return super().parse_args(ctx, args)
-
-    def _show_help_of(self, ctx: Any, names: list[str]) -> None:
-        """On its own way to a command, Typer would import pydantic to read this group's flags."""
-        for name in names:
-            if (command := getattr(ctx.command, "commands", {}).get(name)) is None:
-                return
-            ctx = command.context_class(command, info_name=name, parent=ctx)
-        print(ctx.get_help())
-        ctx.exit()

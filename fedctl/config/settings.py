@@ -9,17 +9,20 @@ from fedctl.config.flags import FLAGS, NAMESPACE, Flag
 
 Settings = dict[str, Any]
 
+KEY_FILES = (
+    "certificates.caCertFile",
+    "certificates.caKeyFile",
+    "etcd.external.caFile",
+    "etcd.external.certFile",
+    "etcd.external.keyFile",
+)
 # These describe one run on one machine. What the files hold is stored with the keys.
 NOT_STORED = (
     "hostCluster.kubeconfig",
     "hostCluster.context",
     "hostCluster.apiEndpoint",
     "hostCluster.secretRef",
-    "certificates.caCertFile",
-    "certificates.caKeyFile",
-    "etcd.external.caFile",
-    "etcd.external.certFile",
-    "etcd.external.keyFile",
+    *KEY_FILES,
     # The state has the version, which only an upgrade moves.
     "karmadaVersion",
     "karmadaDataPath",

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from fedctl.base.errors import InputError
 from fedctl.base.objects import Obj
-from fedctl.cert.supplied import read_supplied
 from fedctl.config import rules
 from fedctl.config import settings as explicit
 from fedctl.config.flags import NAMESPACE
@@ -61,13 +60,21 @@ def _load_crds(config: Config, settings: Settings) -> list[Obj]:
     return crds
 
 
+def _read_key_files(config: Config) -> tuple[dict[str, str], list[str]]:
+    if not any(map(config.at, explicit.KEY_FILES)):
+        return {}, []
+    from fedctl.cert.supplied import read_supplied  # A wrong flag is reported without importing cryptography.
+
+    return read_supplied(config)
+
+
 def read_request(
     typed: Mapping[str, list[str]], unset: Sequence[str] = (), problems: Sequence[str] = (), file: str = ""
 ) -> Request:
     """`problems` are those that the caller found in its own flags; all are reported together."""
     given = gather(typed, file)
     config = given.config
-    supplied, unreadable = read_supplied(config)
+    supplied, unreadable = _read_key_files(config)
     wrong = [*problems, *given.wrong_values, *unreadable]
     paths = []
     for name in unset:
