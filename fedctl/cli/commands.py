@@ -7,6 +7,7 @@ from fedctl.cli import (
     adopt,
     backup,
     certs,
+    completion,
     config,
     deinit,
     health,
@@ -27,5 +28,5 @@ _MEMBERS = (register, join, leave, members, tokens, taints)
 
 
 def add_all(app: typer.Typer) -> None:
-    for module in (*_CONTROL_PLANE, *_MEMBERS, addons, config, images):
+    for module in (*_CONTROL_PLANE, *_MEMBERS, addons, config, images, completion):
         module.add_to(app)

@@ -3,13 +3,14 @@
 import os
 import signal
 import sys
-from typing import Annotated, NoReturn
+from collections.abc import Callable
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from fedctl import __version__
 from fedctl.base.errors import FedctlError
-from fedctl.cli import commands, options
+from fedctl.cli import commands, completion, options
 
 INTERRUPTED = 130
 
@@ -17,19 +18,33 @@ app = options.group("Install and look after a Karmada multi-cluster control plan
 commands.add_all(app)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from fedctl.config.releases import DEFAULT_RELEASE
+def _print_version() -> None:
+    from fedctl.config.releases import DEFAULT_RELEASE
 
-        print(f"fedctl {__version__} (installs Karmada {DEFAULT_RELEASE.karmada})")
-        raise typer.Exit
+    print(f"fedctl {__version__} (installs Karmada {DEFAULT_RELEASE.karmada})")
+
+
+def _errand(flag: str, work: Callable[[], None], help: str) -> Any:
+    """A flag that does `work` in place of any command."""
+
+    def on_parsing(ctx: typer.Context, wanted: bool) -> None:
+        if wanted and not ctx.resilient_parsing:
+            work()
+            raise typer.Exit
+
+    return typer.Option(flag, callback=on_parsing, is_eager=True, help=help)
+
+
+_VERSION = _errand("--version", _print_version, "Print the version.")
+_INSTALL = _errand("--install-completion", completion.install, "Install completion for the current shell.")
+_SHOW = _errand("--show-completion", completion.show, "Print the completion script for the current shell.")
 
 
 @app.callback()
 def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, _VERSION] = False,
+    install_completion: Annotated[bool, _INSTALL] = False,
+    show_completion: Annotated[bool, _SHOW] = False,
 ) -> None:
     pass
 
@@ -37,7 +52,7 @@ def _root(
 @options.command(app, "version")
 def _version() -> None:
     """Print fedctl's version, and that of the Karmada it installs."""
-    _print_version(True)
+    _print_version()
 
 
 def _report(error: Exception) -> int:
@@ -59,6 +74,10 @@ def _report(error: Exception) -> int:
 def run() -> NoReturn:
     # A job runner's SIGTERM releases the lock, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if "_FEDCTL_COMPLETE" in os.environ:
+        from typer._completion_classes import completion_init
+
+        completion_init()
     code: int | str | None = 0
     try:
         app(prog_name="fedctl", max_content_width=110, help_option_names=["--help", "-h"])

@@ -60,7 +60,9 @@ def output_format(given: str, *others: str) -> str:
 
 
 def group(help: str) -> typer.Typer:
-    return typer.Typer(cls=Group, help=help, no_args_is_help=True, rich_markup_mode=None)
+    return typer.Typer(
+        cls=Group, help=help, no_args_is_help=True, rich_markup_mode=None, add_completion=False
+    )
 
 
 def _start_debugging() -> None:

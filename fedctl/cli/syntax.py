@@ -110,6 +110,8 @@ class Group(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Flags may stand before the command's name, as in `karmadactl --kubeconfig FILE init`."""
         spare_needless_conversion(self.get_params(ctx))
+        if args[:1] == ["help"]:
+            args = [*args[1:], "--help"]
         own = {name for option in self.get_params(ctx) for name in option.opts}
         if args and args[0].startswith("-") and args[0] not in own:
             with_a_value = {*_flags_with_a_value(self, ctx), *_LOG_SETTINGS}

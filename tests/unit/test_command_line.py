@@ -171,14 +171,26 @@ def test_the_examples_in_help_are_accepted(cli, understood):
     assert [example for example in examples if understood(*example.split())[0].conflicts] == []
 
 
+HEAVY = {"kubernetes", "cryptography", "pydantic", "jinja2", "requests", "urllib3", "yaml"}
+
+
 @pytest.mark.parametrize(
-    "words", [["--help"], ["init", "--help"], ["images", "list", "-h"], ["--version"]], ids=" ".join
+    ("words", "code", "heavy"),
+    [
+        ("--help", 0, set()),
+        ("init --help", 0, set()),
+        ("images list -h", 0, set()),
+        ("--version", 0, set()),
+        ("init --no-such-flag", 2, set()),
+        ("members apply --no-such-flag", 2, set()),
+        ("init --port none", 2, {"pydantic"}),
+    ],
 )
-def test_help_imports_nothing_heavy(fedctl, words):
-    report = fedctl(*words, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in report.splitlines()}
+def test_help_and_flag_errors_import_only_what_they_need(fedctl, words, code, heavy):
+    result = fedctl(*words.split(), env={"PYTHONPROFILEIMPORTTIME": "1"}, check=False)
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"kubernetes", "cryptography", "pydantic", "jinja2", "requests", "urllib3", "yaml"}
+    assert (result.returncode, imported & HEAVY) == (code, heavy)
 
 
 def test_the_program_reports_bad_flags_without_a_traceback(fedctl):
