@@ -18,6 +18,7 @@ from fedctl.config.state import State
 from fedctl.config.values import dialable_address
 from fedctl.init.request import Request
 from fedctl.init.store import Store, pack_crds
+from fedctl.init.unfinished import refuse_unfinished
 from fedctl.manifests.host import etcd_placement
 from fedctl.manifests.install import Install
 
@@ -103,17 +104,8 @@ def decide(
 ) -> Install:
     stored = store.install() if store.stored else None
     config = request.on_top_of(store.stored.settings if store.stored else {})
-    if stored and stored.state.operation == "purging":
-        raise RefusedError(
-            "this control plane is half erased", next_step="finish that: fedctl deinit --purge-data"
-        )
-    if stored and stored.state.restore and not request.is_restore:
-        raise RefusedError(
-            "a restore is under way, and starting the controllers now could roll members' workloads back",
-            next_step="finish it with `fedctl restore FILE`, or go back with `fedctl restore --abort`",
-        )
-    if stored and stored.state.adopting and not request.is_adoption:
-        raise RefusedError("this control plane is half adopted", next_step="finish that: fedctl adopt")
+    if stored:
+        refuse_unfinished(stored.state, restore=request.is_restore, adoption=request.is_adoption)
     if stored and stored.state.holds_data and (changes := _unsafe_changes(stored, config, nodes)):
         raise refuse_changes(changes)
 

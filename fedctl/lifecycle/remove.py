@@ -14,6 +14,7 @@ from fedctl.config.state import State
 from fedctl.init import access, etcd_data, helper_pods, local_files
 from fedctl.init.preflight import lost_state
 from fedctl.init.store import PKI_SECRET, STATE_SECRET, Store
+from fedctl.init.unfinished import refuse_unfinished
 from fedctl.init.workflow import locked
 from fedctl.kube.client import Cluster
 from fedctl.kube.discovery import namespace_contents
@@ -136,12 +137,7 @@ def plan_removal(host: Cluster, store: Store, wishes: Wishes, reporter: Reporter
         return None
     install = store.install() if store.stored else _only_keys(host, store)
     purge, namespace = wishes.purge_data, install.namespace
-    if install.state.operation == "purging" and not purge:
-        raise RefusedError(
-            "this control plane is half erased", next_step="finish that: fedctl deinit --purge-data"
-        )
-    if install.state.adopting:
-        raise RefusedError("this control plane is half adopted", next_step="finish that first: fedctl adopt")
+    refuse_unfinished(install.state, purge=purge, restore=True)
     namespace_ref = _namespace_to_purge(host, install, wishes)
     members = _members(host, install, wishes, reporter)
     objects = [

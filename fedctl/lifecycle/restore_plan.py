@@ -12,6 +12,7 @@ from fedctl.init import preflight
 from fedctl.init.request import Request
 from fedctl.init.run import Options
 from fedctl.init.store import Store, Stored
+from fedctl.init.unfinished import refuse_unfinished
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.archive import Backup
 from fedctl.lifecycle.upkeep import request_for
@@ -75,8 +76,8 @@ def plan_restore(
         return Plan(backup, present, None, True, for_this_run)
     if problem := next(preflight.lost_state(gate.cluster, store), None):
         raise RefusedError(problem.cause, next_step=f"fedctl init: {problem.fix}")
-    if present and present.state.adopting:
-        raise RefusedError("this control plane is half adopted", next_step="finish that first: fedctl adopt")
+    if present:
+        refuse_unfinished(present.state, purge=True, restore=True)
     saved, own = backup.stored.state, present.state if present else None
     state = saved.but(
         install_id=own.install_id if own else store.keys_install_id or saved.install_id,
