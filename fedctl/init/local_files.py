@@ -16,7 +16,10 @@ from fedctl.manifests.install import Install
 
 KUBECONFIG = "karmada-apiserver.config"
 LEDGER = ".fedctl-files.json"
-"""In each folder: for each file that fedctl wrote there, its control plane and its SHA-256."""
+"""In each folder: for each file that fedctl wrote there, its control plane and its SHA-256.
+
+While a file is being replaced, the SHA-256 of the old one follows.
+"""
 _LEDGER_FORMAT = 1
 
 
@@ -52,6 +55,11 @@ def _save_ledger(folder: Path, files: dict[str, list[str]]) -> None:
 
 def _entry(install: Install, content: bytes) -> list[str]:
     return [install.state.install_id, hashlib.sha256(content).hexdigest()]
+
+
+def _is_as_written(entry: list[str], install: Install, content: bytes) -> bool:
+    owner, sha256 = _entry(install, content)
+    return entry[:1] == [owner] and sha256 in entry[1:]
 
 
 def _content(path: Path) -> bytes | None:
@@ -123,26 +131,34 @@ def refresh(install: Install, reporter: Reporter) -> list[Path]:
 
 def _write(files: dict[Path, bytes], install: Install, reporter: Reporter) -> None:
     for path, wanted in files.items():
-        present, ledger = _content(path), _ledger(path.parent)
+        present, ledger, entry = _content(path), _ledger(path.parent), _entry(install, wanted)
+        is_own = present is not None and _is_as_written(ledger.get(path.name, []), install, present)
         if present == wanted:
-            # It may be the user's own copy, so it is not noted for a purge to remove.
             if path.stat().st_mode & 0o077 and path.suffix not in (".crt", ".pub"):
                 write_private(path, wanted)
+            # It may be the user's own copy, which is not noted for a purge to remove.
+            if is_own and ledger[path.name] != entry:
+                _save_ledger(path.parent, ledger | {path.name: entry})
             continue
-        if present and ledger.get(path.name) != _entry(install, present):
+        if present and not is_own:
             copy = path.with_name(f"{path.name}.{datetime.now(UTC):%Y%m%dT%H%M%S%f}.bak")
             write_private(copy, present)
             reporter.warn(f"{path} was edited or is of another control plane; it is kept as {copy}")
-        # Noted first, so that a run killed in between still knows the file as its own.
-        _save_ledger(path.parent, ledger | {path.name: _entry(install, wanted)})
+        # Both are noted first, so that after a kill or a full disk the file is known, whichever it is.
+        replaced = _entry(install, present)[1:] if present and is_own else []
+        _save_ledger(path.parent, ledger | {path.name: entry + replaced})
         write_private(path, wanted)
+        if replaced:
+            _save_ledger(path.parent, ledger | {path.name: entry})
 
 
 def removable(install: Install, folder: Path) -> list[Path]:
     """This control plane's files there that are as fedctl wrote them."""
     entries = _ledger(folder).items()
     return [
-        folder / name for name, entry in entries if entry == _entry(install, _content(folder / name) or b"")
+        folder / name
+        for name, entry in entries
+        if _is_as_written(entry, install, _content(folder / name) or b"")
     ]
 
 

@@ -1,9 +1,11 @@
+import itertools
 import os
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from fedctl.base.errors import FedctlError
 from fedctl.cli.reporting import Lines
 from fedctl.init import local_files
 from tests.unit.samples import EXTERNAL, STATE, install_of, keyless_install_of
@@ -152,3 +154,28 @@ def test_files_that_the_user_brought_are_never_written():
     )
     assert (problems(install), write(install)) == ([], [])
     assert Path("ca.key").read_text().startswith("# mine")
+
+
+@pytest.mark.parametrize("failing_write", [1, 2, 3])
+def test_a_replacement_that_breaks_off_leaves_a_file_that_is_still_known(
+    install, kubeconfig, monkeypatch, failing_write
+):
+    write(install)
+    renewed = replace(install, pki=install.pki | {"karmada.crt": "renewed"})
+    writes, write_private = itertools.count(1), local_files.write_private
+
+    def fail_once(path, data):
+        if next(writes) == failing_write:
+            raise FedctlError("No space left on device")
+        write_private(path, data)
+
+    monkeypatch.setattr(local_files, "write_private", fail_once)
+    with pytest.raises(FedctlError):
+        write(renewed)
+    assert local_files.removable(renewed, kubeconfig.parent) == [kubeconfig]
+
+    assert write(renewed) == []
+    assert kubeconfig.read_text() == renewed.admin_kubeconfig() != install.admin_kubeconfig()
+    assert {path.name for path in kubeconfig.parent.iterdir()} == {kubeconfig.name, local_files.LEDGER}
+    kubeconfig.write_text(install.admin_kubeconfig())
+    assert local_files.removable(renewed, kubeconfig.parent) == []
