@@ -1,7 +1,6 @@
 """Where fedctl keeps a user's files, and how it writes one."""
 
 import contextlib
-import glob
 import os
 import sys
 import tempfile
@@ -39,11 +38,14 @@ def lock_or_fail(file: IO[Any]) -> None:
 
 
 def _remove_abandoned_drafts(path: Path) -> None:
-    """A killed run leaves one that may hold keys. A live run's is locked."""
-    for draft in path.parent.glob(f".{glob.escape(path.name)}.*{_DRAFT}"):
-        with contextlib.suppress(OSError), draft.open("rb") as file:
-            lock_or_fail(file)
-            draft.unlink()
+    """A killed run leaves one that may hold keys, often under a name with a time in it. A live run's is locked."""
+    for draft in path.parent.glob(f".*{_DRAFT}"):
+        with contextlib.suppress(OSError):
+            # An empty one may be a live run's that is not locked yet.
+            if draft.is_file() and (draft.stat().st_size or draft.name.startswith(f".{path.name}.")):
+                with draft.open("rb") as file:
+                    lock_or_fail(file)
+                    draft.unlink()
 
 
 @contextlib.contextmanager

@@ -127,6 +127,12 @@ class Store:
         )
         return dict(zip(names, found, strict=True))
 
+    @property
+    def version(self) -> str:
+        """Differs after every write of the settings or the state."""
+        metadata = dig(self._live[STATE_SECRET], "metadata", default={})
+        return f"{metadata.get('uid')} {metadata.get('resourceVersion')}"
+
     def install(self) -> Install:
         """The control plane as it is stored."""
         if self.stored is None:

@@ -1,5 +1,6 @@
 """`fedctl upgrade`: a plan from the stored settings, then its execution, with a way back."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,7 +24,7 @@ from fedctl.init.store import Store, settings_to_store
 from fedctl.init.workflow import carry_out, locked
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
-from fedctl.lifecycle import backup
+from fedctl.lifecycle import upgrade_backup
 from fedctl.lifecycle.upkeep import request_for, running_install
 from fedctl.manifests.images import image_of
 from fedctl.manifests.install import Install
@@ -167,6 +168,12 @@ def _roll_back(gate: Gate, namespace: str, plan: Plan, options: Options, reporte
     return f"the control plane is back on {karmada}"
 
 
+def clear_abandoned_lock(gate: Gate, namespace: str) -> None:
+    """An upgrade that was killed after its last change leaves its lock, and no work for the next run."""
+    with contextlib.suppress(FedctlError), locked(gate, namespace, "upgrade apply"):
+        pass
+
+
 def apply_upgrade(
     gate: Gate,
     store: Store,
@@ -185,10 +192,7 @@ def apply_upgrade(
     with locked(gate, namespace, "upgrade apply"):
         store.confirm_unchanged()
         if (earlier := install.state.upgrade) is None:
-            path = backup_to or backup.safety_path(install, "upgrade")
-            backup.check_target(path, overwrite=False)
-            has_data = install.config.storage != "external"
-            backup.back_up(gate.cluster, install, path, recipients, reporter, with_data=has_data)
+            path = upgrade_backup.make(gate.cluster, store, backup_to, recipients, reporter)
             earlier = Upgrade(
                 release=install.state.release, settings=settings_to_store(install), backup=str(path)
             )
@@ -196,6 +200,7 @@ def apply_upgrade(
         later = frozenset(phase.name for phase in PHASES if phase.name not in _APIS_FIRST)
         try:
             carry_out(gate, store, first, replace(options, skipped=options.skipped | later), reporter)
+            upgrade_backup.forget(install)
             outcome = carry_out(
                 gate,
                 Store(gate.cluster, namespace),
