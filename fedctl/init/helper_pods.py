@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +16,9 @@ from fedctl.kube.watch import snapshots
 
 _HELPERS = f"app=fedctl-helper,{MANAGED_BY_LABEL}=fedctl"
 _OTHER_IMAGE = "name an image with a shell that the node can get: --helper-image"
+_REMOVAL_SECONDS = 60.0
+# Ctrl-C has a second in all, and releasing the lock comes after this.
+_HURRIED_REMOVAL_SECONDS = 0.2
 
 
 def sweep(gate: Gate, namespace: str) -> None:
@@ -24,15 +28,40 @@ def sweep(gate: Gate, namespace: str) -> None:
             gate.delete(Ref.of(pod))
 
 
+def _named(pod: Obj) -> Obj:
+    """If the server chose the name, a request that is repeated after a lost answer would start a second Pod."""
+    metadata = dict(pod["metadata"])
+    prefix = metadata.pop("generateName", "")
+    return pod | {"metadata": {"name": prefix + secrets.token_hex(4)} | metadata}
+
+
+def _remove(cluster: Cluster, pod: Ref, seconds: float) -> None:
+    """One that stays goes with the next run's `sweep`."""
+    give_up = threading.Event()
+
+    def delete() -> None:
+        with contextlib.suppress(FedctlError):
+            cluster.with_cancel(give_up).delete(pod, grace_seconds=0)
+
+    thread = threading.Thread(target=delete, daemon=True)
+    thread.start()
+    try:
+        thread.join(seconds)
+    finally:
+        give_up.set()
+
+
 @contextlib.contextmanager
 def running(gate: Gate, pod: Obj) -> Iterator[Obj]:
     gate.guard()
-    made = gate.cluster.create(pod)
+    pod, seconds = _named(pod), _REMOVAL_SECONDS
     try:
-        yield made
+        yield gate.cluster.create(pod)
+    except KeyboardInterrupt:
+        seconds = _HURRIED_REMOVAL_SECONDS
+        raise
     finally:
-        with contextlib.suppress(FedctlError):
-            gate.cluster.with_cancel(threading.Event()).delete(Ref.of(made), grace_seconds=0)
+        _remove(gate.cluster, Ref.of(pod), seconds)
 
 
 def _lacks_program(pod: Obj) -> bool:

@@ -70,7 +70,7 @@ def _members_of(host: Cluster, install: Install | None) -> tuple[str, ...]:
     if install is None or install.state.operation or not install.state.served_clusters:
         return install.state.members_at_removal if install else ()
     with contextlib.suppress(FedctlError), access.connect(host, install, Reporter()) as control_plane:
-        found = control_plane.request("GET", path_of(CLUSTERS), timeout=10, retry_for=0).json()
+        found = control_plane.request("GET", path_of(CLUSTERS), timeout=10, retry_for=3).json()
         return tuple(map(name_of, found["items"]))
     return ()
 
