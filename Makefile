@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Each job has a lab of its own. Most of a cluster test is waiting, so two fit even on two cores.
 JOBS ?= 2
 
-.PHONY: test lint demo venv
+.PHONY: test lint demo sweep venv
 
 test: lint
 	$(BIN)/pytest --lab --timeout=900 --numprocesses=$(JOBS) --dist=loadfile $(ARGS)
@@ -16,6 +16,9 @@ lint: venv
 
 demo: venv
 	@$(BIN)/python -m scripts.demo
+
+sweep: venv
+	$(BIN)/python -m tests.faults.sweep $(ARGS)
 
 venv: .venv/installed
 

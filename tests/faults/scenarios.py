@@ -1,0 +1,191 @@
+"""For each command of the sweep: what it runs on, and the cheapest way back to the state before it."""
+
+import shutil
+
+from fedctl.base.objects import Ref, dig
+from tests.faults.outcome import identities
+from tests.lab.waiting import eventually
+from tests.support import old_release
+from tests.support.enrolment import Line
+from tests.support.planes import WITHOUT_KARMADA
+
+MEMBER = "east"
+_TEXT = {"text": "as it was"}
+
+
+def note(name, data=_TEXT):
+    metadata = {"name": name, "namespace": "default", "labels": {"kind": "note"}}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
+
+
+def _users_objects():
+    placement = {
+        "resourceSelectors": [
+            {"apiVersion": "v1", "kind": "ConfigMap", "labelSelector": {"matchLabels": {"kind": "note"}}}
+        ],
+        "placement": {"clusterAffinity": {"clusterNames": [MEMBER]}},
+    }
+    policy = {"apiVersion": "policy.karmada.io/v1alpha1", "kind": "PropagationPolicy", "spec": placement}
+    password = {"apiVersion": "v1", "kind": "Secret", "stringData": {"password": "of the user's"}}
+    named = {"metadata": {"name": "users-own", "namespace": "default"}}
+    return [note("sent"), policy | named, password | named]
+
+
+class Scenario:
+    """The commands that change a running control plane, with a user's objects in it."""
+
+    name = ""
+    needs_karmada = False
+    must_keep = (
+        "key: ca.key",
+        "control plane: ConfigMap default/sent",
+        "control plane: PropagationPolicy default/users-own",
+        "control plane: Secret default/users-own",
+    )
+    """Runs are compared with an undisturbed one, which must not lose these either."""
+
+    def __init__(self, stage):
+        self.stage, self.plane, self.cluster = stage, stage.plane, stage.plane.host
+        self.skipping = () if stage.karmada else WITHOUT_KARMADA
+
+    def set_up(self):
+        self._install()
+
+    def _install(self, *flags):
+        self.line = Line.printed_in(self.plane.install(*flags, timeout=600).stdout)
+        with self.stage.control_plane() as api:
+            for obj in _users_objects():
+                api.create(obj)
+            if self.stage.karmada:
+                binding = Ref("work.karmada.io/v1alpha2", "ResourceBinding", "sent-configmap", "default")
+                eventually(lambda: dig(api.get(binding), "status", "conditions"))
+
+    def rewind(self):
+        """To the state in which the command starts. Returns the identities that an outcome is relative to."""
+        return identities(eventually(self.stage.snapshot))
+
+
+class Init(Scenario):
+    name = "init"
+    must_keep = ()
+
+    def set_up(self):
+        self.arguments = self.plane.init_arguments(*self.plane.settings)
+
+    def rewind(self):
+        host, namespace = self.stage.apis["host"], Ref("v1", "Namespace", self.plane.namespace)
+        host.delete(namespace)
+        pods = Ref("v1", "Pod", "", namespace.name)
+
+        def is_gone():
+            # An API server that has lost its etcd would sit out its grace period.
+            for pod in host.list(pods):
+                if pod["metadata"].get("deletionGracePeriodSeconds", 0) > 1:
+                    host.delete(Ref.of(pod), grace_seconds=1)
+            return host.get(namespace) is None
+
+        eventually(is_gone, timeout=180, interval=0.5)
+        self.cluster.on_node("rm", "-rf", self.plane.etcd_folder)
+        shutil.rmtree(self.stage.fedctl.home / ".local", ignore_errors=True)
+        return set()
+
+
+class Register(Scenario):
+    name = "register"
+    needs_karmada = True
+
+    def set_up(self):
+        self._install()
+        self.cluster = self.stage.add_cluster("member")
+        self.arguments = (*self.line.words, "--cluster-name", MEMBER)
+        # The first member makes Karmada create what later ones find there.
+        self.stage.fedctl(*self.arguments, cluster=self.cluster)
+
+    def rewind(self):
+        leave = ("unregister", MEMBER, "--cluster-kubeconfig", self.cluster.kubeconfig, "--yes")
+        self.stage.fedctl(*leave, cluster=self.plane.host, timeout=600)
+        with self.stage.control_plane() as api:
+            for request in api.list(Ref("certificates.k8s.io/v1", "CertificateSigningRequest")):
+                api.delete(Ref.of(request))
+        return super().rewind()
+
+
+class Renew(Scenario):
+    name = "certs renew"
+
+    def set_up(self):
+        self._install()
+        self.arguments = ("certs", "renew", *self.skipping)
+
+
+class Restore(Scenario):
+    """Over the running control plane, whose push member has followed a change since the backup."""
+
+    name = "restore"
+
+    def set_up(self):
+        self._install()
+        if self.stage.karmada:
+            member = self.stage.add_cluster("member")
+            self.plane.run("join", MEMBER, "--cluster-kubeconfig", member.kubeconfig)
+        else:
+            self._add_a_work()
+        self._await_in_member(_TEXT)
+        archive = self.stage.folder / "backup.tar.gz"
+        self.plane.run("backup", archive)
+        self._backed_up = super().rewind()
+        self.arguments = ("restore", archive, "--yes", *self.skipping)
+
+    def _add_a_work(self):
+        """Something to hold and release, where no controller makes any."""
+        work = {
+            "apiVersion": "work.karmada.io/v1alpha1",
+            "kind": "Work",
+            "metadata": note("sent")["metadata"],
+        }
+        with self.stage.control_plane() as api:
+            api.create(work | {"spec": {"workload": {"manifests": [note("sent")]}}})
+
+    def _await_in_member(self, data):
+        if member := self.stage.apis.get("member"):
+            eventually(lambda: member.get(Ref.of(note("sent")))["data"] == data, timeout=120)
+
+    def rewind(self):
+        later = {"text": "changed since"}
+        with self.stage.control_plane() as api:
+            api.patch(Ref.of(note("sent")), {"data": later})
+            api.delete(Ref("v1", "Secret", "users-own", "default"))
+            api.apply(note("added-since") | {"metadata": {"name": "added-since", "namespace": "default"}})
+        self._await_in_member(later)
+        return self._backed_up
+
+
+class Upgrade(Scenario):
+    """Without Karmada's programs only the version and one component's arguments can change."""
+
+    name = "upgrade apply"
+
+    def set_up(self):
+        self.arguments = ("upgrade", "apply")
+        if self.stage.karmada:
+            old_release.load_images(self.cluster)
+            self._install(*old_release.INIT_FLAGS)
+        else:
+            self._install(
+                "--karmada-version=v1.18.0", "--kube-controller-manager-extra-args=--leader-elect=false"
+            )
+            changed = "--kube-controller-manager-extra-args=--leader-elect=false,--v=1"
+            self.arguments += (changed, *self.skipping, "--ignore-preflight-errors=Health")
+        self._state = Ref("v1", "Secret", "fedctl-state", self.plane.namespace)
+        self._old_state = self.stage.apis["host"].get(self._state)["data"]
+
+    def rewind(self):
+        """fedctl never goes down a version, but it does make the cluster follow the stored state."""
+        self.stage.apis["host"].patch(self._state, {"data": self._old_state})
+        self.plane.init(timeout=600)
+        for backup in self.plane.kubeconfig.parent.glob("before-upgrade-*"):
+            backup.unlink()
+        return super().rewind()
+
+
+SCENARIOS = {scenario.name.split()[0]: scenario for scenario in (Init, Register, Renew, Restore, Upgrade)}

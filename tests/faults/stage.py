@@ -1,0 +1,64 @@
+"""A control plane and its clusters as the fault tests see them: from the outside, and through the proxy."""
+
+import base64
+import contextlib
+import itertools
+
+from fedctl.base.objects import Ref
+from fedctl.kube.client import Cluster
+from fedctl.kube.kubeconfig import load_target
+from tests.faults.authorities import Authority
+from tests.faults.proxy import FaultProxy, Server
+from tests.faults.snapshot import Snapshot, files_in, objects_in
+from tests.lab.programs import Fedctl
+from tests.support.planes import Plane
+
+_CLUSTER_PORT = 6443
+# Not the default, so that a fault cannot make fedctl fall back on that unnoticed.
+_DOMAIN = "faults.test"
+_numbers = itertools.count(1)
+
+
+def connect(kubeconfig):
+    return Cluster(load_target(str(kubeconfig), None))
+
+
+class Stage(contextlib.ExitStack):
+    """Its clusters are its own, so whatever appears in them is the command's doing."""
+
+    def __init__(self, lab, *, karmada):
+        super().__init__()
+        self._lab, self._number, self.karmada = lab, next(_numbers), karmada
+        self.folder = lab.folder / f"stage-{self._number}"
+        self.clusters, self.apis = {}, {}
+        self.fedctl = self.enter_context(Fedctl(self.folder / "home"))
+        self.plane = Plane(self.fedctl, self.add_cluster("host"), karmada=karmada, namespace="karmada-system")
+
+    def add_cluster(self, role):
+        cluster = self.clusters[role] = self._lab.up(f"{role}-{self._number}", domain=_DOMAIN)
+        self.callback(cluster.down)
+        self.apis[role] = self.enter_context(connect(cluster.kubeconfig))
+        return cluster
+
+    def control_plane(self):
+        """By the kubeconfig that fedctl wrote, which is thereby seen to work."""
+        return connect(self.plane.kubeconfig)
+
+    def stored_authority(self):
+        keys = self.apis["host"].get(Ref("v1", "Secret", "fedctl-pki", self.plane.namespace))
+        return keys and Authority(*(base64.b64decode(keys["data"][n]).decode() for n in ("ca.crt", "ca.key")))
+
+    def proxy(self, meddler):
+        clusters = [
+            Server(role, cluster.ip, _CLUSTER_PORT, lambda cluster=cluster: Authority.of_cluster(cluster))
+            for role, cluster in self.clusters.items()
+        ]
+        own = Server("control plane", self.plane.host.ip, self.plane.port, self.stored_authority)
+        return FaultProxy(meddler, own, *clusters)
+
+    def snapshot(self):
+        with self.control_plane() as control_plane:
+            apis = self.apis | {"control plane": control_plane}
+            objects = {name: objects_in(api) for name, api in apis.items()}
+        folder = self.plane.host.on_node("ls", "-A", self.plane.etcd_folder).split()
+        return Snapshot(objects, files_in(self.fedctl.home), folder)

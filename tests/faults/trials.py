@@ -1,0 +1,100 @@
+"""One undisturbed run of a command, and disturbed runs that are compared with it."""
+
+import signal
+import time
+from dataclasses import dataclass
+
+from fedctl.base.errors import FedctlError
+from tests.faults.meddlers import Counting, Killing
+from tests.faults.outcome import differences, outcome_of
+from tests.lab.commands import transcript
+from tests.lab.waiting import eventually
+
+_RUN_SECONDS = 900
+_QUIET_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Verdict:
+    disturbance: str | None
+    """None if the run ended before it: two runs need not make equally many writes."""
+    problems: list[str]
+
+
+class Trials:
+    """The constructor sets the scenario up, and makes the undisturbed run."""
+
+    def __init__(self, scenario, settling_seconds=90):
+        self.scenario, self.stage, self._settling_seconds = scenario, scenario.stage, settling_seconds
+        scenario.set_up()
+        earlier, counting = scenario.rewind(), Counting(self.stage.fedctl.home)
+        if failure := self._failure(self.run_through(counting)):
+            raise AssertionError(failure)
+        self.writes = counting.writes
+        self.expected = eventually(lambda: self._outcome_at_rest(earlier), timeout=180)
+        for place in scenario.must_keep:
+            assert [entry["kept"] for entry in self.expected.get(place, [])] == [True], f"{place} was lost"
+
+    def start(self, environment=None):
+        return self.stage.fedctl.start(
+            *self.scenario.arguments, cluster=self.scenario.cluster, env=environment
+        )
+
+    def run_through(self, meddler):
+        with self.stage.proxy(meddler) as proxy:
+            meddler.victim = process = self.start(proxy.environment)
+            return self._await(process)
+
+    def killed_after(self, number):
+        earlier, killing = self.scenario.rewind(), Killing(self.stage.fedctl.home, number)
+        first = self.run_through(killing)
+        if first.returncode != -signal.SIGKILL:
+            return Verdict(None, self._problems(first, earlier))
+        authority = self.stage.stored_authority()
+        problems = self._problems(self._await(self.start()), earlier)
+        if authority not in (None, self.stage.stored_authority()):
+            problems.append("replaced: the CA that was stored before the kill")
+        return Verdict(killing.writes[-1], problems)
+
+    def in_storm(self, storm):
+        """The one run must succeed: no fault outlasts a retry."""
+        earlier = self.scenario.rewind()
+        problems = self._problems(self.run_through(storm), earlier)
+        return Verdict(
+            ", ".join(f"{n} {name}" for name, n in sorted(storm.injected.items())) or None, problems
+        )
+
+    def differences(self, earlier):
+        """Those that last. Old Pods take a moment to go, and controllers to catch up."""
+        deadline, pause = time.monotonic() + self._settling_seconds, 1
+        while True:
+            try:
+                found = differences(self.expected, outcome_of(self.stage.snapshot(), earlier))
+            except (AssertionError, FedctlError, ValueError) as error:
+                found = [f"cannot look at the outcome: {error}"]
+            if not found or time.monotonic() + pause > deadline:
+                return found
+            time.sleep(pause)
+            pause = min(pause * 2, 10)
+
+    def _problems(self, process, earlier):
+        return [failure] if (failure := self._failure(process)) else self.differences(earlier)
+
+    def _outcome_at_rest(self, earlier):
+        first = outcome_of(self.stage.snapshot(), earlier)
+        time.sleep(_QUIET_SECONDS)
+        pods = [pod for place, entries in first.items() if ": Pod " in place for pod in entries]
+        assert all(pod["ready"] and not pod["ending"] for pod in pods), pods
+        assert not (moving := differences(first, outcome_of(self.stage.snapshot(), earlier))), moving
+        return first
+
+    @staticmethod
+    def _await(process):
+        process.said = process.communicate(timeout=_RUN_SECONDS)
+        return process
+
+    @staticmethod
+    def _failure(process):
+        return process.returncode and transcript(
+            process.args, f"exited with {process.returncode}", *process.said
+        )
