@@ -8,6 +8,9 @@ from fedctl.kube.dial import DroppedError, NotConnectedError
 from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.limits import end_of_wait
 
+BLIP_SECONDS = 2.5
+"""How long a probe retries: past one reset or one "Retry-After: 1", but not through an outage."""
+
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 0.5
 _SHORTEST_TRY_SECONDS = 1.0
