@@ -15,6 +15,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature
 
 from fedctl.base.changes import differences as differing_fields
+from fedctl.cert.pem import pin
 
 _PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----[^-]+-----END \1-----\n?")
 _ENCODED_PEM = re.compile(r"LS0tLS1CRUdJTi[\w+/=]+")
@@ -79,6 +80,9 @@ def _content(obj):
             return {"signed": "certificate" in obj["status"]}
         case "Lease":
             return {"labels": metadata.get("labels")}
+        case "Namespace" if "fedctl.io/install" in metadata["labels"]:
+            # It names the run that made the namespace, which may have died before it stored that ID.
+            metadata["labels"] = metadata["labels"] | {"fedctl.io/install": None}
         case "Cluster":
             return content | {"ready": ready}
         case "CustomResourceDefinition":
@@ -122,6 +126,7 @@ class _Meanings:
         if _is_key_store(obj):
             self.keys = {name: value.decode() for name, value in _decoded(obj).items() if name != "format"}
             self._words[obj["metadata"]["labels"]["fedctl.io/install"]] = "<install ID>"
+            self._words[pin(x509.load_pem_x509_certificate(self.keys["ca.crt"].encode()))] = "<the CA's pin>"
         elif obj.get("type") == "bootstrap.kubernetes.io/token":
             self._words |= {
                 _decoded(obj)[part].decode(): f"<{part}>" for part in ("token-secret", "token-id")

@@ -4,6 +4,7 @@ import shutil
 
 from fedctl.base.objects import Ref, dig
 from tests.faults.outcome import identities
+from tests.faults.stage import NO_ELECTION
 from tests.lab.waiting import eventually
 from tests.support import old_release
 from tests.support.enrolment import Line
@@ -52,10 +53,10 @@ class Scenario:
         self._install()
 
     def _install(self, *flags):
-        self.line = Line.printed_in(self.plane.install(*flags, timeout=600).stdout)
+        self.line = Line.printed_in(self.plane.install(*self.stage.install_flags, *flags, timeout=600).stdout)
         with self.stage.control_plane() as api:
             for obj in _users_objects():
-                api.create(obj)
+                api.apply(obj)
             if self.stage.karmada:
                 binding = Ref("work.karmada.io/v1alpha2", "ResourceBinding", "sent-configmap", "default")
                 eventually(lambda: dig(api.get(binding), "status", "conditions"))
@@ -70,7 +71,7 @@ class Init(Scenario):
     must_keep = ()
 
     def set_up(self):
-        self.arguments = self.plane.init_arguments(*self.plane.settings)
+        self.arguments = self.plane.init_arguments(*self.plane.settings, *self.stage.install_flags)
 
     def rewind(self):
         host, namespace = self.stage.apis["host"], Ref("v1", "Namespace", self.plane.namespace)
@@ -127,7 +128,7 @@ class Restore(Scenario):
         self._install()
         if self.stage.karmada:
             member = self.stage.add_cluster("member")
-            self.plane.run("join", MEMBER, "--cluster-kubeconfig", member.kubeconfig)
+            self.stage.fedctl("join", MEMBER, "--cluster-kubeconfig", member.kubeconfig, cluster=self.cluster)
         else:
             self._add_a_work()
         self._await_in_member(_TEXT)
@@ -144,7 +145,7 @@ class Restore(Scenario):
             "metadata": note("sent")["metadata"],
         }
         with self.stage.control_plane() as api:
-            api.create(work | {"spec": {"workload": {"manifests": [note("sent")]}}})
+            api.apply(work | {"spec": {"workload": {"manifests": [note("sent")]}}})
 
     def _await_in_member(self, data):
         if member := self.stage.apis.get("member"):
@@ -171,10 +172,8 @@ class Upgrade(Scenario):
             old_release.load_images(self.cluster)
             self._install(*old_release.INIT_FLAGS)
         else:
-            self._install(
-                "--karmada-version=v1.18.0", "--kube-controller-manager-extra-args=--leader-elect=false"
-            )
-            changed = "--kube-controller-manager-extra-args=--leader-elect=false,--v=1"
+            self._install()
+            changed = f"{NO_ELECTION},--v=1"
             self.arguments += (changed, *self.skipping, "--ignore-preflight-errors=Health")
         self._state = Ref("v1", "Secret", "fedctl-state", self.plane.namespace)
         self._old_state = self.stage.apis["host"].get(self._state)["data"]

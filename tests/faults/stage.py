@@ -16,6 +16,9 @@ from tests.support.planes import Plane
 _CLUSTER_PORT = 6443
 # Not the default, so that a fault cannot make fedctl fall back on that unnoticed.
 _DOMAIN = "faults.test"
+NO_ELECTION = "--kube-controller-manager-extra-args=--leader-elect=false"
+# For CI: no wait for a replaced Pod's Lease, and a version from which the built-in CRDs can upgrade.
+_LEAN = (NO_ELECTION, "--karmada-version=v1.18.0")
 _numbers = itertools.count(1)
 
 
@@ -32,6 +35,7 @@ class Stage(contextlib.ExitStack):
         self.folder = lab.folder / f"stage-{self._number}"
         self.clusters, self.apis = {}, {}
         self.fedctl = self.enter_context(Fedctl(self.folder / "home"))
+        self.install_flags = () if karmada else _LEAN
         self.plane = Plane(self.fedctl, self.add_cluster("host"), karmada=karmada, namespace="karmada-system")
 
     def add_cluster(self, role):

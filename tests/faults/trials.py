@@ -11,7 +11,7 @@ from tests.lab.commands import transcript
 from tests.lab.waiting import eventually
 
 _RUN_SECONDS = 900
-_QUIET_SECONDS = 3
+_QUIET_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,19 @@ class Verdict:
 class Trials:
     """The constructor sets the scenario up, and makes the undisturbed run."""
 
-    def __init__(self, scenario, settling_seconds=90):
-        self.scenario, self.stage, self._settling_seconds = scenario, scenario.stage, settling_seconds
+    def __init__(self, scenario):
+        self.scenario, self.stage = scenario, scenario.stage
         scenario.set_up()
         earlier, counting = scenario.rewind(), Counting(self.stage.fedctl.home)
         if failure := self._failure(self.run_through(counting)):
             raise AssertionError(failure)
         self.writes = counting.writes
-        self.expected = eventually(lambda: self._outcome_at_rest(earlier), timeout=180)
+        self.expect_what_is_there(earlier)
         for place in scenario.must_keep:
             assert [entry["kept"] for entry in self.expected.get(place, [])] == [True], f"{place} was lost"
+
+    def expect_what_is_there(self, earlier):
+        self.expected = eventually(lambda: self._outcome_at_rest(earlier), timeout=180, interval=1)
 
     def start(self, environment=None):
         return self.stage.fedctl.start(
@@ -64,9 +67,9 @@ class Trials:
             ", ".join(f"{n} {name}" for name, n in sorted(storm.injected.items())) or None, problems
         )
 
-    def differences(self, earlier):
+    def differences(self, earlier, seconds=60):
         """Those that last. Old Pods take a moment to go, and controllers to catch up."""
-        deadline, pause = time.monotonic() + self._settling_seconds, 1
+        deadline, pause = time.monotonic() + seconds, 1
         while True:
             try:
                 found = differences(self.expected, outcome_of(self.stage.snapshot(), earlier))
@@ -82,9 +85,9 @@ class Trials:
 
     def _outcome_at_rest(self, earlier):
         first = outcome_of(self.stage.snapshot(), earlier)
-        time.sleep(_QUIET_SECONDS)
         pods = [pod for place, entries in first.items() if ": Pod " in place for pod in entries]
         assert all(pod["ready"] and not pod["ending"] for pod in pods), pods
+        time.sleep(_QUIET_SECONDS)
         assert not (moving := differences(first, outcome_of(self.stage.snapshot(), earlier))), moving
         return first
 
