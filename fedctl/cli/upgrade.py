@@ -108,7 +108,7 @@ def apply(
     from fedctl.init.request import read_request
     from fedctl.kube.gate import Gate
     from fedctl.lifecycle import encryption
-    from fedctl.lifecycle.upgrade import apply_upgrade, plan_upgrade
+    from fedctl.lifecycle.upgrade import apply_upgrade, clear_abandoned_lock, plan_upgrade
 
     form, chosen = (
         options.output_format(output),
@@ -126,6 +126,8 @@ def apply(
             saved = apply_upgrade(
                 gate, store, planned, user_path(backup).absolute() if backup else None, keys, chosen, reporter
             )
+        else:
+            clear_abandoned_lock(gate, store.namespace)
     if form == "json":
         print_json(
             changes_json(gate.changes, reporter.warnings, dry_run=dry_run)

@@ -53,6 +53,14 @@ def forget(run_id: str) -> None:
             _path(run_id).unlink()
 
 
+def forget_the_dead(prefix: str) -> None:
+    """Of the runs whose ID starts so. One that is killed just before or after holding a lease leaves its file."""
+    with contextlib.suppress(OSError, RuntimeError):
+        for path in _path("").glob(f"{prefix}*"):
+            if is_dead(path.name):
+                forget(path.name)
+
+
 def _path(run_id: str) -> Path:
     return user_data_dir() / ".locks" / run_id
 

@@ -12,7 +12,7 @@ from email.utils import parsedate_to_datetime
 from typing import Self
 
 from fedctl.base.errors import BusyError, FedctlError
-from fedctl.base.objects import FIELD_MANAGER, MANAGED_BY_LABEL, Obj, Ref, dig
+from fedctl.base.objects import FIELD_MANAGER, MANAGED_BY_LABEL, Obj, Ref, dig, digest
 from fedctl.kube import liveness
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError
@@ -41,7 +41,9 @@ class Lock:
         self._lost: str | None = "it has not been taken"
 
     def __enter__(self) -> Self:
-        run_id = uuid.uuid4().hex
+        # Runs that want the same lease start their IDs alike, so that its holder can clear up after them.
+        kin = digest([self._cluster.target.server, *self._ref])[:8]
+        run_id = kin + uuid.uuid4().hex[8:]
         self._identity = f"{_user()}@{socket.gethostname()}_{run_id}"
         self._stop = threading.Event()
         self._life_sign = liveness.LifeSign(run_id)
@@ -52,6 +54,7 @@ class Lock:
             self.__exit__(type(error))
             raise
         self._lost = None
+        liveness.forget_the_dead(kin)
         threading.Thread(target=self._keep_renewing, args=(self._stop,), name="lease", daemon=True).start()
         return self
 
