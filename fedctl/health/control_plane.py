@@ -11,6 +11,7 @@ from fedctl.health.lines import REPAIR, Line
 from fedctl.init import usable
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError
+from fedctl.kube.retry import BLIP_SECONDS
 from fedctl.manifests.install import Install
 
 _LEASE_SLACK_SECONDS = 60
@@ -18,7 +19,7 @@ _LEASE_SLACK_SECONDS = 60
 
 def storage(cluster: Cluster) -> Line:
     try:
-        cluster.request("GET", "/readyz/etcd", accept="*/*", timeout=5, retry_for=0)
+        cluster.request("GET", "/readyz/etcd", accept="*/*", timeout=5, retry_for=BLIP_SECONDS)
     except (ApiError, UnreachableError) as error:
         cause = error.message if isinstance(error, ApiError) else error.cause
         return Line(

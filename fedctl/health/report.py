@@ -16,6 +16,7 @@ from fedctl.init import access
 from fedctl.init.store import crds_of
 from fedctl.kube.client import Cluster
 from fedctl.kube.paths import path_of
+from fedctl.kube.retry import BLIP_SECONDS
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.control_plane import CLUSTERS, definitions
 from fedctl.manifests.install import Install
@@ -55,7 +56,12 @@ class Report(Reporter):
 def _members(cluster: Cluster, install: Install, report: Report) -> list[Line]:
     # The roster waits for a Cluster API that is away, where this should say so at once.
     cluster.request(
-        "GET", path_of(CLUSTERS), query={"limit": "1"}, timeout=5, retry_for=0, action="list Clusters"
+        "GET",
+        path_of(CLUSTERS),
+        query={"limit": "1"},
+        timeout=5,
+        retry_for=BLIP_SECONDS,
+        action="list Clusters",
     )
     report.members = [summary.as_json() for summary in roster.summarise(cluster)]
     down = [m["name"] for m in report.members if not m["ready"] and m["mode"] == "Push"][

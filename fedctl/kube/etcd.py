@@ -14,6 +14,7 @@ from fedctl.base.objects import Obj
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import TlsError, UnreachableError
 from fedctl.kube.limits import Limit
+from fedctl.kube.retry import BLIP_SECONDS
 from fedctl.kube.target import Target
 from fedctl.kube.tunnel import Tunnel
 
@@ -29,7 +30,7 @@ class Etcd:
 
     def call(self, path: str, body: Obj | None = None) -> Obj:
         answer: Obj = self._gateway.request(
-            "POST", f"/v3/{path}", body=body or {}, timeout=5, retry_for=0
+            "POST", f"/v3/{path}", body=body or {}, timeout=5, retry_for=BLIP_SECONDS
         ).json()
         return answer
 

@@ -9,10 +9,12 @@ import websocket
 
 from fedctl.base.objects import Ref
 from fedctl.kube.client import Cluster
-from fedctl.kube.limits import Limit
+from fedctl.kube.errors import ApiError, UnreachableError
+from fedctl.kube.limits import Limit, pause
 from fedctl.kube.paths import path_of
 from fedctl.kube.plugin import Credential
 from fedctl.kube.response import Response
+from fedctl.kube.retry import BLIP_SECONDS, Backoff, is_brief
 from fedctl.kube.transport import log
 from fedctl.kube.wire import Wire
 
@@ -30,6 +32,24 @@ def open_stream(
 
     The `kubernetes` package's own streams buffer without bound, and dial by other rules than its requests.
     """
+    backoff = Backoff(OPEN_SECONDS, BLIP_SECONDS)
+    with contextlib.ExitStack() as stack:
+        while True:
+            try:
+                opened = stack.enter_context(_opened(cluster, pod, subresource, query))
+                break
+            except (ApiError, UnreachableError) as error:
+                brief = is_brief(error, answered_before=cluster.transport.answered)
+                if not brief or (seconds := backoff.next_pause()) is None:
+                    raise
+            pause(seconds, cluster.cancel)
+        yield opened
+
+
+@contextlib.contextmanager
+def _opened(
+    cluster: Cluster, pod: Ref, subresource: str, query: Query
+) -> Iterator[tuple[websocket.WebSocket, Wire]]:
     transport = cluster.transport
     path = f"{path_of(pod)}/{subresource}"
     for may_refresh in (True, False):

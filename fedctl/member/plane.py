@@ -14,6 +14,7 @@ from fedctl.init import access
 from fedctl.init.store import Store, locate
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
+from fedctl.kube.retry import BLIP_SECONDS
 from fedctl.kube.target import Target
 from fedctl.manifests.control_plane import CLUSTERS, MARKER
 
@@ -28,7 +29,7 @@ class Plane:
 
 def is_control_plane(cluster: Cluster) -> bool:
     try:
-        cluster.request("GET", f"/apis/{CLUSTERS.api_version}", retry_for=0)
+        cluster.request("GET", f"/apis/{CLUSTERS.api_version}", retry_for=BLIP_SECONDS)
     except ApiError as error:
         if error.status == 404:
             return _has_marker(cluster)

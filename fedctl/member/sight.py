@@ -11,6 +11,7 @@ from fedctl.config.urls import is_loopback
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.paths import path_of
+from fedctl.kube.retry import BLIP_SECONDS
 from fedctl.kube.target import Target
 
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
@@ -20,7 +21,9 @@ _PROBE_SECONDS = 8
 def probe_identity(cluster: Cluster) -> str:
     """The UID of its kube-system, with one short try: a member that leaves is often dead."""
     ref = Ref("v1", "Namespace", "kube-system")
-    answer = cluster.request("GET", path_of(ref), timeout=_PROBE_SECONDS, retry_for=0, action=f"get {ref}")
+    answer = cluster.request(
+        "GET", path_of(ref), timeout=_PROBE_SECONDS, retry_for=BLIP_SECONDS, action=f"get {ref}"
+    )
     return str(dig(answer.json(), "metadata", "uid"))
 
 
