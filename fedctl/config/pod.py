@@ -10,7 +10,7 @@ from fedctl.config import values
 from fedctl.config.section import LabelKey, LabelValue, Section, Text, blank_or, listed
 from fedctl.config.urls import proxy_url
 
-_QUANTITY = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?")
+_QUANTITY = re.compile(r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?")
 _VOLUME_SOURCES = (
     *("secret", "configMap", "emptyDir", "hostPath", "persistentVolumeClaim"),
     *("projected", "downwardAPI", "csi", "nfs", "ephemeral"),

@@ -41,6 +41,8 @@ def conflicts(config: Config) -> Iterator[Conflict]:
             yield Conflict(f"{flag_for(first)} and {flag_for(second)} go together: give both or neither", ())
     if config.crds_sha256 and not config.crds:
         yield Conflict("--crds-sha256 needs --crds", ())
+    if len(set(families := config.components.api_server.networking.ip_families)) < len(families):
+        yield Conflict(f"--ip-families: {families[0]} is given twice", ())
     yield from _external_etcd(config) if config.storage == "external" else _local_etcd(config)
 
 

@@ -13,6 +13,9 @@ from fedctl.config.settings import Settings, without
 
 Location = tuple[str | int, ...]
 
+MOST_PROBLEMS = 100
+"""Nobody reads more, and each costs a search for what was meant."""
+
 
 class Verdict(NamedTuple):
     config: Config
@@ -75,8 +78,10 @@ def validate(settings: Settings, describe: Callable[[ValidationError], list[str]
     try:
         config = Config.model_validate(settings)
     except ValidationError as failure:
-        unreadable = {_setting_of(error["loc"]) for error in failure.errors()}
         wrong = (describe or _by_flag)(failure)
+        if failure.error_count() > MOST_PROBLEMS:
+            return Verdict(Config(), wrong, [])
+        unreadable = {_setting_of(error["loc"]) for error in failure.errors()}
         try:
             config = Config.model_validate(without(settings, unreadable))
         except ValidationError:
@@ -88,4 +93,5 @@ def validate(settings: Settings, describe: Callable[[ValidationError], list[str]
 
 
 def _by_flag(failure: ValidationError) -> list[str]:
-    return [f"{flag_for(_setting_of(error['loc']))}: {explain(error)}" for error in failure.errors()]
+    errors = failure.errors(include_url=False)[:MOST_PROBLEMS]
+    return [f"{flag_for(_setting_of(error['loc']))}: {explain(error)}" for error in errors]

@@ -222,8 +222,19 @@ _DEFAULTS: dict[Component, Callable[[Install], Arguments]] = {
 
 
 def as_text(value: str) -> str:
-    """The kubelet halves each run of `$`. A single `$(POD_IP)` stays a reference, as with karmadactl."""
-    return re.sub(r"\${2,}", lambda run: run[0] * 2, value)
+    """So that the kubelet's expansion gives `value` back. A single `$(POD_IP)` stays a reference, as with karmadactl.
+
+    The kubelet halves each run of `$`, but copies an unknown `$(...)` as it is. Some versions garble a character
+    beyond ASCII that follows a single `$`.
+    """
+
+    def escaped(pattern: str, text: str) -> str:
+        return re.sub(pattern, lambda found: found[0] if found[0].startswith("$(") else found[0] * 2, text)
+
+    dollars = r"\${2,}|\$(?=[^\x00-\x7f])"
+    # No reference ends after the last bracket, and to look for one there would take quadratic time.
+    head, bracket, tail = value.rpartition(")")
+    return escaped(rf"{dollars}|\$\([^)]*\)", head + bracket) + escaped(dollars, tail)
 
 
 def with_extra(defaults: Mapping[str, str | None], extra: Iterable[Argument]) -> Arguments:

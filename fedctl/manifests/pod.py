@@ -20,7 +20,7 @@ def environment(variables: Iterable[Variable], proxy: Proxy, exempt: Iterable[st
     addresses = {"HTTP_PROXY": proxy.http_proxy, "HTTPS_PROXY": proxy.https_proxy}
     plain = {name: as_text(url) for name, url in addresses.items() if url}
     if plain:
-        plain["NO_PROXY"] = ",".join(dict.fromkeys([*proxy.no_proxy, *_NEVER_PROXIED, *exempt]))
+        plain["NO_PROXY"] = as_text(",".join(dict.fromkeys([*proxy.no_proxy, *_NEVER_PROXIED, *exempt])))
     entries: dict[str, Obj] = {name: {"value": value} for name, value in plain.items()}
     for variable in variables:
         source = variable.value_from

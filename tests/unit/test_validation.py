@@ -184,3 +184,7 @@ def test_a_doubtful_setting_gets_one_warning(flags, words):
 @pytest.mark.parametrize("flags", ["", f"{PVC} --etcd-replicas=3", EXTERNAL])
 def test_sound_settings_get_no_warning(flags):
     assert list(rules.advice(config_of(flags))) == []
+
+
+def test_an_ip_family_cannot_be_given_twice_in_two_spellings(refused):
+    assert "--ip-families: IPv4 is given twice" in refused("--ip-families=IPv4,ipv4")
