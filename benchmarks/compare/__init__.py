@@ -1,0 +1,1 @@
+"""fedctl against karmadactl, on the same work and fresh clusters."""

@@ -1,0 +1,103 @@
+"""One program's run through every piece of work, on clusters of its own."""
+
+import contextlib
+import statistics
+import time
+
+from benchmarks.compare import finish
+from benchmarks.compare.contestants import Ours
+from tests.lab.kubectl import Kubectl
+from tests.support.stand_in_fleet import StandInFleet
+
+# A kubelet delays the first probes of its first seconds at random, which no real cluster would show.
+SETTLING_SECONDS = 10
+QUICK_COMMANDS = {
+    "help": ("--help",),
+    "unknown flag": ("init", "--no-such-flag"),
+    "wrong value": ("init", "--port", "none"),
+}
+QUICK_REPEATS = 9
+PARTS = ("quick", "init", "members", "fleet")
+
+
+class Course(contextlib.ExitStack):
+    def __init__(self, lab, contestant, fleet_size):
+        super().__init__()
+        self._lab, self._contestant, self._fleet_size = lab, contestant, fleet_size
+        self.figures, self.phases = {}, {}
+
+    def run(self, parts):
+        if "quick" in parts:
+            self._quick_commands()
+        if parts == ["quick"]:
+            return
+        # Idle members would share the cores with init, so they come later.
+        (host,) = self._fresh_clusters("host")
+        self._init(host)
+        if {"members", "fleet"} & set(parts):
+            pushed, pulled = self._fresh_clusters("pushed", "pulled")
+            if "members" in parts:
+                self._members(pushed, pulled)
+            if "fleet" in parts:
+                self._fleet(pushed)
+
+    def _fresh_clusters(self, *names):
+        clusters = []
+        for name in names:
+            clusters.append(self._lab.up(name))
+            self.callback(clusters[-1].down)
+        time.sleep(SETTLING_SECONDS)
+        return clusters
+
+    @contextlib.contextmanager
+    def _timing(self, work):
+        """From the program's start until the end of the wait that follows it."""
+        yield
+        self.figures[work] = self._contestant.run.last_cost.seconds + time.time() - self._exit_time()
+
+    def _exit_time(self):
+        return (self._contestant.run.home / "cost").stat().st_mtime
+
+    def _quick_commands(self):
+        program = self._contestant.run
+        for work, words in QUICK_COMMANDS.items():
+            seconds = []
+            for _ in range(QUICK_REPEATS):
+                result = program(*words, check=False)
+                if not (words[-1] in result.stderr if work != "help" else "register" in result.stdout):
+                    raise SystemExit(f"not the answer that was to be timed: {result}")
+                seconds.append(program.last_cost.seconds)
+            self.figures[work] = statistics.median(seconds)
+
+    def _init(self, host):
+        contestant = self._contestant
+        with finish.connect(host.kubeconfig) as host_api:
+            host_api.request("GET", "/version")
+            with self._timing("init"):
+                self.phases = contestant.init(host)
+                self._api = self.enter_context(finish.connect(contestant.kubeconfig))
+                finish.await_usable(host_api, self._api)
+        self.figures["memory"] = contestant.run.last_cost.megabytes
+        if isinstance(contestant, Ours):
+            time.sleep(SETTLING_SECONDS / 2)
+            with finish.writing_only_the_lock(host, Kubectl(contestant.kubeconfig)):
+                contestant.init(host)
+            self.figures["init again"] = contestant.run.last_cost.seconds
+
+    def _members(self, pushed, pulled):
+        with self._timing("join"):
+            self._contestant.join(pushed.name, pushed.kubeconfig)
+            finish.await_ready(self._api, [pushed.name])
+        line = self._contestant.register_line()
+        time.sleep(2)
+        with self._timing("register"):
+            self._contestant.register(line, pulled)
+            finish.await_ready(self._api, [pulled.name])
+
+    def _fleet(self, cluster):
+        with StandInFleet(self._contestant.run.home / "fleet", cluster) as fleet:
+            kubeconfigs = {f"member-{n}": fleet.kubeconfig(n) for n in range(1, self._fleet_size + 1)}
+            started = time.monotonic()
+            self._contestant.join_all(kubeconfigs)
+            finish.await_ready(self._api, kubeconfigs)
+            self.figures["fleet"] = time.monotonic() - started

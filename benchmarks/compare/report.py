@@ -1,0 +1,87 @@
+"""The targets, and the runs set against them."""
+
+import statistics
+from typing import NamedTuple
+
+
+class Target(NamedTuple):
+    work: str
+    title: str
+    limit: float
+    against: tuple[str, str] | None = None
+    """The program and the work of which `limit` is a multiple. Default: karmadactl at the same work."""
+
+
+TARGETS = (
+    Target("init", "`init`, until usable", 0.33),
+    Target("init again", "`init` with nothing to change", 0.15, ("fedctl", "init")),
+    Target("join", "`join`, until Ready", 0.5),
+    Target("register", "`register`, until Ready", 0.7),
+    Target("fleet", "A fleet of push members, until Ready", 0.5),
+    Target("help", "`--help`", 3),
+    Target("unknown flag", "An unknown flag", 3),
+    Target("wrong value", "A flag with a wrong value", 3),
+)
+MEMORY_LIMIT = 100
+
+
+def spread(values, unit="s"):
+    if not values:
+        return ""
+    median = statistics.median(values)
+    digits = 0 if unit == "MB" else 1 if median >= 10 else 2
+    return f"{median:.{digits}f} {unit} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
+def table(heading, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows))
+
+
+class Report:
+    def __init__(self, runs):
+        """Each run is a dict with its `program`, its `figures` by work and its `phases`."""
+        self._runs = runs
+
+    def values(self, program, work, section="figures"):
+        return [
+            run[section][work] for run in self._runs if run["program"] == program and work in run[section]
+        ]
+
+    def median(self, program, work):
+        return statistics.median(self.values(program, work))
+
+    def _baseline(self, target):
+        return target.against or ("karmadactl", target.work)
+
+    @property
+    def measured(self):
+        return [t for t in TARGETS if self.values("fedctl", t.work) and self.values(*self._baseline(t))]
+
+    def ratio(self, target):
+        return self.median("fedctl", target.work) / self.median(*self._baseline(target))
+
+    def misses(self):
+        found = [
+            f"{target.title}: {self.ratio(target):.2f} is above {target.limit}"
+            for target in self.measured
+            if self.ratio(target) > target.limit
+        ]
+        peak = max(self.values("fedctl", "memory"), default=0)
+        return found + (
+            [f"init's memory: {peak:.0f} MB is above {MEMORY_LIMIT}"] if peak > MEMORY_LIMIT else []
+        )
+
+    def _rows(self):
+        for target in self.measured:
+            times = [spread(self.values(program, target.work)) for program in ("fedctl", "karmadactl")]
+            of_what = " of a first `init`" if target.against else ""
+            yield target.title, *times, f"{self.ratio(target):.2f}{of_what}", str(target.limit)
+        if self.values("fedctl", "memory"):
+            peaks = [spread(self.values(program, "memory"), "MB") for program in ("fedctl", "karmadactl")]
+            yield "Peak memory of `init`", *peaks, "", f"{MEMORY_LIMIT} MB"
+
+    def __str__(self):
+        phases = dict.fromkeys(phase for run in self._runs for phase in run["phases"])
+        times = [(phase, spread(self.values("fedctl", phase, "phases"))) for phase in phases]
+        works = table(("Work", "fedctl", "karmadactl", "Ratio", "At most"), self._rows())
+        return f"{works}\n\n{table(('Phase', 'Time'), times)}" if times else works
