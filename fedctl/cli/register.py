@@ -215,7 +215,8 @@ def register(
                     f"the context's cluster gives no name: {error}", next_step="give --cluster-name"
                 ) from None
         gate = Gate(remote, dry_run=dry_run)
-        registrar = TokenRegistrar(invitation, timeout, partial(reporter.detail, "register"), remote.cancel)
+        tell, sender = partial(reporter.detail, "register"), f"{member.name} at {remote.target.server}"
+        registrar = TokenRegistrar(invitation, timeout, tell, remote.cancel, sender)
         with registrar, reporter.task("register"):
             enrolment = pull.register(
                 gate, registrar, member, Intent(replace, timeout=timeout), reporter, "register"

@@ -14,6 +14,7 @@ from fedctl.kube.errors import WaitTimeoutError
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import wait_for
 from fedctl.manifests import member as manifests
+from fedctl.member import pending_key
 from fedctl.member.installed import SETTINGS_SECRET, Installed, find_agent
 from fedctl.member.registrar import same_authority
 from fedctl.member.works import is_ending
@@ -84,7 +85,8 @@ def _is_of_another_plane(agent: Installed, plane: Cluster) -> bool:
 def _agent_refs(agent: Installed, layout: Layout) -> list[Ref]:
     deployment, kubeconfig, *rights = manifests.agent_refs(agent.namespace)
     settings = Ref("v1", "Secret", SETTINGS_SECRET, agent.namespace)
-    return [deployment._replace(name=layout.agent_name), *rights, settings, kubeconfig]
+    pending = pending_key.ref(agent.namespace)
+    return [deployment._replace(name=layout.agent_name), *rights, settings, pending, kubeconfig]
 
 
 def _is_karmadas(obj: Obj | None) -> bool:

@@ -19,7 +19,7 @@ from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll
 from fedctl.manifests import member as manifests
-from fedctl.member import agent_settings, credentials, readiness, record, standing
+from fedctl.member import agent_settings, credentials, pending_key, readiness, record, standing
 from fedctl.member.installed import Installed, find_agent, settings_secret
 from fedctl.member.push import Enrolment
 from fedctl.member.record import Intent
@@ -192,7 +192,9 @@ class _Registration:
         elif self.remote.dry_run:
             certificate, connection = None, registrar.cluster
         else:
-            certificate = registrar.certify(member.name, member.agent.cert_expiration_seconds)
+            credentials.ensure_namespace(self.remote, manifests.namespace(member.agent.namespace))
+            key = pending_key.obtain(self.remote, member.agent.namespace)
+            certificate = registrar.certify(member.name, member.agent.cert_expiration_seconds, key)
             connection = registrar.as_agent(certificate, registrar.authority)
         plane = self.remote.to(connection)
         revise = partial(self._cluster, notes=_notes(member, image, certificate))
@@ -220,6 +222,7 @@ class _Registration:
         if self.access is None:
             text = kubeconfig(registrar.server, registrar.authority, member.name, *pair)
             remote.ensure(manifests.agent_kubeconfig(namespace, text))
+        pending_key.drop(remote, namespace)
         return [remote.ensure(obj) for obj in manifests.agent(member, spec, image, mark)][-1]
 
     def carry_out(self, reporter: Reporter) -> Obj:

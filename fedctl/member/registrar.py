@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,9 +9,8 @@ from functools import cached_property
 from typing import Protocol
 
 from fedctl.base.errors import FedctlError
-from fedctl.base.objects import Obj, Ref, condition, dig, encode
+from fedctl.base.objects import Ref, condition, dig
 from fedctl.cert import pem
-from fedctl.cert.request import signing_request
 from fedctl.init.access import NAME
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, WaitTimeoutError
@@ -20,10 +18,11 @@ from fedctl.kube.target import Target
 from fedctl.kube.watch import poll
 from fedctl.manifests import member as manifests
 from fedctl.manifests.control_plane import AGENT_DEFAULTS
-from fedctl.member import discovery
+from fedctl.member import discovery, signing
 from fedctl.member.discovery import Invitation
 
 _SHORTEST_CERTIFICATE_SECONDS = 600
+_GENERATOR_PREFIX = "agent-rbac-generator"
 
 
 @dataclass(frozen=True)
@@ -50,26 +49,10 @@ class Registrar(Protocol):
 
     def agent_defaults(self) -> dict[str, str]: ...
 
-    def certify(self, name: str, seconds: int) -> Identity: ...
+    def certify(self, name: str, seconds: int, key: str = "") -> Identity: ...
 
     def as_agent(self, identity: Identity, ca_pem: str) -> Cluster:
         """A connection that may write this member's Cluster and Secrets. The registrar closes it."""
-
-
-def _submit(cluster: Cluster, prefix: str, user: str, seconds: int) -> tuple[Obj, str]:
-    request, key = signing_request(user, manifests.AGENT_GROUP)
-    signing = {
-        "apiVersion": "certificates.k8s.io/v1",
-        "kind": "CertificateSigningRequest",
-        "metadata": {"name": f"{prefix}-{secrets.token_hex(4)}", "labels": manifests.OWNER},
-        "spec": {
-            "request": encode(request),
-            "signerName": "kubernetes.io/kube-apiserver-client",
-            "usages": ["digital signature", "client auth"],
-            "expirationSeconds": seconds,
-        },
-    }
-    return cluster.create(signing), key
 
 
 def _collect(cluster: Cluster, ref: Ref, timeout: float | None, tell: Callable[[str], None]) -> str:
@@ -114,8 +97,11 @@ class TokenRegistrar(contextlib.ExitStack):
         timeout: float | None,
         tell: Callable[[str], None],
         cancel: threading.Event,
+        sender: str = "",
     ) -> None:
+        """`sender` is the same for every attempt at one registration, and for no other."""
         super().__init__()
+        self._sender = sender
         self.server = invitation.server
         self._invitation, self._timeout, self._tell, self._cancel = invitation, timeout, tell, cancel
 
@@ -132,9 +118,9 @@ class TokenRegistrar(contextlib.ExitStack):
         target = Target(self.server, ca_pem=self.authority, token=self._invitation.token.text)
         return self.enter_context(Cluster(target, NAME, self._cancel))
 
-    def _buy(self, prefix: str, user: str, seconds: int) -> tuple[Ref, Identity]:
+    def _buy(self, prefix: str, user: str, seconds: int, key: str = "") -> tuple[Ref, Identity]:
         try:
-            request, key = _submit(self._holder, prefix, user, seconds)
+            request, key = signing.submit(self._holder, prefix, user, seconds, key, self._sender)
         except ApiError as error:
             if error.status not in (401, 403):
                 raise
@@ -149,9 +135,7 @@ class TokenRegistrar(contextlib.ExitStack):
 
     @cached_property
     def cluster(self) -> Cluster:
-        request, identity = self._buy(
-            "agent-rbac-generator", manifests.GENERATOR, _SHORTEST_CERTIFICATE_SECONDS
-        )
+        request, identity = self._buy(_GENERATOR_PREFIX, manifests.GENERATOR, _SHORTEST_CERTIFICATE_SECONDS)
         generator = self.as_agent(identity, self.authority)
         try:
             generator.delete(request)
@@ -161,6 +145,7 @@ class TokenRegistrar(contextlib.ExitStack):
                 details=[error.message],
                 next_step="`fedctl init` on its host repairs that, or says why it cannot",
             ) from None
+        signing.delete_abandoned(self._holder, generator, _GENERATOR_PREFIX, self._sender)
         return generator
 
     def agent_defaults(self) -> dict[str, str]:
@@ -168,8 +153,8 @@ class TokenRegistrar(contextlib.ExitStack):
             return _agent_defaults(self._holder)
         return {}
 
-    def certify(self, name: str, seconds: int) -> Identity:
-        return self._buy(name, manifests.agent_user(name), seconds)[1]
+    def certify(self, name: str, seconds: int, key: str = "") -> Identity:
+        return self._buy(name, manifests.agent_user(name), seconds, key)[1]
 
     def as_agent(self, identity: Identity, ca_pem: str) -> Cluster:
         target = Target(self.server, ca_pem, identity.certificate, identity.key)
@@ -196,11 +181,12 @@ class AdminRegistrar:
     def agent_defaults(self) -> dict[str, str]:
         return _agent_defaults(self.cluster)
 
-    def certify(self, name: str, seconds: int) -> Identity:
-        request, key = _submit(self.cluster, name, manifests.agent_user(name), seconds)
-        request["status"] = {"conditions": [{"type": "Approved", "status": "True", "reason": "FleetFile"}]}
+    def certify(self, name: str, seconds: int, key: str = "") -> Identity:
+        request, key = signing.submit(self.cluster, name, manifests.agent_user(name), seconds, key)
+        approval = {"conditions": [{"type": "Approved", "status": "True", "reason": "FleetFile"}]}
         try:
-            self.cluster.replace(request, subresource="approval")
+            if not condition(request, "Approved"):
+                self.cluster.replace(request | {"status": approval}, subresource="approval")
         except ApiError as error:
             # Karmada's own approver was quicker.
             if error.status != 409:

@@ -10,10 +10,10 @@ import pytest
 
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Ref
-from fedctl.cert import pem
+from fedctl.cert import issue, pem
 from fedctl.init.tokens import Token, await_signature
 from fedctl.kube.client import Cluster
-from fedctl.kube.errors import ApiError
+from fedctl.kube.errors import ApiError, WaitTimeoutError
 from fedctl.kube.gate import Gate
 from fedctl.kube.kubeconfig import load_target
 from fedctl.kube.target import Target
@@ -51,9 +51,9 @@ def admin(plane, line):
         yield cluster
 
 
-def registrar_for(line, timeout=60):
+def registrar_for(line, timeout=60, sender=""):
     invitation = Invitation(f"https://{line.address}", Token(*line.token.split(".")), (line.pin,), 30)
-    return TokenRegistrar(invitation, timeout, lambda _: None, threading.Event())
+    return TokenRegistrar(invitation, timeout, lambda _: None, threading.Event(), sender)
 
 
 @contextlib.contextmanager
@@ -143,6 +143,40 @@ class TestSigning:
         registrar = AdminRegistrar(admin, admin.target.server, admin.target.ca_pem, 60)
         subject = pem.load_certificate(registrar.certify("west", 3600).certificate).subject
         assert "CN=system:karmada:agent:west" in subject.rfc4514_string()
+
+    def test_the_same_key_collects_its_certificate_again_unless_its_request_was_denied(self, line, admin):
+        def requests_of(name):
+            return [r for r in admin.list(REQUESTS) if r["metadata"]["name"].startswith(f"{name}-")]
+
+        key = pem.key_text(issue.new_key())
+        approving = AdminRegistrar(admin, admin.target.server, admin.target.ca_pem, 60)
+        with registrar_for(line, timeout=0.1) as impatient:
+            for name in ("again", "denied"):
+                with pytest.raises(WaitTimeoutError):
+                    impatient.certify(name, 3600, key)
+        assert approving.certify("again", 3600, key) == approving.certify("again", 3600, key)
+        assert len(requests_of("again")) == 1
+
+        denial = {"status": {"conditions": [{"type": "Denied", "status": "True"}]}}
+        admin.replace(requests_of("denied")[0] | denial, subresource="approval")
+        assert approving.certify("denied", 3600, key).key == key
+        assert len(requests_of("denied")) == 2
+
+    def test_the_generator_deletes_what_its_own_sender_abandoned(self, line, admin):
+        def generators():
+            return [Ref.of(r) for r in admin.list(REQUESTS) if "rbac-generator" in r["metadata"]["name"]]
+
+        def abandon(sender):
+            with registrar_for(line, 0.1, sender) as registrar, pytest.raises(WaitTimeoutError):
+                _ = registrar.cluster
+
+        abandon("another")
+        (anothers,) = generators()
+        abandon("own")
+        with stand_in_approver(admin), registrar_for(line, sender="own") as registrar:
+            _ = registrar.cluster
+        assert generators() == [anothers]
+        admin.delete(anothers)
 
 
 @pytest.fixture(scope="module")
