@@ -42,7 +42,11 @@ def _invitation(
 
     # A token that is nearly right is still a secret, so it is never quoted.
     parts = TOKEN_FORM.fullmatch(token.strip())
-    if not parts:
+    if not token.strip():
+        problems.append(
+            "give --token or FEDCTL_TOKEN; `fedctl token create --print-register-command` prints one"
+        )
+    elif not parts:
         problems.append("--token: needs a token of 6 and 16 lower-case letters or digits, joined by a dot")
     pins = [parsed("--discovery-token-ca-cert-hash", values.sha256, given) for given in split_commas(hashes)]
     if not (pins or unpinned):

@@ -19,6 +19,11 @@ _LOG_SETTINGS = (
     *("--stderrthreshold", "--alsologtostderrthreshold", "--vmodule"),
 )
 
+_KARMADACTL_ONLY = (
+    *("annotate", "api-resources", "api-versions", "apply", "attach", "create", "delete", "describe", "edit"),
+    *("exec", "explain", "get", "interpret", "label", "logs", "options", "patch", "promote", "top"),
+)
+
 
 def normalise(words: list[str], switches: dict[str, str], settings: set[str]) -> list[str]:
     """Rewrite what Go's flag parser takes and ours does not: `--force=true`, `-n=name`, `--etcd_data`.
@@ -76,6 +81,11 @@ class Command(TyperCommand):
             args = [option.secondary_opts[0] if word.lower() in offs else word for word in args]
         return super().parse_args(ctx, normalise(args, switches, _flags_with_a_value(self, ctx)))
 
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Typer's braces around a required argument read like a template that was not filled in."""
+        pieces = (piece.replace("{", "").replace("}", "") for piece in super().collect_usage_pieces(ctx))
+        return [piece.replace("...]...", "...]").replace("......", "...") for piece in pieces]
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         topics = defaultdict(list)
         for option in self.get_params(ctx):
@@ -107,6 +117,14 @@ class Group(TyperGroup):
         with formatter.section("Commands"):
             formatter.write_dl(rows)
 
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if ctx.parent is None and args[0] in _KARMADACTL_ONLY and not ctx.resilient_parsing:
+            ctx.fail(
+                f"No such command {args[0]!r}. For that, go on using karmadactl or kubectl "
+                "with the control plane's kubeconfig."
+            )
+        return super().resolve_command(ctx, args)
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Flags may stand before the command's name, as in `karmadactl --kubeconfig FILE init`."""
         spare_needless_conversion(self.get_params(ctx))
@@ -115,11 +133,18 @@ class Group(TyperGroup):
         own = {name for option in self.get_params(ctx) for name in option.opts}
         if args and args[0].startswith("-") and args[0] not in own:
             with_a_value = {*_flags_with_a_value(self, ctx), *_LOG_SETTINGS}
-            words = enumerate(args)
+            words, strays = enumerate(args), []
             for index, word in words:
                 if word.replace("_", "-") in with_a_value:
                     next(words, None)
                 elif word in self.commands:
                     args = [word, *args[:index], *args[index + 1 :]]
                     break
+                elif not word.startswith("-"):
+                    strays.append(word)
+            else:
+                if args[0].partition("=")[0].replace("_", "-") in with_a_value and not ctx.resilient_parsing:
+                    if strays:
+                        self.resolve_command(ctx, strays)
+                    ctx.fail("Missing command.")
         return super().parse_args(ctx, args)

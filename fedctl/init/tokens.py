@@ -51,7 +51,11 @@ class Token:
 
     @property
     def expiry_text(self) -> str | None:
-        return f"{self.expires.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if self.expires else None
+        if not self.expires:
+            return None
+        # An offset can carry a moment of the year 1 or 9999 out of the calendar.
+        moment = min(max(self.expires, datetime.min.replace(tzinfo=UTC)), datetime.max.replace(tzinfo=UTC))
+        return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
     @property
     def has_expired(self) -> bool:

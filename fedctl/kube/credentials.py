@@ -118,5 +118,5 @@ class Credentials:
 def _expiry_of(token: str) -> float:
     try:
         return float(json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["exp"])
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
         return math.inf

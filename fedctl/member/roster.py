@@ -57,7 +57,7 @@ def token_expiry(secret: Obj | None) -> Expiry:
         if "exp" in claims:
             return Expiry("fixed", f"{datetime.fromtimestamp(claims['exp'], UTC):%Y-%m-%dT%H:%M:%SZ}")
         return Expiry("never" if claims["iss"] == "kubernetes/serviceaccount" else "unknown")
-    except (LookupError, ValueError, TypeError, OverflowError, OSError):
+    except (LookupError, ValueError, TypeError, OverflowError, OSError, RecursionError):
         return Expiry("unknown")
 
 

@@ -203,6 +203,24 @@ def test_the_program_reports_bad_flags_without_a_traceback(fedctl):
     ]
 
 
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("get pods", "go on using karmadactl or kubectl"),
+        ("--kubeconfig x get pods", "go on using karmadactl or kubectl"),
+        ("--kubeconfig x stauts", "Did you mean 'status'?"),
+        ("--kubeconfig=x", "Missing command"),
+        ("--no-such-flag x", "No such option: --no-such-flag"),
+        ("token delete", "Usage: fedctl token delete [OPTIONS] TOKEN...\n"),
+        ("register karmada.example:32443", "give --token or FEDCTL_TOKEN"),
+    ],
+)
+def test_a_first_mistake_is_named(cli, words, said):
+    result = cli(*words.split())
+    assert result.code == 2
+    assert said in result.err
+
+
 def test_the_text_of_an_unforeseen_error_is_withheld(cli, monkeypatch):
     def fail(*_):
         raise KeyError("abcdef.0123456789abcdef")
