@@ -8,6 +8,9 @@ from pydantic.alias_generators import to_camel
 from fedctl.base.objects import Ref
 from fedctl.config.releases import DEFAULT_RELEASE, Release
 
+LATEST_DEFAULTS = 2
+"""1 leaves the controller manager at Karmada's own rate limit, and 2 raises it."""
+
 
 def versions_of(release: Release) -> dict[str, object]:
     """As fields of the state."""
@@ -47,6 +50,8 @@ class Upgrade(_Record):
 
 class State(_Record):
     install_id: str
+    defaults: int = 1
+    """The edition of fedctl's defaults that it was installed with. A newer one would look like drift."""
     karmada_version: str = DEFAULT_RELEASE.karmada
     kubernetes_version: str = DEFAULT_RELEASE.kubernetes
     etcd_version: str = DEFAULT_RELEASE.etcd

@@ -14,7 +14,7 @@ from fedctl.check import nodes as node_facts
 from fedctl.config import releases, rules
 from fedctl.config.components import ESTIMATOR, estimator_kubeconfig
 from fedctl.config.model import Config
-from fedctl.config.state import State
+from fedctl.config.state import LATEST_DEFAULTS, State
 from fedctl.config.values import dialable_address
 from fedctl.init.request import Request
 from fedctl.init.store import Store, pack_crds
@@ -109,7 +109,8 @@ def decide(
     if stored and stored.state.holds_data and (changes := _unsafe_changes(stored, config, nodes)):
         raise refuse_changes(changes)
 
-    earlier = stored.state if stored else State(install_id=store.keys_install_id or secrets.token_hex(4))
+    install_id = store.keys_install_id or secrets.token_hex(4)
+    earlier = stored.state if stored else State(install_id=install_id, defaults=LATEST_DEFAULTS)
     state = _state(_versioned(earlier, request, config), config, nodes, found_domain, host_server)
     if config.storage == "PVC":
         kept = state.storage_class if state.holds_data else ""

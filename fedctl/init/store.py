@@ -47,7 +47,9 @@ def settings_to_store(install: Install) -> Settings:
 
 def state_secret(install: Install) -> Obj:
     settings = settings_to_store(install)
-    state = install.state.model_dump(mode="json", by_alias=True)
+    # The first edition goes without saying, so that such a state is not rewritten for the sake of a new key.
+    unsaid = {"defaults"} if install.state.defaults == 1 else None
+    state = install.state.model_dump(mode="json", by_alias=True, exclude=unsaid)
     files = {
         "config.json": json.dumps(settings, sort_keys=True),
         "state.json": json.dumps(state, sort_keys=True),

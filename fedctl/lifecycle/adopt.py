@@ -13,7 +13,7 @@ from fedctl.cert.pki import found_pki
 from fedctl.check import nodes
 from fedctl.config import components, releases
 from fedctl.config.components import ADDONS, API_SERVER, COMPONENTS, ESTIMATOR, ETCD
-from fedctl.config.state import State
+from fedctl.config.state import LATEST_DEFAULTS, State
 from fedctl.config.values import host_port
 from fedctl.init import preflight
 from fedctl.init.request import Request
@@ -140,6 +140,7 @@ def plan_adoption(gate: Gate, store: Store, request: Request, options: Options, 
         )
     on_a_node = config.storage == "hostPath"
     state = State(
+        defaults=LATEST_DEFAULTS,
         install_id=store.keys_install_id or secrets.token_hex(4),
         karmada_version=release.karmada,
         kubernetes_version=release.kubernetes,

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 
 from fedctl.cert.pki import etcd_hosts
 from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
@@ -145,6 +144,12 @@ def _controller(component: Component, install: Install) -> Arguments:
     }
 
 
+def _controller_manager(install: Install) -> Arguments:
+    # All its controllers share one limit. At Karmada's 40 requests a second, each new member takes half a second.
+    limit = {"kube-api-qps": "200", "kube-api-burst": "300"} if install.state.defaults >= 2 else {}
+    return _controller(components.CONTROLLER_MANAGER, install) | limit
+
+
 def _estimator_client(install: Install, leaf: str) -> Arguments:
     return {
         "scheduler-estimator-service-namespace": install.namespace,
@@ -213,7 +218,7 @@ _DEFAULTS: dict[Component, Callable[[Install], Arguments]] = {
     components.AGGREGATED_API_SERVER: _aggregated_api_server,
     components.KUBE_CONTROLLER_MANAGER: _kube_controller_manager,
     components.SCHEDULER: _scheduler,
-    components.CONTROLLER_MANAGER: partial(_controller, components.CONTROLLER_MANAGER),
+    components.CONTROLLER_MANAGER: _controller_manager,
     components.WEBHOOK: _webhook,
     components.DESCHEDULER: _descheduler,
     components.SEARCH: _search,

@@ -7,11 +7,13 @@ import yaml
 
 from fedctl.base.errors import RefusedError
 from fedctl.base.objects import Ref, encode, name_of, secret_text
+from fedctl.config.components import CONTROLLER_MANAGER
 from fedctl.config.rules import unsafe_changes
 from fedctl.config.validation import validate
 from fedctl.init import store
 from fedctl.init.decide import decide
 from fedctl.manifests import crds
+from fedctl.manifests.arguments import arguments_of
 from fedctl.manifests.install import Install
 from tests.unit.samples import EXTERNAL, PVC, STATE, config_of, install_of, node, request_of
 
@@ -189,6 +191,18 @@ def test_format_1_still_loads():
     assert (state.holds_data, state.operation, state.members_at_removal) == (True, "removed", ("member1",))
     assert state.release == ("v1.18.1", "v1.35.1", "3.6.5-0")
     assert state.host_objects == (Ref("apps/v1", "StatefulSet", "etcd", "karmada-system"),)
+
+
+def test_a_control_plane_keeps_the_defaults_that_it_was_installed_with():
+    def rate_limit(install):
+        return arguments_of(CONTROLLER_MANAGER, install).get("kube-api-qps")
+
+    new = decide(request_of(), store.Store(HostWith(), "karmada-system"), NODES, "", "", issue=True)
+    assert rate_limit(new) == rate_limit(run_again(new)) == "200"
+
+    earlier = run_again(install_of(state=store.read_state(format_1()).state.but(addresses=STATE.addresses)))
+    assert rate_limit(earlier) is None
+    assert "defaults" not in json.loads(secret_text(store.state_secret(earlier))["state.json"])
 
 
 def test_a_newer_format_is_refused():
