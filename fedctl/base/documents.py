@@ -1,34 +1,43 @@
 """Reading the text files that people write, however their editor saved them."""
 
 import codecs
+import contextlib
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from fedctl.base.allowance import MAX_BYTES, Allowance, parse_json
 from fedctl.base.errors import InputError
 from fedctl.base.files import user_path
 
-MAX_BYTES = 16 * 2**20
-MAX_DEPTH = 100
-MAX_VALUES = 1_000_000
+_LONGEST_NUMBER = 100
 
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_CONSTRUCTOR = yaml.constructor.SafeConstructor()
 
 
 class _Loader(_Base):  # type: ignore[misc]
-    """As in kubectl, a date, `=` and `10:30` are text."""
+    """As in kubectl, a date, `=`, `<<` and `10:30` are text."""
 
 
-def _text_unless_number(loader: Any, node: yaml.ScalarNode) -> Any:
-    return node.value if ":" in node.value else _Base.yaml_constructors[node.tag](loader, node)
+def number_or_switch(node: yaml.Node) -> Any:
+    """Of a node that is tagged as one. What only looks like one, such as `0x_`, is text."""
+    text = _CONSTRUCTOR.construct_scalar(node)  # type: ignore[arg-type]
+    if ":" in text or len(text) > _LONGEST_NUMBER:
+        return text
+    try:
+        return _Base.yaml_constructors[node.tag](_CONSTRUCTOR, node)
+    except (ValueError, LookupError):
+        return text
 
 
-for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
-for _tag in ("int", "float"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _text_unless_number)
+for _tag in ("timestamp", "value", "merge"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Base.construct_scalar)
+for _tag in ("int", "float", "bool"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: number_or_switch(node))
 
 
 def decode(data: bytes, source: str) -> str:
@@ -48,6 +57,8 @@ def read_bytes(path: str | Path, limit: int = MAX_BYTES) -> bytes:
             data = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError:
+        raise InputError(f"cannot read {str(path)!r}: no file can have that name") from None
     if len(data) > limit:
         raise InputError(f"{path} is larger than the limit of {limit // 2**20} MiB")
     return data
@@ -57,55 +68,105 @@ def read_text(path: str | Path) -> str:
     return decode(read_bytes(path), str(path))
 
 
-def _check_size(text: str, source: str) -> None:
-    """Count values as they would be with aliases expanded, before anything is built."""
-    total = 0
-    anchored: dict[str, int] = {}
-    open_collections: list[tuple[str | None, int]] = []
+def _check_size(text: str, allowance: Allowance) -> None:
+    """Count as if aliases were expanded, before anything is built."""
+    # By anchor: the values, characters and levels that it stands for; None until it has ended.
+    anchored: dict[str, tuple[int, int, int] | None] = {}
+    # For each open collection: its anchor, and the three counts from before it.
+    around: list[tuple[str | None, int, int, int]] = []
+    deepest = 0
     for event in yaml.parse(text, Loader=_Loader):
-        if isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, _ in open_collections):
-                raise InputError(f"{source}: the anchor &{event.anchor} contains itself")
-            total += anchored.get(event.anchor or "", 1)
-        elif isinstance(event, yaml.ScalarEvent):
-            total += 1
+        if isinstance(event, yaml.ScalarEvent):
+            characters = len(event.value) + len(event.tag or "")
+            allowance.spend(1, characters)
+            if event.anchor:
+                anchored[event.anchor] = 1, characters, 0
         elif isinstance(event, yaml.CollectionStartEvent):
-            open_collections.append((event.anchor, total))
-            total += 1
+            around.append((event.anchor, allowance.values, allowance.characters, deepest))
+            deepest = len(around)
+            allowance.spend(1, len(event.tag or ""), deepest)
+            if event.anchor:
+                anchored[event.anchor] = None
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = open_collections.pop()
+            anchor, values, characters, earlier = around.pop()
             if anchor:
-                anchored[anchor] = total - before
-        if len(open_collections) > MAX_DEPTH:
-            raise InputError(f"{source} is nested deeper than the limit of {MAX_DEPTH} levels")
-        if total > MAX_VALUES:
-            raise InputError(f"{source} expands to more than the limit of {MAX_VALUES:,} values")
+                anchored[anchor] = (
+                    allowance.values - values,
+                    allowance.characters - characters,
+                    deepest - len(around),
+                )
+            deepest = max(deepest, earlier)
+        elif isinstance(event, yaml.AliasEvent):
+            if (size := anchored.get(event.anchor or "", (1, 0, 0))) is None:
+                raise InputError(f"{allowance.source}: the anchor &{event.anchor} contains itself")
+            deepest = max(deepest, len(around) + size[2])
+            allowance.spend(size[0], size[1], deepest)
+
+
+def _json_as_yaml(text: str, source: str) -> str:
+    """JSON may write an emoji as two escapes, and leave characters bare that YAML refuses or reads as line breaks."""
+    foreign = r"\\u([dD][89abAB]\w\w)\\u([dD][c-fC-F]\w\w)|([\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff])"
+    if not (text.lstrip().startswith("{") and re.search(foreign, text)):
+        return text
+    try:
+        parse_json(text, Allowance(source))
+    except ValueError:
+        return text
+
+    def respelt(found: re.Match[str]) -> str:
+        if not found.lastindex:
+            return found[0]
+        return f"\\U{ord(found[3] or bytes.fromhex(found[1] + found[2]).decode('utf-16-be')):08x}"
+
+    return re.sub(rf"(?:\\\\){{1,1000}}|{foreign}", respelt, text)
+
+
+@contextlib.contextmanager
+def _parsing(text: str, allowance: Allowance) -> Iterator[str]:
+    """Gives the text to parse if it is within the limits, and words the parser's errors."""
+    source = allowance.source
+    try:
+        text = _json_as_yaml(text, source)
+        _check_size(text, allowance)
+        yield text
+    except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):
+            # libyaml reads ahead, so its own, higher limit may be met first.
+            allowance.spend(0, depth=allowance.most_levels + 1)
+        # PyYAML's own message quotes the line, which may hold a key or a token.
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        problem = "this anchor is already defined" if error.problem == "second occurrence" else error.problem
+        raise InputError(f"{source}{line}: not valid YAML: {problem}") from None
+    except yaml.reader.ReaderError as error:
+        line = f", line {text.count(chr(10), 0, text.find(chr(max(error.character, 0)))) + 1}"
+        raise InputError(f"{source}{line}: not valid YAML: it holds a control character") from None
+    except (yaml.YAMLError, ValueError):
+        raise InputError(f"{source}: not valid YAML") from None
 
 
 def parse_yaml(text: str, source: str) -> list[Any]:
     """The documents of a YAML or JSON text, empty ones left out."""
-    try:
-        _check_size(text, source)
-        return [document for document in yaml.load_all(text, Loader=_Loader) if document is not None]
-    except yaml.MarkedYAMLError as error:
-        # PyYAML's own message quotes the line, which may hold a key or a token.
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line}: not valid YAML: {error.problem}") from None
-    except (yaml.YAMLError, ValueError):
-        raise InputError(f"{source}: not valid YAML") from None
+    with _parsing(text, Allowance(source)) as checked:
+        return [document for document in yaml.load_all(checked, Loader=_Loader) if document is not None]
+
+
+def compose_yaml(text: str, allowance: Allowance) -> list[yaml.Node]:
+    """The documents as nodes, which know their lines."""
+    with _parsing(text, allowance) as checked:
+        return list(yaml.compose_all(checked, Loader=_Loader))
 
 
 class _Dumper(yaml.SafeDumper):
     """Writes text so that kubectl reads the same text."""
 
 
-# Go's parser takes `y`, `n`, `1234e567`, `089` and `0o7` for booleans and numbers; PyYAML would leave them bare.
-_NOT_TEXT_IN_GO = re.compile(r"[yYnN]|[-+.0-9][-+._0-9eE]*|[-+]?0[bBoOxX][-+_0-9a-fA-F]+")
+# Go's parser takes `y`, `1234e567`, `089`, `0o7` and `0_x1` for booleans and numbers; PyYAML would leave them bare.
+_NOT_TEXT_IN_GO = re.compile(r"[yYnN]|[-+.0-9][-+.0-9eE]*|[-+]?0[bBoOxX][-+0-9a-fA-F]+")
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 
 
 def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
-    needs_quotes = _NOT_TEXT_IN_GO.fullmatch(text) or _LINE_BREAKS.search(text)
+    needs_quotes = _NOT_TEXT_IN_GO.fullmatch(text.replace("_", "")) or _LINE_BREAKS.search(text)
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style='"' if needs_quotes else None)
 
 

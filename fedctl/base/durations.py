@@ -9,7 +9,7 @@ _LONGEST = timedelta(days=200 * 365)
 
 
 def parse_duration(text: str) -> timedelta:
-    rest = text.strip().removeprefix("+")
+    rest = text.strip().removeprefix("+").replace("\N{GREEK SMALL LETTER MU}", "µ")
     if rest == "0":
         return timedelta()
     if not rest or _PART.sub("", rest):
@@ -18,7 +18,7 @@ def parse_duration(text: str) -> timedelta:
     if seconds > _LONGEST.total_seconds():
         raise ValueError(f"{text!r} is longer than 200 years")
     # Zero means "without end" to some callers, so nothing else may be rounded to it.
-    return timedelta(seconds=max(seconds, 1e-6) if seconds else 0)
+    return timedelta(seconds=max(seconds, 1e-6) if re.search("[1-9]", rest) else 0)
 
 
 def format_duration(span: timedelta) -> str:

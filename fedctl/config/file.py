@@ -1,7 +1,8 @@
 """One YAML document that a user wrote, and the line of everything in it."""
 
+import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
@@ -9,18 +10,30 @@ from typing import Any, get_args
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from fedctl.base.documents import MAX_BYTES, decode, parse_yaml, read_bytes
+from fedctl.base.allowance import MAX_BYTES, Allowance
+from fedctl.base.documents import compose_yaml, decode, number_or_switch, read_bytes
 from fedctl.base.errors import InputError, nearest
 from fedctl.base.files import user_path
-from fedctl.config.validation import Location, explain
+from fedctl.config.validation import MOST_PROBLEMS, Location, explain
 
-_Composer: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# Thousands of members may share a long text through an alias.
+MAX_EXPANDED_BYTES = 256 * 2**20
+
 _TAG = "tag:yaml.org,2002:"
+_KINDS = {
+    yaml.MappingNode: ("map",),
+    yaml.SequenceNode: ("seq",),
+    yaml.ScalarNode: ("str", "int", "float", "bool", "null", "timestamp", "value", "merge"),
+}
+# No setting lies deeper, and to remember a place costs memory for each step to it.
+_DEEPEST_SETTING = 16
+_LONGEST_TEXT = 400
 # What stands under these keys goes to the API server unchecked, so it is read as kubectl reads it.
 _KUBERNETES_FRAGMENTS = frozenset(
-    {"patch", "affinity", "securityContext", "podSecurityContext", "valueFrom"}
+    {"patch", "securityContext", "podSecurityContext", "valueFrom"}
     | {"secret", "configMap", "persistentVolumeClaim", "projected", "downwardAPI", "csi", "nfs", "ephemeral"}
 )
+_FREE_TEXT = frozenset({"metadata", "annotations", "serviceAnnotations"})
 _MAY_BE_SECRET = ("proxy", "env", "password", "token")
 _EXPECTED = {
     "missing": "this is required",
@@ -55,27 +68,38 @@ class Document:
 
     def problems(self, error: ValidationError, model: type[BaseModel], prefix: Location = ()) -> list[str]:
         """What `model` found wrong with the part of the document at `prefix`, from the top down."""
-        found = [((*prefix, *entry["loc"]), _describe(entry, model)) for entry in error.errors()]
-        found.sort(key=lambda problem: self.line(problem[0]))
-        return list(dict.fromkeys(f"{self.where(location)}: {text}" for location, text in found))
+        return self.listed(
+            [((*prefix, *entry["loc"]), entry) for entry in error.errors(include_url=False)],
+            lambda entry: _describe(entry, model),
+        )
+
+    def listed(self, found: list[tuple[Location, Any]], describe: Callable[[Any], str] = str) -> list[str]:
+        found = sorted(found, key=lambda problem: self.line(problem[0]))
+        lines = [f"{self.where(at)}: {shortened(describe(what))}" for at, what in found[:MOST_PROBLEMS]]
+        return list(dict.fromkeys(lines)) + _unlisted(len(found))
 
 
-def read_document(path: str) -> Document:
+def _unlisted(count: int) -> list[str]:
+    return [f"and {count - MOST_PROBLEMS:,} more"] if count > MOST_PROBLEMS else []
+
+
+def shortened(text: str) -> str:
+    """A message may quote a value of any length."""
+    half = _LONGEST_TEXT // 2
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:half]}...{text[-half:]}"
+
+
+def read_document(path: str, most_characters: int = MAX_EXPANDED_BYTES) -> Document:
     """`-` is standard input."""
     if path == "-":
-        source, folder, content = "standard input", Path.cwd(), _read_standard_input()
+        source, content, folder = "standard input", _read_standard_input(), Path.cwd()
     else:
-        source, folder, content = path, user_path(path).absolute().parent, read_bytes(path)
-    root = _only_mapping(decode(content, source), source)
-    reader = _Reader()
+        source, content, folder = path, read_bytes(path), user_path(path).absolute().parent
+    roots = compose_yaml(decode(content, source), Allowance(source, most_characters=most_characters))
+    root, reader = _only_mapping(roots, source), _Reader(source)
     document = Document(reader.read(root, (), _line_of(root)), source, folder, reader.lines)
     if reader.repeats:
-        raise InputError.of(
-            [
-                f"{source}, line {line}: {_dotted(location)}: this key is already given on line {first}"
-                for line, first, location in sorted(reader.repeats.values(), key=lambda repeat: repeat[0])
-            ]
-        )
+        raise InputError.of([text for _, text in sorted(reader.repeats.values())])
     return document
 
 
@@ -86,10 +110,8 @@ def _read_standard_input() -> bytes:
     return content
 
 
-def _only_mapping(text: str, source: str) -> yaml.Node:
-    # This enforces the limits and words the syntax errors, so that what follows is safe to walk.
-    parse_yaml(text, source)
-    roots: list[yaml.Node] = [node for node in yaml.compose_all(text, Loader=_Composer) if not _is_null(node)]
+def _only_mapping(documents: list[yaml.Node], source: str) -> yaml.Node:
+    roots = [node for node in documents if not _is_null(node)]
     if not roots:
         raise InputError(f"{source} is empty")
     if len(roots) > 1:
@@ -102,12 +124,25 @@ def _only_mapping(text: str, source: str) -> yaml.Node:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, source: str) -> None:
+        self._source = source
         self.lines: dict[Location, int] = {}
-        self.repeats: dict[yaml.Node, tuple[int, int, Location]] = {}
+        self.repeats: dict[yaml.Node, tuple[int, str]] = {}
+
+    def _problem(self, node: yaml.Node, at: Location, text: str) -> str:
+        return ": ".join(filter(None, [f"{self._source}, line {_line_of(node)}", _dotted(at), text]))
+
+    def _check(self, node: yaml.Node, at: Location) -> None:
+        if node.tag.removeprefix(_TAG) not in _KINDS[type(node)]:
+            raise InputError(self._problem(node, at, "a YAML tag cannot be used; put a leading ! in quotes"))
+        if isinstance(node, yaml.ScalarNode) and "\0" in node.value and _FREE_TEXT.isdisjoint(at):
+            # The API server would take it, and then no container could start.
+            raise InputError(self._problem(node, at, "a text cannot hold a NUL character"))
 
     def read(self, node: yaml.Node, at: Location, line: int) -> Any:
-        self.lines[at] = line
+        self._check(node, at)
+        if len(at) <= _DEEPEST_SETTING:
+            self.lines[at] = line
         if isinstance(node, yaml.MappingNode):
             return {
                 name: self.read(value, (*at, name), _line_of(key))
@@ -118,20 +153,30 @@ class _Reader:
         if isinstance(node, yaml.SequenceNode):
             items = [item for item in node.value if not _is_null(item)]
             return [self.read(item, (*at, index), _line_of(item)) for index, item in enumerate(items)]
-        return _scalar(node, as_kubectl=not _KUBERNETES_FRAGMENTS.isdisjoint(at[:-1]))
+        is_weight = at[-3::2] == ("preferredDuringSchedulingIgnoredDuringExecution", "weight")
+        return _scalar(node, as_kubectl=is_weight or not _KUBERNETES_FRAGMENTS.isdisjoint(at[:-1]))
 
     def _entries(self, node: yaml.Node, at: Location) -> dict[str, tuple[yaml.Node, yaml.Node]]:
         """A mapping's own keys beat those that `<<` brings in, and of those the earlier wins."""
         own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise InputError(
+                    self._problem(key, at, "a key must be text; is a {{ template }} not filled in?")
+                )
+            self._check(key, at)
             if key.tag == f"{_TAG}merge":
                 for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                    merged = self._entries(other, at) | merged
-            elif key.value in own:
-                self.repeats.setdefault(key, (_line_of(key), _line_of(own[key.value][0]), (*at, key.value)))
-            else:
+                    if not isinstance(other, yaml.MappingNode):
+                        raise InputError(self._problem(key, at, "`<<` takes a mapping, or a list of them"))
+                    for name, entry in self._entries(other, at).items():
+                        merged.setdefault(name, entry)
+            elif key.value not in own:
                 own[key.value] = key, value
+            elif len(self.repeats) < MOST_PROBLEMS:
+                text = f"this key is already given on line {_line_of(own[key.value][0])}"
+                self.repeats.setdefault(key, (_line_of(key), self._problem(key, (*at, key.value), text)))
         return merged | own
 
 
@@ -140,11 +185,13 @@ def _scalar(node: yaml.Node, as_kubectl: bool) -> Any:
     kind, text = node.tag.removeprefix(_TAG), node.value
     if kind == "null":
         return None
-    if kind not in ("int", "float", "bool") or ":" in text:
+    if kind not in ("int", "float", "bool"):
         return text
-    constructor = yaml.constructor.SafeConstructor()
-    value = constructor.construct_object(node)  # type: ignore[no-untyped-call,unused-ignore]
-    return value if as_kubectl or (kind != "float" and str(value).lower() == text) else text
+    value = number_or_switch(node)
+    if isinstance(value, float):
+        # JSON has no `.inf` or `.nan`.
+        return value if as_kubectl and math.isfinite(value) else text
+    return value if as_kubectl or str(value).lower() == text else text
 
 
 def _is_null(node: yaml.Node) -> bool:
@@ -157,14 +204,15 @@ def _line_of(node: yaml.Node) -> int:
 
 def _dotted(location: Location) -> str:
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location if step != "[key]")
-    return "".join(steps).removeprefix(".")
+    text = shortened("".join(steps).removeprefix("."))
+    return text if text.isprintable() else repr(text)
 
 
 def _describe(error: Any, model: type[BaseModel]) -> str:
     location, value = error["loc"], error["input"]
     if error["type"] == "extra_forbidden":
         keys = _keys_at(model, location[:-1])
-        guess = nearest(str(location[-1]), keys)
+        guess = nearest(shortened(str(location[-1])), keys)
         return f"unknown key; did you mean {guess!r}?" if guess else f"unknown key; use {', '.join(keys)}"
     if error["type"] == "string_type" and isinstance(value, dict | list):
         return f"expected text, not a {'mapping' if isinstance(value, dict) else 'list'}"

@@ -1,20 +1,26 @@
 """The fleet file: defaults for a pool of members, and what each one does differently."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from fedctl.base.allowance import Allowance
 from fedctl.base.errors import InputError
 from fedctl.base.files import user_path
-from fedctl.config.file import Document
+from fedctl.config import pod_rules
+from fedctl.config.file import MAX_EXPANDED_BYTES, Document, shortened
 from fedctl.config.member import Member
 from fedctl.config.section import Section
-from fedctl.config.validation import Location
+from fedctl.config.validation import MOST_PROBLEMS, Location
 
 API_VERSION = "fedctl.io/v1alpha1"
 KIND = "Fleet"
+MAX_MERGED_VALUES = 5_000_000
+# A member's settings are stored in a Secret, which holds 1 MiB.
+MAX_ENTRY_BYTES = 2 * 2**20
 _OF_ONE_MEMBER = ("name", "endpoint")
 
 Model = TypeVar("Model", bound=Section)
@@ -42,31 +48,49 @@ def read_fleet(document: Document, problems: list[str]) -> list[Entry]:
     _check_format(document)
     # Keys that start with `x-` are a place for anchors, as in Compose files.
     data = {key: value for key, value in document.data.items() if not key.startswith("x-")}
+    listed = data["members"] if isinstance(data.get("members"), list) else []
+    _check_size(data.get("defaults"), listed, document)
     _checked(_Outline, data, document, (), problems)
     defaults = _defaults(document, problems)
-    listed = data["members"] if isinstance(data.get("members"), list) else []
     entries = []
     for index, given in enumerate(listed):
         at = ("members", index)
+        if len(problems) >= MOST_PROBLEMS:
+            problems.append(f"{document.where(at)}: this entry and those after it were not checked")
+            return []
         # Lists are replaced whole, so each side is valid alone, and a fault is named where it was written.
         if _checked(Member, given, document, at, problems) and defaults is not None:
             member = Member.model_validate(_merged(defaults, given))
             faults = _faults(member, given, document, at)
             problems += faults
             entries += [] if faults else [Entry(_anchored(member, document), document.where(at))]
-    problems += _repeated_names(listed, document)
+    problems += _repeated_names(listed, document)[:MOST_PROBLEMS]
     return entries
+
+
+def _check_size(defaults: Any, listed: list[Any], document: Document) -> None:
+    """Each member gets a copy of the defaults, which multiplies them as an alias would."""
+    whole = Allowance(
+        f"{document.source}, with the defaults in each member,", MAX_MERGED_VALUES, MAX_EXPANDED_BYTES
+    )
+    shared = Allowance(document.where(("defaults",)), most_characters=MAX_ENTRY_BYTES)
+    shared.spend_on(defaults)
+    whole.spend(shared.values * len(listed), shared.characters * len(listed))
+    for index, given in enumerate(listed):
+        own = Allowance(document.where(("members", index)), most_characters=MAX_ENTRY_BYTES)
+        own.spend_on(given)
+        whole.spend(own.values, own.characters)
 
 
 def _check_format(document: Document) -> None:
     """Nothing else in a file of another kind or version can be judged."""
     version, kind = document.data.get("apiVersion", API_VERSION), document.data.get("kind", KIND)
     if kind != KIND:
-        raise InputError(f"{document.where(('kind',))}: expected {KIND}, not {kind!r}")
+        raise InputError(f"{document.where(('kind',))}: expected {KIND}, not {shortened(repr(kind))}")
     if version != API_VERSION:
         is_ours = re.fullmatch(r"fedctl\.io/v[0-9]+((alpha|beta)[0-9]+)?", str(version))
         raise InputError(
-            f"{document.where(('apiVersion',))}: this fedctl reads {API_VERSION}, not {version!r}",
+            f"{document.where(('apiVersion',))}: this fedctl reads {API_VERSION}, not {shortened(repr(version))}",
             next_step="install a newer fedctl" if is_ours else None,
         )
 
@@ -109,11 +133,19 @@ def _faults(member: Member, given: dict[str, Any], document: Document, at: Locat
         faults.append(f"{document.where(at)}: say which cluster this is, with kubeconfig or context")
     if member.mode == "Push" and given.get("agent"):
         faults.append(f"{document.where((*at, 'agent'))}: only a member with `mode: Pull` has an agent")
-    slots = [f"{taint.key}:{taint.effect}" for taint in member.taints]
-    where = document.where((*at, "taints") if "taints" in given else ("defaults", "taints"))
-    return faults + [
-        f"{where}: {slot} is given twice" for slot in dict.fromkeys(slots) if slots.count(slot) > 1
+    slots = Counter(f"{taint.key}:{taint.effect}" for taint in member.taints)
+    found: list[tuple[Location, str]] = [
+        (("taints",), f"{slot} is given twice") for slot, count in slots.items() if count > 1
     ]
+    if member.mode == "Pull":
+        found += [(("agent", *field), text) for field, text in pod_rules.of_agent(member.agent)]
+    return faults + document.listed([(_origin(field, at, document), text) for field, text in found])
+
+
+def _origin(field: Location, entry: Location, document: Document) -> Location:
+    """A member's field is written in its entry, or else in the defaults."""
+    is_shared = (*entry, *field) not in document.lines and ("defaults", *field) in document.lines
+    return ("defaults", *field) if is_shared else (*entry, *field)
 
 
 def _anchored(member: Member, document: Document) -> Member:
@@ -133,5 +165,5 @@ def _repeated_names(listed: list[Any], document: Document) -> list[str]:
         ):
             line = document.line(("members", first[str(given["name"])], "name"))
             where = document.where(("members", index, "name"))
-            problems.append(f"{where}: {given['name']} is already the name on line {line}")
+            problems.append(f"{where}: {shortened(str(given['name']))} is already the name on line {line}")
     return problems

@@ -77,10 +77,12 @@ def to_file_form(config: Config) -> Settings:
 
 def _read(path: str) -> tuple[Settings, list[str], list[str]]:
     """The file's valid settings, what is wrong with the rest, and warnings."""
+    from fedctl.base.allowance import MAX_BYTES
+    from fedctl.config import pod_rules
     from fedctl.config.file import read_document
     from fedctl.config.spellings import respell
 
-    document = read_document(path)
+    document = read_document(path, MAX_BYTES)
     warnings = respell(document, InitFile)
     spec, wrong = document.data.get("spec", {}), list[str]()
     try:
@@ -96,7 +98,8 @@ def _read(path: str) -> tuple[Settings, list[str], list[str]]:
         )
         spec = explicit.without(spec, ["etcd.external"])
     verdict = validate(spec, lambda error: document.problems(error, Config, ("spec",)))
-    return verdict.config.explicit(), wrong + verdict.wrong_values, warnings
+    faults = [(("spec", *at), text) for at, text in pod_rules.of_control_plane(verdict.config)]
+    return verdict.config.explicit(), wrong + verdict.wrong_values + document.listed(faults), warnings
 
 
 def gather(typed: Mapping[str, list[str]], file: str = "") -> Gathered:

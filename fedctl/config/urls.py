@@ -23,7 +23,8 @@ def server_url(text: str) -> str:
     url = url if "://" in url else f"https://{url}"
     if "@" in url:
         raise ValueError("an API server's address cannot hold a user or a password")
-    if not _has_host(url, ("https",)):
+    # urlsplit overlooks tabs and line breaks.
+    if not (url.isprintable() and _has_host(url, ("https",))):
         raise ValueError(f"{text!r} is not an address such as 192.0.2.1:6443 or https://k8s.example.com:6443")
     return url
 

@@ -6,6 +6,7 @@ import hashlib
 import io
 import itertools
 import json
+import re
 import tarfile
 import zlib
 from collections.abc import Iterator
@@ -15,9 +16,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from fedctl import __version__
+from fedctl.base.allowance import Allowance, parse_json
 from fedctl.base.errors import InputError
-from fedctl.base.objects import Obj
+from fedctl.base.objects import Obj, dig
 from fedctl.cert.pki import Pki
+from fedctl.config import releases, values
 from fedctl.config.state import State
 from fedctl.config.validation import validate
 from fedctl.init.store import Stored, settings_to_store
@@ -29,6 +32,8 @@ MANIFEST, SNAPSHOT, CHECKSUMS, CRDS = "manifest.json", "snapshot.db", "SHA256SUM
 MAX_SNAPSHOT_BYTES = 64 * 2**30
 MAX_OTHER_BYTES = 16 * 2**20
 MAX_CRD_BYTES = 64 * 2**20
+# More than `--crds` can have stored: its 16 MiB of JSON, and its types of 100 levels at two levels each.
+MAX_CRD_VALUES, MAX_CRD_LEVELS = 6_000_000, 320
 MAX_ENTRIES = 5000
 _PKI = "pki/"
 _PIECE = 2**18
@@ -178,11 +183,18 @@ def _read_entries(path: Path, keys: list[Any]) -> Iterator[tuple[str, Iterator[b
             raise _refusal(path, "it is cut short, altered, or of another kind") from None
 
 
+def _json(path: Path, content: bytes, allowance: Allowance) -> Any:
+    try:
+        return parse_json(content.decode(), allowance)
+    except InputError as error:
+        raise _refusal(path, error.cause) from None
+
+
 def _manifest(path: Path, content: bytes) -> Obj:
     try:
-        manifest = dict(json.loads(content))
+        manifest: Obj = _json(path, content, Allowance(MANIFEST))
         version = int(manifest["format"]) if manifest["kind"] == "fedctl backup" else 0
-    except (ValueError, LookupError, TypeError, RecursionError, OverflowError):
+    except (ValueError, LookupError, TypeError, OverflowError):
         version = 0
     if version > FORMAT:
         raise InputError(
@@ -191,30 +203,40 @@ def _manifest(path: Path, content: bytes) -> Obj:
         )
     if version < 1:
         raise _refusal(path, "it has no manifest")
-    return manifest
+    try:
+        return manifest | {"namespace": values.dns_label(manifest["namespace"])}
+    except (KeyError, AttributeError, ValueError):
+        raise _refusal(path, "its manifest names no namespace") from None
 
 
-def _checked_crds(path: Path, packed_crds: bytes) -> bytes:
+def _check_crds(path: Path, packed_crds: bytes) -> None:
     """They are compressed once more, so the archive's own limits do not bound them."""
     unpacked = gzip.GzipFile(fileobj=io.BytesIO(packed_crds))
     pieces = iter(lambda: unpacked.read(_PIECE), b"")
     if any(size > MAX_CRD_BYTES for size in itertools.accumulate(map(len, pieces))):
         raise _refusal(path, f"{CRDS!r} is over the size limit")
-    return packed_crds
+    crds = _json(
+        path, gzip.decompress(packed_crds), Allowance(CRDS, MAX_CRD_VALUES, most_levels=MAX_CRD_LEVELS)
+    )
+    if not isinstance(crds, list) or not all(isinstance(dig(crd, "metadata", "name"), str) for crd in crds):
+        raise _refusal(path, f"{CRDS!r} holds no CRDs")
 
 
 def _contents(path: Path, files: dict[str, bytes]) -> tuple[Stored, Pki]:
     try:
-        stored = Stored(
-            dict(json.loads(files["config.json"])),
-            State.model_validate_json(files["state.json"]),
-            _checked_crds(path, files.get(CRDS, b"")),
-        )
+        settings, _ = (_json(path, files[name], Allowance(name)) for name in ("config.json", "state.json"))
+        stored = Stored({**settings}, State.model_validate_json(files["state.json"]), files.get(CRDS, b""))
+        releases.numbers(stored.state.karmada_version)
+        if stored.packed_crds:
+            _check_crds(path, stored.packed_crds)
         keys = {name[len(_PKI) :]: text.decode() for name, text in files.items() if name.startswith(_PKI)}
-    except (KeyError, TypeError, ValueError, RecursionError, *_BROKEN):
+    except (KeyError, TypeError, ValueError, *_BROKEN):
         raise _refusal(path, "its settings cannot be read") from None
+    # These become the keys of a Secret and, with --karmada-pki, the names of files.
+    if not all(re.fullmatch(r"(?!\.\.|\.$)[-._A-Za-z0-9]+", name) for name in keys):
+        raise _refusal(path, "its entries are not a backup's")
     if problems := validate(stored.settings).wrong_values:
-        raise _refusal(path, f"{problems[0]} (a newer fedctl may have written it)")
+        raise _refusal(path, f"{problems[0][:400]} (a newer fedctl may have written it)")
     return stored, Pki(keys)
 
 

@@ -10,6 +10,8 @@ from fedctl.base.documents import read_text
 from fedctl.base.errors import InputError
 
 MAGIC = b"age-encryption.org/"
+MAX_HEADER_BYTES = 2**18
+MAX_RECIPIENTS = 3000
 
 
 def _age() -> Any:
@@ -87,9 +89,23 @@ def encrypt(pieces: Iterator[bytes], file: IO[bytes], to: list[Any]) -> None:
         raise source.failure
 
 
+def _check_header(file: IO[bytes], source: str) -> None:
+    """The library parses the header anew after each of its lines, so a vast one would take hours."""
+    header = file.read(MAX_HEADER_BYTES).partition(b"\n--- ")[0]
+    file.seek(0)
+    if len(header) == MAX_HEADER_BYTES or header.count(b"\n-> ") > MAX_RECIPIENTS:
+        raise InputError(
+            f"cannot decrypt {source}: its header is damaged, or over the limit of "
+            f"{MAX_RECIPIENTS:,} recipients or {MAX_HEADER_BYTES // 2**10} KiB",
+            left="nothing was changed",
+            next_step="use another copy of the backup",
+        )
+
+
 @contextlib.contextmanager
 def decrypted(file: IO[bytes], keys: list[Any], source: str) -> Iterator[IO[bytes]]:
     """The library writes where a reader is needed, so a pipe turns it round."""
+    _check_header(file, source)
     failures: list[str] = []
     outlet, inlet = os.pipe()
 

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from fedctl.base.documents import read_bytes
 from fedctl.base.errors import InputError
+from fedctl.base.tar_entries import TarLimitError, TarUnclosedError, is_plain_file, tar_entries
 
 # An official bundle has about 35 entries, and takes 0.1 MiB packed and 0.8 MiB unpacked.
 MAX_ARCHIVE_BYTES = 8 * 2**20
@@ -54,19 +55,16 @@ def from_archive(data: bytes, name: str) -> Files:
     if tar[257:262] != b"ustar":
         raise InputError(f"{name} is {_what_it_is(tar)}, not a .tar.gz or .tar archive of CRDs")
     entries: list[tuple[PurePosixPath, bytes]] = []
-    size = 0
     try:
-        with tarfile.open(fileobj=io.BytesIO(tar), mode="r:") as archive:
-            for count, member in enumerate(archive, start=1):
-                _check_count(count, name)
-                _check_member(member, name)
-                # A sparse file is larger than the room that it takes in the archive.
-                size += member.size
-                _check_size(size, name)
-                path = PurePosixPath(member.name)
-                if _is_manifest(path) and (file := archive.extractfile(member)):
-                    entries.append((path, file.read()))
-    except (tarfile.TarError, ValueError, IndexError, OverflowError, RecursionError):
+        for member, content in tar_entries(io.BytesIO(tar), MAX_ENTRIES):
+            _check_member(member, name)
+            if member.isfile() and _is_manifest(path := PurePosixPath(member.name)):
+                entries.append((path, b"".join(content)))
+    except TarUnclosedError:
+        pass  # Some programs write no end, and a CRD that is missing is named later.
+    except TarLimitError as error:
+        raise InputError(f"{name} {error}") from None
+    except tarfile.TarError:
         raise InputError(f"{name} is a damaged or incomplete tar archive") from None
     wanted = _expected([path for path, _ in entries])
     return sorted(
@@ -76,7 +74,7 @@ def from_archive(data: bytes, name: str) -> Files:
 
 def _expected(paths: Collection[PurePosixPath]) -> set[PurePosixPath]:
     for bases in _BASES:
-        if below := {path for path in paths if bases in path.parents}:
+        if below := {path for path in paths if path != bases and path.is_relative_to(bases)}:
             return below
     return {path for path in paths if str(path.parent) in (".", "crds")}
 
@@ -115,8 +113,8 @@ def _check_member(member: tarfile.TarInfo, name: str) -> None:
         fault = "is a link"
     elif not (member.isfile() or member.isdir()):
         fault = "is neither a file nor a folder"
-    elif member.size < 0:
-        fault = "has a negative size"
+    elif member.isfile() and not is_plain_file(member):
+        fault = "is a sparse file"
     else:
         return
     raise InputError(

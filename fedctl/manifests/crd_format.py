@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from fedctl.base.documents import MAX_DEPTH
+from fedctl.base.allowance import MAX_DEPTH
 from fedctl.base.errors import InputError
 from fedctl.base.objects import Obj
 

@@ -93,8 +93,12 @@ def _essentials(workload: Obj, rendered: Obj) -> dict[str, Any]:
     labels = rendered["spec"]["template"]["metadata"]["labels"]
     return {
         "its kind, name or namespace": [
+            workload.get("apiVersion"),
             workload.get("kind"),
             *(dig(workload, "metadata", k) for k in ("name", "namespace")),
+        ],
+        "its labels or annotations into something other than a mapping": [
+            isinstance(dig(workload, "metadata", key, default={}), dict) for key in ("labels", "annotations")
         ],
         "the number of replicas (set `replicas`)": dig(workload, "spec", "replicas"),
         "the command (set `extraArgs`)": [main.get("command"), main.get("args")],

@@ -13,10 +13,12 @@ def _encode(data: bytes) -> str:
 def is_signed_by(signature: str, payload: str, token_id: str, token_secret: str) -> bool:
     header, separator, mac = signature.partition("..")
     try:
-        fields = json.loads(base64.urlsafe_b64decode(header + "=" * (-len(header) % 4)))
         signed = f"{header}.{_encode(payload.encode())}".encode()
         expected = _encode(hmac.digest(token_secret.encode(), signed, hashlib.sha256))
-        matches = hmac.compare_digest(mac.encode(), expected.encode())
+        # Until the MAC is proven, the header is a stranger's, and is not worth parsing.
+        if not (separator and hmac.compare_digest(mac.encode(), expected.encode())):
+            return False
+        fields = json.loads(base64.urlsafe_b64decode(header + "=" * (-len(header) % 4)))
     except (ValueError, RecursionError):
         return False
-    return bool(separator) and matches and fields == {"alg": "HS256", "kid": token_id}
+    return bool(fields == {"alg": "HS256", "kid": token_id})

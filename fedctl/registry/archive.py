@@ -6,25 +6,26 @@ import json
 import os
 import re
 import tarfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import IO
 
+from fedctl.base.allowance import Allowance, parse_json
 from fedctl.base.errors import FedctlError, InputError, RefusedError
 from fedctl.base.objects import Obj, dig
+from fedctl.base.tar_entries import TarLimitError, is_plain_file, tar_entries
 from fedctl.config import values
 from fedctl.registry.blobs import MAX_DOCUMENT_BYTES, Blobs, checksum, hex_of
 from fedctl.registry.names import Name, Wanted
 from fedctl.registry.oci import INDEX_TYPE, Image, MalformedError, Manifest, linux_architectures
 
 FORMAT = 1
+MAX_ENTRIES = 10_000
 _FORMAT_KEY = "io.fedctl.archive.format"
 _FOLLOWS_KEY = "io.fedctl.follows-registry"
 _SOURCE_KEY = "io.containerd.image.name"
 _LAYOUT, _INDEX, _SUMS = "oci-layout", "index.json", "SHA256SUMS"
 _BLOB = re.compile(r"blobs/sha256/([0-9a-f]{64})")
-_CHUNK_BYTES = 2**20
-_END_OF_TAR_BYTES = 2 * tarfile.BLOCKSIZE
 
 Progress = Callable[[int], None]
 """Told how many bytes of the archive are done."""
@@ -87,10 +88,13 @@ def unpack(path: Path, blobs: Blobs, progress: Progress, sha256: str = "") -> li
             raise MalformedError(f"its SHA-256 is {found}, not the one given")
         with path.open("rb") as file:
             index = _extract(file, blobs, progress)
-        return [_image(listing, blobs) for listing in index.parts]
-    except (MalformedError, tarfile.TarError, ValueError) as error:
-        cut_short = isinstance(error, tarfile.TarError)
-        problem = f"it is cut short, compressed or not a tar file ({error})" if cut_short else error
+        # One for all images, since each may name the same large manifests again.
+        allowance = Allowance("what describes its images")
+        return [_image(listing, blobs, allowance) for listing in index.parts]
+    except (MalformedError, InputError, TarLimitError, tarfile.TarError, ValueError) as error:
+        problem = f"it {error}" if isinstance(error, TarLimitError) else str(error)
+        if isinstance(error, tarfile.TarError):
+            problem = f"it is cut short, compressed or not a tar file ({error})"
         raise RefusedError(
             f"{path} is not an intact archive of `fedctl images save`: {problem}",
             next_step="copy the file again, or make a new one with `fedctl images save`",
@@ -107,23 +111,24 @@ def unpack(path: Path, blobs: Blobs, progress: Progress, sha256: str = "") -> li
 def _extract(file: IO[bytes], blobs: Blobs, progress: Progress) -> Manifest:
     documents: dict[str, bytes] = {}
     sums: dict[str, str] = {}
-    with tarfile.open(fileobj=file, mode="r:") as tar:
-        for entry in tar:
-            if entry.isdir():
-                continue
-            name = entry.name.removeprefix("./")
-            content = tar.extractfile(entry) if entry.isreg() and not entry.issparse() else None
-            if content and (blob := _BLOB.fullmatch(name)):
-                sums[name] = _store(content, blobs.path(blob[1]), lambda: progress(file.tell()))
-            elif content and name in (_LAYOUT, _INDEX, _SUMS) and entry.size <= MAX_DOCUMENT_BYTES:
-                documents[name] = content.read()
-                if name == _INDEX:
-                    # Before the rest, which a later format may lay out differently.
-                    _check_format(Manifest.parse(documents[name], name))
-            else:
-                raise MalformedError(f"it holds {entry.name[:100]!r}, which does not belong there")
-        is_closed = file.seek(0, os.SEEK_END) >= tar.offset + _END_OF_TAR_BYTES
-    if not is_closed or len(documents) < 3:
+    for entry, content in tar_entries(file, MAX_ENTRIES):
+        if entry.isdir():
+            continue
+        name, is_plain = entry.name.removeprefix("./"), is_plain_file(entry)
+        if is_plain and (blob := _BLOB.fullmatch(name)):
+            sums[name] = _store(content, blobs.path(blob[1]), lambda: progress(file.tell()))
+        elif (
+            is_plain
+            and name in {_LAYOUT, _INDEX, _SUMS} - set(documents)
+            and entry.size <= MAX_DOCUMENT_BYTES
+        ):
+            documents[name] = b"".join(content)
+            if name == _INDEX:
+                # Before the rest, which a later format may lay out differently.
+                _check_format(Manifest.parse(documents[name], name))
+        else:
+            raise MalformedError(f"it holds {entry.name[:100]!r}, which does not belong there")
+    if len(documents) < 3:
         raise MalformedError(f"it is cut short, or lacks one of {_LAYOUT}, {_INDEX} and {_SUMS}")
     sums |= {name: hashlib.sha256(documents[name]).hexdigest() for name in (_LAYOUT, _INDEX)}
     if documents[_SUMS] != _checksum_list(sums):
@@ -131,10 +136,10 @@ def _extract(file: IO[bytes], blobs: Blobs, progress: Progress) -> Manifest:
     return Manifest.parse(documents[_INDEX], _INDEX)
 
 
-def _store(content: IO[bytes], path: Path, tick: Callable[[], None]) -> str:
+def _store(content: Iterable[bytes], path: Path, tick: Callable[[], None]) -> str:
     running = hashlib.sha256()
     with path.open("wb") as file:
-        while chunk := content.read(_CHUNK_BYTES):
+        for chunk in content:
             running.update(chunk)
             file.write(chunk)
             tick()
@@ -154,14 +159,22 @@ def _check_format(index: Manifest) -> None:
         )
 
 
-def _image(listing: Obj, blobs: Blobs) -> Image:
+def _image(listing: Obj, blobs: Blobs, allowance: Allowance) -> Image:
+    def document(part: Obj) -> bytes:
+        raw = blobs.document(part["digest"])
+        allowance.spend(0, len(raw))
+        return raw
+
+    def manifest(part: Obj) -> Manifest:
+        return Manifest.parse(document(part), part["digest"], allowance)
+
     source = Name.parse(values.image(str(dig(listing, "annotations", _SOURCE_KEY, default=""))))
     wanted = Wanted(source, dig(listing, "annotations", _FOLLOWS_KEY) == "true")
-    top = blobs.manifest(listing["digest"])
+    top = manifest(listing)
     if top.is_index:
-        members, platforms = [blobs.manifest(part["digest"]) for part in top.parts], top.platforms
+        members, platforms = list(map(manifest, top.parts)), top.platforms
     else:
-        members, platforms = [top], [json.loads(blobs.document(top.parts[0]["digest"]))]
+        members, platforms = [top], [parse_json(document(top.parts[0]).decode(), allowance)]
     image = Image(wanted, top, members, linux_architectures(platforms))
     for digest in image.blob_sizes:
         blobs.require(digest)

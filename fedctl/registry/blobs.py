@@ -46,9 +46,6 @@ class Blobs:
             raise MalformedError(f"{digest} is too large to describe an image")
         return self.path(digest).read_bytes()
 
-    def manifest(self, digest: str) -> Manifest:
-        return Manifest.parse(self.document(digest), digest)
-
     @contextlib.contextmanager
     def laid_out(self, manifest: Manifest) -> Iterator[Path]:
         """As skopeo's `dir:`, the one local form in which a Docker manifest keeps its digest."""

@@ -8,6 +8,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fedctl.base.allowance import Allowance, parse_json
 from fedctl.base.documents import read_text
 from fedctl.base.errors import FedctlError, InputError
 from fedctl.base.objects import Obj, dig, encode
@@ -51,7 +52,7 @@ def login_for(host: str) -> Login | None:
 def _read_config(path: Path) -> Obj:
     text = read_text(path).strip() if path.exists() else ""
     with contextlib.suppress(ValueError):
-        if isinstance(config := json.loads(text or "{}"), dict):
+        if isinstance(config := parse_json(text or "{}", Allowance(str(path))), dict):
             return config
     raise InputError(
         f"{path} is not a JSON object", next_step="mend it, or set DOCKER_CONFIG to another folder"

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from fedctl.base.allowance import Allowance, parse_json
 from fedctl.base.errors import FedctlError, InputError, not_one_of
 from fedctl.base.objects import Obj, dig
 from fedctl.registry.names import Wanted
@@ -45,12 +46,14 @@ class Manifest:
     fields: Obj
 
     @classmethod
-    def parse(cls, raw: bytes, what: object) -> "Manifest":
+    def parse(cls, raw: bytes, what: object, allowance: Allowance | None = None) -> "Manifest":
         try:
-            manifest = cls(raw, json.loads(raw))
+            manifest = cls(raw, parse_json(raw.decode(), allowance or Allowance(str(what))))
             if manifest.fields["schemaVersion"] == 2 and all(map(is_descriptor, manifest.parts)):
                 return manifest
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except InputError as error:
+            raise MalformedError(error.cause) from None
+        except (ValueError, KeyError, TypeError):
             pass
         raise MalformedError(f"{what} is not an OCI or Docker schema 2 manifest with SHA-256 digests")
 

@@ -80,7 +80,8 @@ def peak_mib():
 
 
 def test_everything_survives_a_round_trip(read):
-    install = replace(install_of("--namespace=fed --port=31000"), packed_crds=pack_crds([{"kind": "A"}]))
+    crds = pack_crds([{"metadata": {"name": "a"}}])
+    install = replace(install_of("--namespace=fed --port=31000"), packed_crds=crds)
     backup = read(packed(install, SNAPSHOT))
     assert (backup.stored.settings, backup.stored.state) == (settings_to_store(install), install.state)
     assert (backup.pki, backup.stored.packed_crds) == (install.pki, install.packed_crds)
@@ -176,7 +177,13 @@ def test_a_newer_format_asks_for_a_newer_fedctl_whatever_follows(read):
     [
         ("manifest.json", b'{"kind": "other", "format": 1}', "no manifest"),
         ("manifest.json", b'{"kind": "fedctl backup", "format": 1e999}', "no manifest"),
-        ("manifest.json", b"[" * 100_000, "no manifest"),
+        ("manifest.json", b"[" * 100_000, "nested deeper"),
+        ("manifest.json", b'{"kind": "fedctl backup", "format": 1}', "names no namespace"),
+        ("config.json", b'[["profile", "ha"]]', "settings cannot be read"),
+        ("state.json", b'{"installId": "a", "karmadaVersion": "x"}', "settings cannot be read"),
+        ("pki/../outside", b"", "entries are not a backup's"),
+        ("crds.json.gz", gzip.compress(b"not JSON", mtime=0), "settings cannot be read"),
+        ("crds.json.gz", gzip.compress(b"[7]", mtime=0), "holds no CRDs"),
         ("config.json", b"7", "settings cannot be read"),
         ("config.json", b'{"fromTheFuture": 1}', "a newer fedctl may have written it"),
         ("state.json", b"{}", "settings cannot be read"),

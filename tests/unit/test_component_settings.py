@@ -91,6 +91,8 @@ def in_pod(**spec):
     ("patch", "what"),
     [
         ({"metadata": {"name": "other"}}, "its kind, name or namespace"),
+        ({"apiVersion": "apps/v2"}, "its kind, name or namespace"),
+        ({"metadata": {"annotations": ["a"]}}, "its labels or annotations into something other"),
         ({"spec": {"selector": None}}, "the labels that select its Pods"),
         ({"spec": None}, "the number of replicas"),
         (in_pod(containers=[{"name": "etcd", "args": ["--data-dir=/tmp"]}]), "the command"),

@@ -5,7 +5,7 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from fedctl.base.documents import MAX_BYTES
+from fedctl.base.allowance import MAX_BYTES
 from fedctl.base.errors import InputError
 from fedctl.config.file import read_document
 from fedctl.config.member import Member
@@ -66,6 +66,32 @@ def test_unquoted_text_stays_as_typed(read, typed):
     assert Member.model_validate(read(f"name: a\nlabels:\n  {typed}: {typed}").data).labels == {typed: typed}
 
 
+@pytest.mark.parametrize(
+    "typed", ["0x_", "<<", "=", "!!bool maybe", "0x" + "f" * 5000, ".nan"], ids=lambda t: t[:12]
+)
+def test_what_only_looks_like_a_number_or_a_switch_is_text(read, typed):
+    text = typed.removeprefix("!!bool ")
+    assert read(f"a: {typed}\npatch:\n  b: {typed}").data == {"a": text, "patch": {"b": text}}
+
+
+def test_the_values_of_an_affinity_are_text_as_typed(read):
+    assert read("affinity: {values: [010, yes, 1.10]}").data == {
+        "affinity": {"values": ["010", "yes", "1.10"]}
+    }
+
+
+def test_a_weight_is_a_number_in_any_spelling_and_an_annotation_may_hold_a_nul(read):
+    wishes = "preferredDuringSchedulingIgnoredDuringExecution"
+    data = read(f'affinity: {{{wishes}: [{{weight: 0x10}}]}}\nannotations: {{a: "\\0"}}').data
+    assert data == {"affinity": {wishes: [{"weight": 16}]}, "annotations": {"a": "\0"}}
+
+
+def test_json_may_spell_text_in_ways_that_yaml_lacks(read):
+    data = {"a": "😀 \\ud83d\\ude00 \\😀", "b": "\x7f \x85 \u2028"}
+    assert read(json.dumps(data)).data == read(json.dumps(data, ensure_ascii=False)).data == data
+    assert read("{a: '\\ud83d\\ude00'}").data == {"a": "\\ud83d\\ude00"}
+
+
 def test_numbers_and_switches_are_still_understood(read):
     agent = Member.model_validate(read("name: a\nagent: {replicas: 010, certRotation: no}").data).agent
     assert (agent.replicas, agent.cert_rotation) == (10, False)
@@ -107,6 +133,13 @@ def test_what_may_be_secret_is_not_quoted(problems):
         (b"a: 1\nb: \xe9\n", "f.yaml, line 2: this is not UTF-8"),
         ("a: " + "[" * 200 + "]" * 200, "nested deeper"),
         ("a: &a [*a]", "contains itself"),
+        ("a: &x 1\nb: &x 2", "line 2: not valid YAML: this anchor is already defined"),
+        ("a: 1\nb: \x1b[0m", "line 2: not valid YAML: it holds a control character"),
+        ("a: 1\nb: {{ name }}", "line 2: b: a key must be text"),
+        ("a: 1\nb: !vault x", "line 2: b: a YAML tag cannot be used"),
+        ("a: !!binary eA==", "line 1: a: a YAML tag cannot be used"),
+        ("a: {<<: text}", "line 1: a: `<<` takes a mapping"),
+        ('a: "x\\0"', "line 1: a: a text cannot hold a NUL"),
         (
             "k0: &k0 [1, 1]\n" + "".join(f"k{n + 1}: &k{n + 1} [*k{n}, *k{n}]\n" for n in range(30)),
             "expands to more",

@@ -244,10 +244,15 @@ def test_a_gzip_bomb_is_refused_in_bounded_memory(saved):
     assert peak < 4 * crd_files.MAX_UNPACKED_BYTES
 
 
-def test_a_sparse_file_counts_at_its_full_size(saved):
+def test_an_archive_without_the_blank_blocks_at_its_end_loads(saved):
+    tar = packed(files_under("bases/"), mode="w").rstrip(b"\0")
+    assert load(saved(tar + bytes(-len(tar) % 512))) == CRDS
+
+
+def test_a_sparse_file_is_refused(saved):
     sparse = entry("bases/vast.yaml")
     sparse.pax_headers = {"GNU.sparse.map": "0,0", "GNU.sparse.size": str(2**30)}
-    with pytest.raises(InputError, match="limit of 16 MiB unpacked"):
+    with pytest.raises(InputError, match="is a sparse file"):
         load(saved(packed({}, sparse)))
 
 

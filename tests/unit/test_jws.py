@@ -15,10 +15,14 @@ def encoded(data):
     return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
 
-def signature(payload=PAYLOAD, secret=SECRET, **fields):
-    header = encoded(json.dumps({"alg": "HS256", "kid": ID} | fields).encode())
+def with_header(raw, payload=PAYLOAD, secret=SECRET):
+    header = encoded(raw)
     mac = hmac.digest(secret.encode(), f"{header}.{encoded(payload.encode())}".encode(), "sha256")
     return f"{header}..{encoded(mac)}"
+
+
+def signature(payload=PAYLOAD, secret=SECRET, **fields):
+    return with_header(json.dumps({"alg": "HS256", "kid": ID} | fields).encode(), payload, secret)
 
 
 def test_the_right_signature_is_accepted():
