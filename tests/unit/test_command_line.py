@@ -1,14 +1,17 @@
 import io
 import re
+import socket
 import sys
 from datetime import timedelta
 
 import pytest
 
 from fedctl.base.errors import RefusedError
+from fedctl.cert.kubeconfig import kubeconfig
 from fedctl.cli.output import confirm
 from fedctl.cli.syntax import normalise
 from fedctl.config.flags import TOPICS
+from tests.unit.samples import install_of
 
 API = "components.karmadaAPIServer"
 
@@ -191,6 +194,20 @@ def test_help_and_flag_errors_import_only_what_they_need(fedctl, words, code, he
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert (result.returncode, imported & HEAVY) == (code, heavy)
+
+
+def test_reaching_a_cluster_loads_only_the_client_of_the_kubernetes_package(fedctl, tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        server = f"https://127.0.0.1:{deaf.getsockname()[1]}"
+        authority = install_of().pki
+        pair = authority["ca.crt"], authority["ca.key"]
+        (tmp_path / "config").write_text(kubeconfig(server, pair[0], "someone", *pair))
+        words = ("members", "list", "--kubeconfig", tmp_path / "config")
+        result = fedctl(*words, env={"PYTHONPROFILEIMPORTTIME": "1"}, check=False)
+    assert "connection refused" in result.stderr
+    assert " kubernetes.client.rest" in result.stderr
+    assert " kubernetes.config" not in result.stderr
 
 
 def test_the_program_reports_bad_flags_without_a_traceback(fedctl):
