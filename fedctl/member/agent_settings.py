@@ -15,6 +15,9 @@ from fedctl.manifests.member import AGENT
 from fedctl.member.installed import SETTINGS_SECRET, Installed
 from fedctl.member.record import Intent
 
+# fedctl copies the member's tokens itself. The agent would sleep for two seconds over them at each start.
+_ARGUMENTS = {"report-secrets": "None"}
+
 
 def explicit_settings(asked: Agent, installed: Installed, intent: Intent) -> Agent:
     """Flags add to what is stored; a fleet file replaces it."""
@@ -51,8 +54,19 @@ def inherited(published: dict[str, str], agent: Agent, cluster: Cluster) -> Obj:
     return {"version": version, "settings": settings}
 
 
+def arguments_for(installed: Installed, intent: Intent) -> Obj:
+    """To be stored with the defaults. An agent keeps those that it began with, lest a repeated run restart it."""
+    if installed.defaults and not intent.replace:
+        return {key: value for key, value in installed.defaults.items() if key == "arguments"}
+    return {"arguments": _ARGUMENTS}
+
+
 def effective(member: Member, agent: Agent, defaults: Obj) -> tuple[Member, str]:
     """The member with its agent's settings in full, and the agent's image."""
-    full = Agent.model_validate(defaults["settings"] | agent.explicit())
+    settings = defaults["settings"] | agent.explicit()
+    arguments = [{"name": name, "value": value} for name, value in defaults.get("arguments", {}).items()]
+    given = {argument.name for argument in agent.extra_args}
+    arguments = [argument for argument in arguments if argument["name"] not in given]
+    full = Agent.model_validate(settings | {"extraArgs": [*arguments, *settings.get("extraArgs", [])]})
     image = karmada_image(AGENT, full.private_image_registry, defaults["version"], full.image)
     return member.model_copy(update={"agent": full}), image

@@ -174,7 +174,9 @@ class _Registration:
         """A repeated line changes nothing; only --replace and a fleet file follow the control plane's version."""
         if self.installed.defaults and not (self.intent.replace or self.intent.declared):
             return self.installed.defaults
-        return agent_settings.inherited(self.registrar.agent_defaults(), self.explicit, self.remote.cluster)
+        published = self.registrar.agent_defaults()
+        inherited = agent_settings.inherited(published, self.explicit, self.remote.cluster)
+        return inherited | agent_settings.arguments_for(self.installed, self.intent)
 
     def _cluster(self, known: Obj | None, notes: dict[str, str]) -> Obj:
         return record.wanted_cluster(
@@ -201,7 +203,7 @@ class _Registration:
         written = _once_authorised(connection, lambda: record.write_cluster(plane, known, revise))
         if known is None and certificate:
             _grant_roles(self.remote.to(registrar.cluster), member, written)
-        # The agent would make these itself, but slowly, and would keep a rebuilt member's stale ones.
+        # An agent that makes these itself is slow about it, and keeps a rebuilt member's stale ones.
         tokens = credentials.obtain(
             self.remote, member, renew=self.intent.replace and self.standing == "same"
         )
