@@ -86,9 +86,24 @@ def is_stale(control_plane: Cluster, member: Member, credentials: Credentials) -
     return secret_text(held).get("token") != credentials.token
 
 
+def _secret_names(member: Member) -> tuple[str, str]:
+    return member.name, f"{member.name}-impersonator"
+
+
+def _owned_by(cluster: Obj | None) -> list[Obj]:
+    return [owner_reference(cluster) | {"controller": True, "blockOwnerDeletion": True}] if cluster else []
+
+
+def tie_to(gate: Gate, member: Member, cluster: Obj) -> None:
+    """Have Secrets that were published before their Cluster go when it does."""
+    patch = {"metadata": {"ownerReferences": _owned_by(cluster)}}
+    refs = [Ref("v1", "Secret", name, member.cluster_namespace) for name in _secret_names(member)]
+    map_at_once(lambda ref: gate.patch(ref, patch), refs)
+
+
 def publish(gate: Gate, member: Member, credentials: Credentials, owner: Obj | None) -> None:
     """Put them into the control plane."""
-    references = [owner_reference(owner) | {"controller": True, "blockOwnerDeletion": True}] if owner else []
+    references = _owned_by(owner)
 
     def put(entry: tuple[str, dict[str, str]]) -> None:
         name, files = entry
@@ -107,8 +122,7 @@ def publish(gate: Gate, member: Member, credentials: Credentials, owner: Obj | N
         if patch:
             gate.patch(Ref.of(wanted), patch)
 
-    secrets = {
-        member.name: {"token": credentials.token, "caBundle": credentials.ca_bundle},
-        f"{member.name}-impersonator": {"token": credentials.impersonator_token},
-    }
-    map_at_once(put, secrets.items())
+    own = {"token": credentials.token, "caBundle": credentials.ca_bundle}
+    map_at_once(
+        put, zip(_secret_names(member), (own, {"token": credentials.impersonator_token}), strict=True)
+    )

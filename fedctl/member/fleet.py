@@ -36,6 +36,9 @@ class Outcome:
     """What a pruned member takes with it, and what it leaves."""
     needs_reconnect: bool = False
 
+    def take(self, enrolment: push.Enrolment) -> None:
+        self.cluster, self.action = enrolment.cluster, _RESULTS.get(enrolment.standing, "")
+
     @property
     def result(self) -> str:
         if self.error:
@@ -77,12 +80,15 @@ class FleetRun:
             member.name: Outcome(member.name, member.mode, error=silent.get(member.name))
             for member in (candidate.member for candidate in candidates)
         }
+        answering = [candidate for candidate in candidates if candidate.member.name not in silent]
+        pulled = [candidate for candidate in answering if candidate.member.mode == "Pull"]
+        registrar = self._registrar() if pulled else None
         # A pull member keeps its worker until its agent runs, so the quick ones go first.
-        queue = sorted(
-            (c for c in candidates if c.member.name not in silent), key=lambda c: c.member.mode == "Pull"
-        )
-        registrar = self._registrar() if any(c.member.mode == "Pull" for c in queue) else None
-        map_at_once(lambda c: self._enrol(c, outcomes[c.member.name], registrar), queue, self.parallel)
+        self._join([c for c in answering if c.member.mode == "Push"], outcomes)
+        if registrar:
+            map_at_once(
+                lambda c: self._register(c, outcomes[c.member.name], registrar), pulled, self.parallel
+            )
         pushed = [outcome for outcome in outcomes.values() if outcome.mode == "Push"]
         self._reconnect([outcome for outcome in pushed if outcome.needs_reconnect])
         self._confirm([outcome for outcome in pushed if not outcome.error])
@@ -92,17 +98,48 @@ class FleetRun:
         server, authority = find_entrance(self.plane, self.reporter)
         return AdminRegistrar(self.plane.cluster, server, authority, self.intent.timeout)
 
-    def _enrol(self, candidate: Candidate, outcome: Outcome, registrar: AdminRegistrar | None) -> None:
-        member, gate, task = candidate.member, self.gate_for(outcome), f"member {outcome.name}"
+    def _join(self, candidates: list[Candidate], outcomes: dict[str, Outcome]) -> None:
+        """Each step for all, before the next: once Karmada knows a member, it keeps the API servers busy."""
+        if not candidates:
+            return
+
+        def prepare(candidate: Candidate) -> push.Applicant | FedctlError:
+            gate, member = self.gate_for(outcomes[candidate.member.name]), candidate.member
+            try:
+                with candidate.connect() as cluster:
+                    return push.prepare(
+                        gate, gate.to(cluster), member, self.members, self.intent, self.reporter
+                    )
+            except FedctlError as error:
+                return error
+
+        def tie(enrolment: push.Enrolment) -> None:
+            with failing_only(outcome := outcomes[enrolment.member.name]):
+                push.tie_secrets(self.gate_for(outcome), enrolment)
+
+        with self.reporter.task("credentials"):
+            applicants = map_at_once(prepare, candidates, self.parallel)
+        pairs = zip(applicants, (outcomes[candidate.member.name] for candidate in candidates), strict=True)
+        enrolments = map_at_once(lambda pair: self._admit(*pair), pairs, self.parallel)
+        map_at_once(tie, filter(None, enrolments), self.parallel)
+
+    def _admit(self, applicant: push.Applicant | FedctlError, outcome: Outcome) -> push.Enrolment | None:
+        gate = self.gate_for(outcome)
+        with failing_only(outcome), self.reporter.task(f"member {outcome.name}"):
+            if isinstance(applicant, FedctlError):
+                raise applicant
+            enrolment = push.admit(gate, applicant)
+            outcome.needs_reconnect = enrolment.needs_reconnect
+            push.check_route(gate, enrolment)
+            outcome.take(enrolment)
+            return enrolment
+        return None
+
+    def _register(self, candidate: Candidate, outcome: Outcome, registrar: AdminRegistrar) -> None:
+        task = f"member {outcome.name}"
         with failing_only(outcome), self.reporter.task(task), candidate.connect() as cluster:
-            remote = gate.to(cluster)
-            if registrar and member.mode == "Pull":
-                enrolment = pull.register(remote, registrar, member, self.intent, self.reporter, task)
-            else:
-                enrolment = push.enrol(gate, remote, member, self.members, self.intent, self.reporter)
-                outcome.needs_reconnect = enrolment.needs_reconnect
-                push.check_route(gate, enrolment)
-            outcome.cluster, outcome.action = enrolment.cluster, _RESULTS.get(enrolment.standing, "")
+            remote = self.gate_for(outcome).to(cluster)
+            outcome.take(pull.register(remote, registrar, candidate.member, self.intent, self.reporter, task))
 
     def _reconnect(self, outcomes: list[Outcome]) -> None:
         if not outcomes:

@@ -1,6 +1,7 @@
 """Push mode: the control plane holds a token of the member's, and dials it."""
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -35,10 +36,21 @@ class Enrolment:
     needs_reconnect: bool = False
 
 
-def enrol(
+@dataclass(frozen=True)
+class Applicant:
+    """A cluster whose tokens are in the control plane, and whose Cluster is still to be written."""
+
+    member: Member
+    standing: Standing
+    known: Obj | None
+    revise: Callable[[Obj | None], Obj]
+    needs_reconnect: bool
+
+
+def prepare(
     plane: Gate, remote: Gate, member: Member, members: list[Obj], intent: Intent, reporter: Reporter
-) -> Enrolment:
-    """Write everything; `reconnect` and `confirm` then finish. `members` are the control plane's Clusters."""
+) -> Applicant:
+    """The Secrets come first: a Cluster without them is marked not Ready, and takes half a minute to recover."""
     target, identity = remote.cluster.target, standing.identity_of(remote.cluster)
     status, known = standing.judge(members, member, identity, target.server, replace=intent.replace)
     if status != "same":
@@ -57,12 +69,29 @@ def enrol(
     moved = any(dig(known, "spec", key) != spec.get(key) for key in _ROUTE)
     outdates_watch = known is not None and (moved or credentials.is_stale(plane.cluster, member, tokens))
     needs_reconnect = known is not None and _note_outdated_watch(plane, known, now=outdates_watch)
-    # The Secrets come first: a Cluster without them is marked not Ready, and takes half a minute to recover.
     credentials.publish(plane, member, tokens, known)
-    cluster = record.write_cluster(plane, known, revise)
-    if known is None and not plane.dry_run:
-        credentials.publish(plane, member, tokens, cluster)
-    return Enrolment(member, status, cluster, known, needs_reconnect)
+    return Applicant(member, status, known, revise, needs_reconnect)
+
+
+def admit(plane: Gate, applicant: Applicant) -> Enrolment:
+    cluster = record.write_cluster(plane, applicant.known, applicant.revise)
+    return Enrolment(
+        applicant.member, applicant.standing, cluster, applicant.known, applicant.needs_reconnect
+    )
+
+
+def tie_secrets(plane: Gate, enrolment: Enrolment) -> None:
+    if enrolment.before is None and not plane.dry_run:
+        credentials.tie_to(plane, enrolment.member, enrolment.cluster)
+
+
+def enrol(
+    plane: Gate, remote: Gate, member: Member, members: list[Obj], intent: Intent, reporter: Reporter
+) -> Enrolment:
+    """Write everything; `reconnect` and `confirm` then finish. `members` are the control plane's Clusters."""
+    enrolment = admit(plane, prepare(plane, remote, member, members, intent, reporter))
+    tie_secrets(plane, enrolment)
+    return enrolment
 
 
 def _controller_lease(plane: Cluster) -> Obj | None:
