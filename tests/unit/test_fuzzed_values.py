@@ -172,6 +172,7 @@ def test_a_token_comes_back_from_its_secret(expires, description):
 
 def test_a_secret_that_anyone_edited_is_a_token_that_can_be_listed_or_none():
     moments = ["2030-01-02T03:04:05Z", "2020-01-02T03:04:05.5+05:30", "9999-12-31T23:59:59Z"]
+    moments += ["9999-12-31T23:59:59-05:00", "0001-01-01T00:00:00+05:00"]
     for chance in chances(1000):
         secret = TOKEN.as_secret()
         data = secret["data"]
