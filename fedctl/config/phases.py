@@ -37,8 +37,9 @@ PHASES = (
     Phase("kubeconfig", "Write the administrator's kubeconfig", (_API,)),
     Phase("rbac", "Create the namespaces and the components' roles", (_API,)),
     Phase(_AGGREGATED, "Start the aggregated API server and register the Cluster API", ("rbac",)),
-    Phase(_KUBE, "Start kube-controller-manager", ("rbac",)),
     Phase("crds", "Install the CRDs", ("rbac",)),
+    # Nothing waits for it but the token, and earlier it would take the API server's time from the CRDs.
+    Phase(_KUBE, "Start kube-controller-manager", ("crds",)),
     Phase("webhooks", "Register the admission webhooks", ("rbac",)),
     Phase("cluster-info", "Publish cluster-info and the roles for registering", ("rbac",)),
     Phase(_SCHEDULER, "Start the scheduler", (_AGGREGATED, "crds")),

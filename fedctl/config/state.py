@@ -9,7 +9,7 @@ from fedctl.base.objects import Ref
 from fedctl.config.releases import DEFAULT_RELEASE, Release
 
 LATEST_DEFAULTS = 2
-"""1 leaves the controller manager at Karmada's own rate limit, and 2 raises it."""
+"""2 fits the controller manager for large fleets, and drops readiness probes that no Service reads."""
 
 
 def versions_of(release: Release) -> dict[str, object]:

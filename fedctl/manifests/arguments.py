@@ -146,8 +146,9 @@ def _controller(component: Component, install: Install) -> Arguments:
 
 def _controller_manager(install: Install) -> Arguments:
     # All its controllers share one limit. At Karmada's 40 requests a second, each new member takes half a second.
-    limit = {"kube-api-qps": "200", "kube-api-burst": "300"} if install.state.defaults >= 2 else {}
-    return _controller(components.CONTROLLER_MANAGER, install) | limit
+    for_fleets = {"kube-api-qps": "200", "kube-api-burst": "300", "concurrent-cluster-syncs": "50"}
+    own = for_fleets if install.state.defaults >= 2 else {}
+    return _controller(components.CONTROLLER_MANAGER, install) | own
 
 
 def _estimator_client(install: Install, leaf: str) -> Arguments:

@@ -123,6 +123,8 @@ def component_objects(component: Component, install: Install) -> list[Obj]:
         "mounts": {folder: entry["metadata"]["name"] for folder, entry in secrets.items()},
         "secrets_hash": digest([entry["data"] for entry in secrets.values()]),
         "data_folder": arguments.ETCD_DATA,
+        # Without a Service nothing depends on one, and its first result takes the kubelet up to a second.
+        "has_readiness_probe": bool(component.ports) or install.state.defaults < 2,
         "exposure": config.components.api_server if component is API_SERVER else None,
         "storage_class": config.etcd.local.storage_classes_name or install.state.storage_class,
     }

@@ -15,7 +15,7 @@ from fedctl.init.decide import decide
 from fedctl.manifests import crds
 from fedctl.manifests.arguments import arguments_of
 from fedctl.manifests.install import Install
-from tests.unit.samples import EXTERNAL, PVC, STATE, config_of, install_of, node, request_of
+from tests.unit.samples import EXTERNAL, PVC, STATE, config_of, install_of, node, pod_of, request_of
 
 FORMAT_1 = Path(__file__).parent / "frozen" / "state-format-1.yaml"
 NODES = [node("node-a", addresses=[("InternalIP", "192.0.2.10")]), node("node-b", labels={"disk": "ssd"})]
@@ -202,6 +202,7 @@ def test_a_control_plane_keeps_the_defaults_that_it_was_installed_with():
 
     earlier = run_again(install_of(state=store.read_state(format_1()).state.but(addresses=STATE.addresses)))
     assert rate_limit(earlier) is None
+    assert "readinessProbe" in pod_of(earlier, CONTROLLER_MANAGER.name)["containers"][0]
     assert "defaults" not in json.loads(secret_text(store.state_secret(earlier))["state.json"])
 
 

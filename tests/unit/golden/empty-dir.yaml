@@ -860,13 +860,6 @@ spec:
           periodSeconds: 1
           timeoutSeconds: 5
           failureThreshold: 600
-        readinessProbe:
-          httpGet:
-            path: /healthz
-            port: 10351
-            scheme: HTTP
-          periodSeconds: 5
-          timeoutSeconds: 10
         livenessProbe:
           httpGet:
             path: /healthz
@@ -966,6 +959,9 @@ spec:
         - --health-probe-bind-address=:10357
         - --leader-elect=true
         - --leader-elect-resource-namespace=karmada-system
+        - --kube-api-qps=200
+        - --kube-api-burst=300
+        - --concurrent-cluster-syncs=50
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false
@@ -994,13 +990,6 @@ spec:
           periodSeconds: 1
           timeoutSeconds: 5
           failureThreshold: 600
-        readinessProbe:
-          httpGet:
-            path: /healthz
-            port: 10357
-            scheme: HTTP
-          periodSeconds: 5
-          timeoutSeconds: 10
         livenessProbe:
           httpGet:
             path: /healthz
