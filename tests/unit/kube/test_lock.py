@@ -128,3 +128,19 @@ def test_a_holders_name_is_not_a_path(tmp_path):
     (bystander := tmp_path / "bystander").touch()
     liveness.forget(str(bystander))
     assert bystander.exists()
+
+
+def test_the_next_holder_removes_the_sign_of_a_run_that_died_without_the_lease(
+    api, cluster, leases, tmp_path
+):
+    held = Lock(cluster, "ns", "init").__enter__()
+    api.script = [stay_silent]
+    held.__exit__(KeyboardInterrupt)
+    api.script, leases.lease = [leases], None
+    signs = tmp_path / "data/fedctl/.locks"
+    with Lock(cluster, "another", "init"):
+        pass
+    assert len(list(signs.iterdir())) == 1
+    with Lock(cluster, "ns", "init"):
+        pass
+    assert list(signs.iterdir()) == []

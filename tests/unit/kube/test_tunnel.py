@@ -8,7 +8,7 @@ import pytest
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import encode
 from fedctl.kube.tunnel import Tunnel
-from tests.unit.kube.stand_ins import eventually, refuse, stay_silent
+from tests.unit.kube.stand_ins import eventually, hang_up, refuse, stay_silent
 
 
 def frame(channel, data):
@@ -93,3 +93,17 @@ def test_a_failure_to_name_the_pod_is_kept(cluster):
     with Tunnel(cluster, "ns", no_pod, 80) as tunnel, dial(tunnel) as connection:
         assert connection.recv(9) == b""
         assert tunnel.last_error == "no Pod is ready"
+
+
+@pytest.mark.parametrize("fault", [hang_up, refuse(429), refuse(503)])
+def test_a_stream_opens_after_a_brief_fault(api, cluster, fault):
+    api.script = [fault, greet]
+    with Tunnel(cluster, "ns", lambda: "a", 80) as tunnel, dial(tunnel) as connection:
+        assert connection.recv(9) == b"hello"
+
+
+def test_a_refused_stream_is_not_asked_for_again(api, cluster):
+    api.script = [refuse(403), greet]
+    with Tunnel(cluster, "ns", lambda: "a", 80) as tunnel, dial(tunnel) as connection:
+        assert connection.recv(9) == b""
+    assert len(api.seen) == 1
