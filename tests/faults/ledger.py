@@ -5,45 +5,42 @@ import threading
 from collections import defaultdict
 
 
+def _has_passed(entry):
+    return bool(entry and entry["disturbance"] and not entry["problems"])
+
+
 class Ledger:
     def __init__(self, path):
         self._path, self._turn = path, threading.Lock()
-        self._latest = defaultdict(dict)
+        self._writes, self._latest = {}, defaultdict(dict)
         for line in path.read_text().splitlines() if path.exists() else []:
             self._take(json.loads(line))
 
     def _take(self, entry):
-        self._latest[entry["command"]][entry["trial"]] = entry
+        if "writes" in entry:
+            self._writes[entry["command"]] = entry["writes"]
+        else:
+            self._latest[entry["command"]][entry["trial"]] = entry
 
     def add(self, **entry):
         with self._turn, self._path.open("a") as file:
             file.write(json.dumps(entry) + "\n")
             self._take(entry)
 
+    def plan(self, command, writes):
+        self.add(command=command, writes=writes)
+
     def has_passed(self, command, trial):
-        entry = self._latest[command].get(trial)
-        return bool(entry) and not entry["problems"]
+        return _has_passed(self._latest[command].get(trial))
 
-    def failures(self, commands):
-        return [
-            entry for command in commands for entry in self._latest[command].values() if entry["problems"]
-        ]
-
-    def table(self, commands):
-        rows = [("COMMAND", "WRITES", "KILLED", "NOT REACHED", "STORMS", "FAILED", "COMMITS")]
+    def table(self, commands, storms):
+        rows = [("COMMAND", "WRITES", "KILLS PASSED", "STORMS PASSED", "FAILED", "NOT TRIED", "COMMITS")]
         for command in commands:
-            entries = self._latest[command].values()
-            kills = [entry for entry in entries if isinstance(entry["trial"], int)]
-            killed = sum(entry["disturbance"] is not None for entry in kills)
-            writes = max((entry["writes"] for entry in entries), default=0)
-            counts = (
-                writes,
-                killed,
-                len(kills) - killed,
-                len(entries) - len(kills),
-                len(self.failures([command])),
-            )
-            rows.append(
-                (command, *map(str, counts), " ".join(sorted({entry["commit"] for entry in entries})))
-            )
-        return "\n".join("".join(f"{cell:13}" for cell in row).rstrip() for row in rows)
+            writes, latest = self._writes.get(command, []), self._latest[command]
+            kills, weathered = ([latest[t] for t in trials if t in latest] for trials in (writes, storms))
+            passed = [sum(map(_has_passed, entries)) for entries in (kills, weathered)]
+            failed = sum(bool(entry["problems"]) for entry in kills + weathered)
+            counts = (len(writes), *passed, failed, len(writes) + len(storms) - sum(passed) - failed)
+            commits = sorted({entry["commit"] for entry in kills + weathered})
+            rows.append((command, *map(str, counts), " ".join(commits)))
+        return "\n".join("".join(f"{cell:15}" for cell in row).rstrip() for row in rows)

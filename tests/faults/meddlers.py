@@ -3,18 +3,24 @@
 import contextlib
 import os
 import random
+import re
 import threading
 from collections import Counter
 from pathlib import Path
 
 from tests.faults.messages import answer, status_of
 
+_RANDOM_SUFFIX = re.compile(r"(?<=-)[0-9a-f]{8}\b|(?<=bootstrap-token-)\w{6}")
+
 
 class Counting:
-    """Notes each write that a server takes. They pass one at a time, so that "after the Nth" has a meaning."""
+    """Names each write that a server takes. They pass one at a time, so that "after" has a meaning.
+
+    Phases run side by side, so a write's place differs from run to run. Its name does not.
+    """
 
     def __init__(self, home):
-        self.writes = []
+        self.writes, self._times = [], Counter()
         self._home, self._turn = home, threading.Lock()
         self._files = self._look_at_files()
 
@@ -45,31 +51,33 @@ class Counting:
     def _note_new_files(self, exchange):
         """What fedctl has written to disk since its last request to write counts as one write more."""
         earlier, self._files = self._files, self._look_at_files()
-        if new := sorted(name for name, _ in self._files - earlier):
-            self._note(f"files: {' '.join(new)}", exchange)
+        if self._files - earlier:
+            self._note("local files", exchange)
 
     def _admit(self, exchange):
         pass
 
     def _note(self, write, exchange):
-        self.writes.append(write)
+        name = _RANDOM_SUFFIX.sub("*", write)
+        self._times[name] += 1
+        self.writes.append(f"{name} #{self._times[name]}")
 
 
 class Killing(Counting):
-    """SIGKILL once the server has taken write `number`, before fedctl hears so. No later write gets through."""
+    """SIGKILL once the server has taken that write, before fedctl hears so. No later write gets through."""
 
-    def __init__(self, home, number):
+    def __init__(self, home, write):
         super().__init__(home)
-        self.number, self.victim = number, None
+        self._fatal, self.victim = write, None
 
     def _admit(self, exchange):
-        if len(self.writes) >= self.number:
+        if self._fatal in self.writes:
             exchange.reset()
 
     def _note(self, write, exchange):
         self._admit(exchange)
         super()._note(write, exchange)
-        if len(self.writes) == self.number:
+        if self._fatal in self.writes:
             self.victim.kill()
             exchange.reset()
 

@@ -8,7 +8,6 @@ from tests.faults.stage import NO_ELECTION
 from tests.lab.waiting import eventually
 from tests.support import old_release
 from tests.support.enrolment import Line
-from tests.support.planes import WITHOUT_KARMADA
 
 MEMBER = "east"
 _TEXT = {"text": "as it was"}
@@ -35,7 +34,6 @@ def _users_objects():
 class Scenario:
     """The commands that change a running control plane, with a user's objects in it."""
 
-    name = ""
     needs_karmada = False
     must_keep = (
         "key: ca.key",
@@ -47,7 +45,7 @@ class Scenario:
 
     def __init__(self, stage):
         self.stage, self.plane, self.cluster = stage, stage.plane, stage.plane.host
-        self.skipping = () if stage.karmada else WITHOUT_KARMADA
+        self.skipping = stage.skipping
 
     def set_up(self):
         self._install()
@@ -67,7 +65,6 @@ class Scenario:
 
 
 class Init(Scenario):
-    name = "init"
     must_keep = ()
 
     def set_up(self):
@@ -92,7 +89,6 @@ class Init(Scenario):
 
 
 class Register(Scenario):
-    name = "register"
     needs_karmada = True
 
     def set_up(self):
@@ -112,8 +108,6 @@ class Register(Scenario):
 
 
 class Renew(Scenario):
-    name = "certs renew"
-
     def set_up(self):
         self._install()
         self.arguments = ("certs", "renew", *self.skipping)
@@ -121,8 +115,6 @@ class Renew(Scenario):
 
 class Restore(Scenario):
     """Over the running control plane, whose push member has followed a change since the backup."""
-
-    name = "restore"
 
     def set_up(self):
         self._install()
@@ -164,8 +156,6 @@ class Restore(Scenario):
 class Upgrade(Scenario):
     """Without Karmada's programs only the version and one component's arguments can change."""
 
-    name = "upgrade apply"
-
     def set_up(self):
         self.arguments = ("upgrade", "apply")
         if self.stage.karmada:
@@ -187,4 +177,4 @@ class Upgrade(Scenario):
         return super().rewind()
 
 
-SCENARIOS = {scenario.name.split()[0]: scenario for scenario in (Init, Register, Renew, Restore, Upgrade)}
+SCENARIOS = {scenario.__name__.lower(): scenario for scenario in (Init, Register, Renew, Restore, Upgrade)}

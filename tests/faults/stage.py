@@ -11,7 +11,8 @@ from tests.faults.authorities import Authority
 from tests.faults.proxy import FaultProxy, Server
 from tests.faults.snapshot import Snapshot, files_in, objects_in
 from tests.lab.programs import Fedctl
-from tests.support.planes import Plane
+from tests.lab.waiting import eventually
+from tests.support.planes import WITHOUT_KARMADA, Plane
 
 _CLUSTER_PORT = 6443
 # Not the default, so that a fault cannot make fedctl fall back on that unnoticed.
@@ -19,6 +20,8 @@ _DOMAIN = "faults.test"
 NO_ELECTION = "--kube-controller-manager-extra-args=--leader-elect=false"
 # For CI: no wait for a replaced Pod's Lease, and a version from which the built-in CRDs can upgrade.
 _LEAN = (NO_ELECTION, "--karmada-version=v1.18.0")
+# With no webhook to answer, the API server would take no policy and no Work.
+_NO_WEBHOOKS = ("--skip-phases", "webhooks")
 _numbers = itertools.count(1)
 
 
@@ -36,7 +39,9 @@ class Stage(contextlib.ExitStack):
         self.clusters, self.apis = {}, {}
         self.fedctl = self.enter_context(Fedctl(self.folder / "home"))
         self.install_flags = () if karmada else _LEAN
-        self.plane = Plane(self.fedctl, self.add_cluster("host"), karmada=karmada, namespace="karmada-system")
+        self.skipping = () if karmada else (*WITHOUT_KARMADA, *_NO_WEBHOOKS)
+        host, always = self.add_cluster("host"), () if karmada else _NO_WEBHOOKS
+        self.plane = Plane(self.fedctl, host, karmada=karmada, namespace="karmada-system", always=always)
 
     def add_cluster(self, role):
         cluster = self.clusters[role] = self._lab.up(f"{role}-{self._number}", domain=_DOMAIN)
@@ -59,6 +64,15 @@ class Stage(contextlib.ExitStack):
         ]
         own = Server("control plane", self.plane.host.ip, self.plane.port, self.stored_authority)
         return FaultProxy(meddler, own, *clusters)
+
+    def await_departures(self):
+        """A snapshot is too costly to take again and again while old Pods stop."""
+
+        def none_is_ending():
+            pods = [pod for api in self.apis.values() for pod in api.list(Ref("v1", "Pod"))]
+            return not any("deletionTimestamp" in pod["metadata"] for pod in pods)
+
+        eventually(none_is_ending, timeout=90, interval=1)
 
     def snapshot(self):
         with self.control_plane() as control_plane:

@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import re
 import sys
 import threading
 import time
@@ -27,9 +28,9 @@ STORMS = {
 _TRIALS_WORTH_A_JOB = 4
 
 
-def sample_of(write_count, size, seed):
-    numbers = range(1, write_count + 1)
-    return sorted(random.Random(seed).sample(numbers, min(size, write_count)))
+def sample_of(writes, size, seed):
+    """Sorted first, since the order of writes is not the same in every run."""
+    return random.Random(seed).sample(sorted(writes), min(size, len(writes)))
 
 
 class Sweep:
@@ -41,7 +42,7 @@ class Sweep:
         """For each command its trials to come; None until an undisturbed run has shown its writes."""
         self._jobs_on = dict.fromkeys(options.only, 0)
         self.crashes = []
-        self.stopping = False
+        self.stopping = self.fell_short = False
 
     def work(self):
         while command := self._choose_command():
@@ -80,51 +81,45 @@ class Sweep:
                 self._turn.wait()
         return None
 
-    def _trials_for(self, command, write_count):
+    def _trials_for(self, command, writes):
         options = self._options
-        numbers = sample_of(write_count, options.sample or write_count, options.seed)
-        wanted = options.trials or [*STORMS, *numbers]
+        self.ledger.plan(command, writes)
+        wanted = [*STORMS, *sample_of(writes, options.sample or len(writes), options.seed)]
+        wanted = [trial for trial in wanted if re.search(options.trials, trial)]
         return [trial for trial in wanted if not self.ledger.has_passed(command, trial)]
 
-    def _next_trial(self, command, write_count):
+    def _next_trial(self, command, writes):
         with self._turn:
             if self._waiting[command] is None:
-                self._waiting[command] = self._trials_for(command, write_count)
+                self._waiting[command] = self._trials_for(command, writes)
                 self._turn.notify_all()
             return self._waiting[command].pop(0) if self._waiting[command] else None
 
     def _try_until_one_fails(self, command, trials):
         """What a failed trial leaves behind would spoil the next, which therefore gets new clusters."""
         print(f"{command}: an undisturbed run makes {len(trials.writes)} writes", flush=True)
-        while trial := self._next_trial(command, len(trials.writes)):
+        while trial := self._next_trial(command, trials.writes):
             started = time.monotonic()
             storm = STORMS.get(trial)
             verdict = trials.in_storm(storm(self._options.seed)) if storm else trials.killed_after(trial)
             if self.stopping:
                 return
-            facts = {"writes": len(trials.writes), "commit": self._commit, "seed": self._options.seed}
+            seconds = round(time.monotonic() - started)
+            facts = {"seconds": seconds, "commit": self._commit, "seed": self._options.seed}
             self.ledger.add(command=command, trial=trial, **vars(verdict), **facts)
-            word, seconds = "FAILED" if verdict.problems else "same", time.monotonic() - started
-            heading = f"{command} {trial}: {word} ({seconds:.0f} s) after {verdict.disturbance or 'no fault'}"
+            word = "FAILED" if verdict.problems else "same" if verdict.disturbance else "NOT REACHED"
+            heading = f"{command}: {word} in {seconds} s: {trial} ({verdict.disturbance or 'no fault'})"
             print(heading, *verdict.problems, sep="\n  ", flush=True)
+            self.fell_short |= word != "same"
             if verdict.problems:
                 return
-
-
-def _trials(text):
-    """Such as `3,10-12,stalls`."""
-    chosen = []
-    for word in text.split(","):
-        first, _, last = word.partition("-")
-        chosen += [word] if word in STORMS else range(int(first), int(last or first) + 1)
-    return chosen
 
 
 def _options():
     parser = argparse.ArgumentParser(prog="python -m tests.faults.sweep", description=__doc__)
     add = parser.add_argument
     add("--only", nargs="+", choices=SCENARIOS, default=list(SCENARIOS), help="these commands")
-    add("--trials", type=_trials, help=f"these writes and storms, as in 3,10-12,{','.join(STORMS)}")
+    add("--trials", default="", help="only the writes and storms whose name matches this expression")
     add("--sample", type=int, help="only so many writes of each command")
     add("--seed", type=int, default=0, help="for the sample and the storms")
     add("--jobs", type=int, default=4, help="trials at a time, each on clusters of its own")
@@ -166,12 +161,12 @@ def main():
     except KeyboardInterrupt:
         print(f"\nsweep: interrupted; the same command goes on from {options.results}", file=sys.stderr)
         sys.exit(130)
-    print(f"\n{sweep.ledger.table(options.only)}")
+    print(f"\n{sweep.ledger.table(options.only, STORMS)}")
     if not karmada_bin:
         print("KARMADA_BIN is not set, so Karmada's own components were left out.")
     if sweep.crashes:
         sys.exit(f"sweep: trials of {', '.join(sorted(set(sweep.crashes)))} could not be made; run it again")
-    sys.exit(bool(sweep.ledger.failures(options.only)))
+    sys.exit(sweep.fell_short)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ _QUIET_SECONDS = 2
 @dataclass(frozen=True)
 class Verdict:
     disturbance: str | None
-    """None if the run ended before it: two runs need not make equally many writes."""
+    """None if the run ended before it: two runs need not make the very same writes."""
     problems: list[str]
 
 
@@ -48,8 +48,8 @@ class Trials:
             meddler.victim = process = self.start(proxy.environment)
             return self._await(process)
 
-    def killed_after(self, number):
-        earlier, killing = self.scenario.rewind(), Killing(self.stage.fedctl.home, number)
+    def killed_after(self, write):
+        earlier, killing = self.scenario.rewind(), Killing(self.stage.fedctl.home, write)
         first = self.run_through(killing)
         if first.returncode != -signal.SIGKILL:
             return Verdict(None, self._problems(first, earlier))
@@ -57,7 +57,7 @@ class Trials:
         problems = self._problems(self._await(self.start()), earlier)
         if authority not in (None, self.stage.stored_authority()):
             problems.append("replaced: the CA that was stored before the kill")
-        return Verdict(killing.writes[-1], problems)
+        return Verdict(f"SIGKILL at write {len(killing.writes)}", problems)
 
     def in_storm(self, storm):
         """The one run must succeed: no fault outlasts a retry."""
@@ -72,6 +72,7 @@ class Trials:
         deadline, pause = time.monotonic() + seconds, 1
         while True:
             try:
+                self.stage.await_departures()
                 found = differences(self.expected, outcome_of(self.stage.snapshot(), earlier))
             except (AssertionError, FedctlError, ValueError) as error:
                 found = [f"cannot look at the outcome: {error}"]
@@ -84,6 +85,7 @@ class Trials:
         return [failure] if (failure := self._failure(process)) else self.differences(earlier)
 
     def _outcome_at_rest(self, earlier):
+        self.stage.await_departures()
         first = outcome_of(self.stage.snapshot(), earlier)
         pods = [pod for place, entries in first.items() if ": Pod " in place for pod in entries]
         assert all(pod["ready"] and not pod["ending"] for pod in pods), pods
