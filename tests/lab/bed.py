@@ -82,10 +82,11 @@ class Lab:
         os.environ["PATH"] = tools.search_path()
         os.environ["KUBECACHEDIR"] = str(self.folder / "kubectl-cache")
 
-    def up(self, name, *, domain="cluster.local", preload=True, ipv6_first=False):
+    def up(self, name, *, domain="cluster.local", preload=True, ipv6_first=False, environment=None):
         """Start a cluster. With `preload=False` its node has BusyBox and no other image.
 
         With `ipv6_first` it is dual-stack, and a Service that names no family gets IPv6.
+        The variables of `environment` go to every program on the node, and into every container.
         """
         cluster = Cluster(self._folder_of(name), self.desk)
         try:
@@ -95,7 +96,8 @@ class Lab:
         self._started[name] = cluster
         try:
             store = stores.full_store(self.karmada_bin) if preload else stores.shell_store()
-            cluster.start(domain, store, say_on_stderr, tied=self._owner is not None, ipv6_first=ipv6_first)
+            options = {"ipv6_first": ipv6_first, "environment": environment}
+            cluster.start(domain, store, say_on_stderr, tied=self._owner is not None, **options)
         except BaseException:
             cluster.down()
             raise

@@ -16,7 +16,7 @@ BOOT_SECONDS = 180
 NODE_SCRIPT = Path(__file__).with_name("node.sh")
 
 
-def launch(cluster, domain, *, tied):
+def launch(cluster, domain, environment, *, tied):
     command = ["nsenter", f"--net={network.NAMESPACES / cluster.network_namespace}"]
     command += ["unshare", "--pid", "--mount", "--uts", "--ipc", "--fork", "--kill-child", "--mount-proc"]
     command += ["bash", NODE_SCRIPT, cluster.name, cluster.ip, domain, cluster.folder]
@@ -27,7 +27,7 @@ def launch(cluster, domain, *, tied):
             stdout=log,
             stderr=log,
             cwd="/",
-            env={"PATH": tools.search_path(), "HOME": os.fspath(cluster.folder)},
+            env=environment | {"PATH": tools.search_path(), "HOME": os.fspath(cluster.folder)},
             start_new_session=True,
         )
 

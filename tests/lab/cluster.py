@@ -32,17 +32,19 @@ class Cluster(Kubectl):
     def ip6(self):
         return (self.folder / "ip6").read_text()
 
-    def start(self, domain, store, say, *, tied, ipv6_first=False):
+    def start(self, domain, store, say, *, tied, ipv6_first=False, environment=None):
         with locked("addresses"):
             (self.folder / "ip").write_text(network.attach_node(self.desk, self.network_namespace))
         if ipv6_first:
             (self.folder / "ip6").write_text(network.add_ipv6(self.desk, self.network_namespace, self.ip))
         node_files.write(self.folder, self.name, self.ip, domain, ipv6_first=ipv6_first)
+        if environment:
+            node_files.give_to_containers(self.folder, environment)
         store.link_into(self.folder / "lib/containerd", say)
         groups = cgroups.plan(self.network_namespace)
         (self.folder / "cgroups").write_text("".join(f"{group}\n" for group in groups))
         cgroups.create(groups)
-        self._process = boot.launch(self, domain, tied=tied)
+        self._process = boot.launch(self, domain, environment or {}, tied=tied)
         (self.folder / "pid").write_text(str(self._process.pid))
         boot.finish(self, self._process)
 

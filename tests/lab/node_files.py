@@ -86,6 +86,19 @@ path = "/var/lib/containerd-opt"
 """
 
 
+def give_to_containers(folder, environment):
+    base = json.loads(run(tools.find("ctr"), "oci", "spec").stdout)
+    base["process"]["env"] = [f"{name}={value}" for name, value in environment.items()]
+    # ctr's own limit of 1024 open files is not the one that Pods get.
+    del base["process"]["rlimits"]
+    (folder / "container.json").write_text(json.dumps(base))
+    with (folder / "containerd.toml").open("a") as settings:
+        settings.write('[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]\n')
+        settings.write(
+            f'runtime_type = "io.containerd.runc.v2"\nbase_runtime_spec = "{folder}/container.json"\n'
+        )
+
+
 def kubelet_settings(folder, address, domain):
     return {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
