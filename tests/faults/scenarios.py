@@ -72,17 +72,15 @@ class Init(Scenario):
 
     def rewind(self):
         host, namespace = self.stage.apis["host"], Ref("v1", "Namespace", self.plane.namespace)
-        host.delete(namespace)
         pods = Ref("v1", "Pod", "", namespace.name)
-
-        def is_gone():
-            # An API server that has lost its etcd would sit out its grace period.
-            for pod in host.list(pods):
-                if pod["metadata"].get("deletionGracePeriodSeconds", 0) > 1:
-                    host.delete(Ref.of(pod), grace_seconds=1)
-            return host.get(namespace) is None
-
-        eventually(is_gone, timeout=180, interval=0.5)
+        # The namespace's controller would take several passes, and give each Pod its grace period.
+        for kind in ("Deployment", "ReplicaSet", "StatefulSet"):
+            for workload in host.list(Ref("apps/v1", kind, "", namespace.name)):
+                host.delete(Ref.of(workload))
+        for pod in host.list(pods):
+            host.delete(Ref.of(pod), grace_seconds=1)
+        host.delete(namespace)
+        eventually(lambda: host.get(namespace) is None, timeout=180, interval=0.5)
         self.cluster.on_node("rm", "-rf", self.plane.etcd_folder)
         shutil.rmtree(self.stage.fedctl.home / ".local", ignore_errors=True)
         return set()
@@ -170,8 +168,13 @@ class Upgrade(Scenario):
 
     def rewind(self):
         """fedctl never goes down a version, but it does make the cluster follow the stored state."""
-        self.stage.apis["host"].patch(self._state, {"data": self._old_state})
+        host = self.stage.apis["host"]
+        host.patch(self._state, {"data": self._old_state})
         self.plane.init(timeout=600)
+        # The next upgrade would otherwise find its ReplicaSets made.
+        for replica_set in host.list(Ref("apps/v1", "ReplicaSet", "", self.plane.namespace)):
+            if not replica_set["spec"]["replicas"]:
+                host.delete(Ref.of(replica_set))
         for backup in self.plane.kubeconfig.parent.glob("before-upgrade-*"):
             backup.unlink()
         return super().rewind()

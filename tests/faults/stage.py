@@ -22,6 +22,8 @@ NO_ELECTION = "--kube-controller-manager-extra-args=--leader-elect=false"
 _LEAN = (NO_ELECTION, "--karmada-version=v1.18.0")
 # With no webhook to answer, the API server would take no policy and no Work.
 _NO_WEBHOOKS = ("--skip-phases", "webhooks")
+# Many stages share few cores, so Go's programs trade memory for time.
+_THRIFT = {"GOMAXPROCS": "1", "GOGC": "400"}
 _numbers = itertools.count(1)
 
 
@@ -44,7 +46,9 @@ class Stage(contextlib.ExitStack):
         self.plane = Plane(self.fedctl, host, karmada=karmada, namespace="karmada-system", always=always)
 
     def add_cluster(self, role):
-        cluster = self.clusters[role] = self._lab.up(f"{role}-{self._number}", domain=_DOMAIN)
+        cluster = self.clusters[role] = self._lab.up(
+            f"{role}-{self._number}", domain=_DOMAIN, environment=_THRIFT
+        )
         self.callback(cluster.down)
         self.apis[role] = self.enter_context(connect(cluster.kubeconfig))
         return cluster
