@@ -33,14 +33,15 @@ class Ledger:
     def has_passed(self, command, trial):
         return _has_passed(self._latest[command].get(trial))
 
-    def table(self, commands, storms):
-        rows = [("COMMAND", "WRITES", "KILLS PASSED", "STORMS PASSED", "FAILED", "NOT TRIED", "COMMITS")]
-        for command in commands:
+    def table(self, others_of):
+        """`others_of` names each command's trials that are not kills."""
+        rows = [("COMMAND", "WRITES", "KILLS PASSED", "OTHERS PASSED", "FAILED", "NOT TRIED", "COMMITS")]
+        for command, others in others_of.items():
             writes, latest = self._writes.get(command, []), self._latest[command]
-            kills, weathered = ([latest[t] for t in trials if t in latest] for trials in (writes, storms))
+            kills, weathered = ([latest[t] for t in trials if t in latest] for trials in (writes, others))
             passed = [sum(map(_has_passed, entries)) for entries in (kills, weathered)]
             failed = sum(bool(entry["problems"]) for entry in kills + weathered)
-            counts = (len(writes), *passed, failed, len(writes) + len(storms) - sum(passed) - failed)
+            counts = (len(writes), *passed, failed, len(writes) + len(others) - sum(passed) - failed)
             commits = sorted({entry["commit"] for entry in kills + weathered})
             rows.append((command, *map(str, counts), " ".join(commits)))
         return "\n".join("".join(f"{cell:15}" for cell in row).rstrip() for row in rows)

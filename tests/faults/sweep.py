@@ -24,8 +24,19 @@ STORMS = {
     "brief-faults": lambda seed: meddlers.Storm(meddlers.brief_faults, seed),
     "stalls": lambda seed: meddlers.Storm(meddlers.stalls, seed, share=0.05),
 }
+_TWO_AT_ONCE = "two-at-once"
 # Another job sets a command up only if that saves more time than it costs.
 _TRIALS_WORTH_A_JOB = 4
+
+
+def _others_of(command):
+    return [*STORMS, _TWO_AT_ONCE] if command == "init" else list(STORMS)
+
+
+def _make(trials, trial, seed):
+    if trial in STORMS:
+        return trials.in_storm(STORMS[trial](seed))
+    return trials.twice_at_once() if trial == _TWO_AT_ONCE else trials.killed_after(trial)
 
 
 def sample_of(writes, size, seed):
@@ -84,7 +95,7 @@ class Sweep:
     def _trials_for(self, command, writes):
         options = self._options
         self.ledger.plan(command, writes)
-        wanted = [*STORMS, *sample_of(writes, options.sample or len(writes), options.seed)]
+        wanted = [*_others_of(command), *sample_of(writes, options.sample or len(writes), options.seed)]
         wanted = [trial for trial in wanted if re.search(options.trials, trial)]
         return [trial for trial in wanted if not self.ledger.has_passed(command, trial)]
 
@@ -100,8 +111,7 @@ class Sweep:
         print(f"{command}: an undisturbed run makes {len(trials.writes)} writes", flush=True)
         while trial := self._next_trial(command, trials.writes):
             started = time.monotonic()
-            storm = STORMS.get(trial)
-            verdict = trials.in_storm(storm(self._options.seed)) if storm else trials.killed_after(trial)
+            verdict = _make(trials, trial, self._options.seed)
             if self.stopping:
                 return
             seconds = round(time.monotonic() - started)
@@ -161,7 +171,7 @@ def main():
     except KeyboardInterrupt:
         print(f"\nsweep: interrupted; the same command goes on from {options.results}", file=sys.stderr)
         sys.exit(130)
-    print(f"\n{sweep.ledger.table(options.only, STORMS)}")
+    print(f"\n{sweep.ledger.table({name: _others_of(name) for name in options.only})}")
     if not karmada_bin:
         print("KARMADA_BIN is not set, so Karmada's own components were left out.")
     if sweep.crashes:

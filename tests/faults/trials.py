@@ -1,10 +1,11 @@
 """One undisturbed run of a command, and disturbed runs that are compared with it."""
 
+import re
 import signal
 import time
 from dataclasses import dataclass
 
-from fedctl.base.errors import FedctlError
+from fedctl.base.errors import BusyError, FedctlError
 from tests.faults.meddlers import Counting, Killing
 from tests.faults.outcome import differences, outcome_of
 from tests.lab.commands import transcript
@@ -66,6 +67,16 @@ class Trials:
         return Verdict(
             ", ".join(f"{n} {name}" for name, n in sorted(storm.injected.items())) or None, problems
         )
+
+    def twice_at_once(self):
+        """One run does the work, and the other stands back with one message."""
+        earlier = self.scenario.rewind()
+        runs = [self.start(), self.start()]
+        winner, loser = sorted(map(self._await, runs), key=lambda process: process.returncode)
+        problems, errors = self._problems(winner, earlier), re.findall(r"Error: .*", loser.said[1])
+        if (loser.returncode, ["another run" in error for error in errors]) != (BusyError.exit_code, [True]):
+            problems.append(self._failure(loser) or "both runs did the work")
+        return Verdict(" ".join(errors) or "a second run", problems)
 
     def differences(self, earlier, seconds=60):
         """Those that last. Old Pods take a moment to go, and controllers to catch up."""

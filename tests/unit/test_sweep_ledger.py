@@ -19,7 +19,7 @@ def test_a_ledger_read_again_tells_passed_failed_and_untried_apart(tmp_path):
     again = Ledger(tmp_path / "results")
     passed = [again.has_passed("init", trial) for trial in ("mended", "failed", "not reached", "waiting")]
     assert passed == [True, False, False, False]
-    assert again.table(["init"], ["stalls"]).splitlines()[1].split() == ["init", *"41112", "abc"]
+    assert again.table({"init": ["stalls"]}).splitlines()[1].split() == ["init", *"41112", "abc"]
 
 
 def test_a_seed_picks_the_same_writes_in_whatever_order_they_came():
