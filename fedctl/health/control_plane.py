@@ -9,6 +9,7 @@ from fedctl.cert.expiry import SOON
 from fedctl.config import releases
 from fedctl.health.lines import REPAIR, Line
 from fedctl.init import usable
+from fedctl.kube.blips import past_a_blip
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.retry import BLIP_SECONDS
@@ -50,7 +51,7 @@ def api_services(cluster: Cluster) -> Iterator[Line]:
 
 def webhook(cluster: Cluster) -> Line:
     try:
-        called = usable.webhook_sees_trial(cluster)
+        called = past_a_blip(cluster, lambda: usable.webhook_sees_trial(cluster))
     except ApiError as error:
         return Line("APIs", "webhooks", "broken", f"a trial policy is refused: {error.message}", REPAIR)
     if not called:

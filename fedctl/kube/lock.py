@@ -25,7 +25,8 @@ RENEW_SECONDS = 5.0
 TRUSTED_SECONDS = 20.0
 PURPOSE_ANNOTATION = "fedctl.io/purpose"
 
-_RELEASE_SECONDS = 5.0
+_RELEASE_SECONDS = 8.0
+_RELEASE_TRY_SECONDS = 3.0
 _HURRIED_RELEASE_SECONDS = 0.4
 _RACES = 5
 
@@ -196,19 +197,22 @@ class Lock:
 
     def _release(self, cluster: Cluster, released: threading.Event) -> None:
         # A lease that stays behind expires by itself, so this never hides the run's own outcome.
+        path = path_of(self._ref)
         with contextlib.suppress(FedctlError):
             for _ in range(_RACES):
-                lease = cluster.get(self._ref)
                 try:
-                    if lease and _holder_of(lease) == self._identity:
+                    lease = cluster.request("GET", path, timeout=_RELEASE_TRY_SECONDS).json()
+                    if _holder_of(lease) == self._identity:
                         unchanged = {key: lease["metadata"][key] for key in ("uid", "resourceVersion")}
-                        cluster.request("DELETE", path_of(self._ref), body={"preconditions": unchanged})
+                        body = {"preconditions": unchanged}
+                        cluster.request("DELETE", path, body=body, timeout=_RELEASE_TRY_SECONDS)
                 except ApiError as error:
-                    if error.status not in (404, 409):
+                    if error.status == 409:
+                        continue
+                    if error.status != 404:
                         raise
-                else:
-                    released.set()
-                    return
+                released.set()
+                return
 
 
 def _clocks() -> tuple[float, float]:

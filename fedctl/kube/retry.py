@@ -14,6 +14,7 @@ BLIP_SECONDS = 2.5
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 0.5
 _SHORTEST_TRY_SECONDS = 1.0
+_AMPLE_TRY_SECONDS = 5.0
 # Server-side apply reports a field of the wrong name or type as a 500.
 _MALFORMED_OBJECT = "failed to create typed patch object"
 
@@ -39,7 +40,10 @@ class Backoff:
 
     def deadline_of_try(self) -> float:
         now = time.monotonic()
-        return min(now + self._timeout, max(min(self._ends, end_of_wait()), now + _SHORTEST_TRY_SECONDS))
+        # One stalled try must not use up a whole wait.
+        left = end_of_wait() - now
+        share = min(left, max(left / 2, _AMPLE_TRY_SECONDS))
+        return now + min(self._timeout, max(min(self._ends - now, share), _SHORTEST_TRY_SECONDS))
 
     def next_pause(self, retry_after: str = "") -> float | None:
         """None when time is up."""

@@ -8,13 +8,12 @@ from urllib.parse import urlencode
 import websocket
 
 from fedctl.base.objects import Ref
+from fedctl.kube.blips import past_a_blip
 from fedctl.kube.client import Cluster
-from fedctl.kube.errors import ApiError, UnreachableError
-from fedctl.kube.limits import Limit, pause
+from fedctl.kube.limits import Limit
 from fedctl.kube.paths import path_of
 from fedctl.kube.plugin import Credential
 from fedctl.kube.response import Response
-from fedctl.kube.retry import BLIP_SECONDS, Backoff, is_brief
 from fedctl.kube.transport import log
 from fedctl.kube.wire import Wire
 
@@ -32,18 +31,8 @@ def open_stream(
 
     The `kubernetes` package's own streams buffer without bound, and dial by other rules than its requests.
     """
-    backoff = Backoff(OPEN_SECONDS, BLIP_SECONDS)
     with contextlib.ExitStack() as stack:
-        while True:
-            try:
-                opened = stack.enter_context(_opened(cluster, pod, subresource, query))
-                break
-            except (ApiError, UnreachableError) as error:
-                brief = is_brief(error, answered_before=cluster.transport.answered)
-                if not brief or (seconds := backoff.next_pause()) is None:
-                    raise
-            pause(seconds, cluster.cancel)
-        yield opened
+        yield past_a_blip(cluster, lambda: stack.enter_context(_opened(cluster, pod, subresource, query)))
 
 
 @contextlib.contextmanager

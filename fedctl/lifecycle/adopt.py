@@ -25,6 +25,7 @@ from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.gate import Gate, is_ours
 from fedctl.kube.kubeconfig import parse_target
 from fedctl.kube.paths import path_of
+from fedctl.kube.retry import BLIP_SECONDS
 from fedctl.kube.target import Target
 from fedctl.kube.watch import wait_for
 from fedctl.lifecycle import survey
@@ -66,7 +67,7 @@ def _published(host: Cluster, service: Obj, addresses: list[str]) -> str:
             Target(f"https://{host_port(addresses[0], port)}", insecure=True), cancel=host.cancel
         ) as anonymous,
     ):
-        info = anonymous.request("GET", path_of(CLUSTER_INFO), timeout=3, retry_for=0).json()
+        info = anonymous.request("GET", path_of(CLUSTER_INFO), timeout=3, retry_for=BLIP_SECONDS).json()
         return (
             urlsplit(
                 parse_target(dig(info, "data", "kubeconfig", default=""), "cluster-info").server

@@ -14,6 +14,7 @@ from fedctl.kube.errors import ApiError, TlsError, UnreachableError
 from fedctl.kube.kubeconfig import parse_target
 from fedctl.kube.limits import pause
 from fedctl.kube.paths import path_of
+from fedctl.kube.retry import BLIP_SECONDS
 from fedctl.kube.target import Target
 from fedctl.manifests.control_plane import CLUSTER_INFO
 from fedctl.member.jws import is_signed_by
@@ -38,7 +39,7 @@ class Invitation:
 def _fetch(cluster: Cluster) -> dict[str, str]:
     server = cluster.target.server
     try:
-        answer = cluster.request("GET", path_of(CLUSTER_INFO), timeout=5, retry_for=0)
+        answer = cluster.request("GET", path_of(CLUSTER_INFO), timeout=5, retry_for=BLIP_SECONDS)
     except TlsError:
         raise
     except UnreachableError as error:

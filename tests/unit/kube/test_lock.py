@@ -144,3 +144,10 @@ def test_the_next_holder_removes_the_sign_of_a_run_that_died_without_the_lease(
     with Lock(cluster, "ns", "init"):
         pass
     assert list(signs.iterdir()) == []
+
+
+def test_one_stalled_request_does_not_leave_the_lease_behind(api, cluster, leases, monkeypatch):
+    monkeypatch.setattr(lock, "_RELEASE_TRY_SECONDS", 0.5)
+    with Lock(cluster, "ns", "init"):
+        api.script = [leases, stay_silent, leases]
+    assert leases.lease is None
