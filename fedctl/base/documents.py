@@ -14,6 +14,11 @@ from fedctl.base.errors import InputError
 from fedctl.base.files import user_path
 
 _LONGEST_NUMBER = 100
+_SLIPS = {
+    r"^ *\t": "indent with spaces, not tabs",
+    r"^```": "remove the ``` lines of Markdown",
+    r"\xa0": "this line or the one before has a no-break space, as text from a web page may",
+}
 
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CONSTRUCTOR = yaml.constructor.SafeConstructor()
@@ -121,6 +126,12 @@ def _json_as_yaml(text: str, source: str) -> str:
     return re.sub(rf"(?:\\\\){{1,1000}}|{foreign}", respelt, text)
 
 
+def _likely_cause(text: str, line: int) -> str:
+    """The parser's own words do not name these, and it may stumble only on the next line."""
+    near = "\n".join(text.split("\n", line + 1)[max(line - 1, 0) : line + 1])
+    return next((f"; {cause}" for sign, cause in _SLIPS.items() if re.search(sign, near, re.MULTILINE)), "")
+
+
 @contextlib.contextmanager
 def _parsing(text: str, allowance: Allowance) -> Iterator[str]:
     """Gives the text to parse if it is within the limits, and words the parser's errors."""
@@ -136,7 +147,8 @@ def _parsing(text: str, allowance: Allowance) -> Iterator[str]:
         # PyYAML's own message quotes the line, which may hold a key or a token.
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = "this anchor is already defined" if error.problem == "second occurrence" else error.problem
-        raise InputError(f"{source}{line}: not valid YAML: {problem}") from None
+        hint = _likely_cause(text, error.problem_mark.line) if error.problem_mark else ""
+        raise InputError(f"{source}{line}: not valid YAML: {problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = f", line {text.count(chr(10), 0, text.find(chr(max(error.character, 0)))) + 1}"
         raise InputError(f"{source}{line}: not valid YAML: it holds a control character") from None

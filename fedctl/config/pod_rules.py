@@ -13,6 +13,7 @@ from pydantic.alias_generators import to_camel
 
 from fedctl.config import values
 from fedctl.config.affinity import Affinity, NodeTerm, PodTerm, Requirement
+from fedctl.config.components import ETCD
 from fedctl.config.member import Agent
 from fedctl.config.model import Config
 from fedctl.config.pod import Resources
@@ -125,11 +126,11 @@ def _pod_term(term: PodTerm) -> Faults:
         yield ("matchLabelKeys",), f"{key} is in the labelSelector or in mismatchLabelKeys too"
 
 
-def _affinity(affinity: Affinity) -> Faults:
+def _affinity(affinity: Affinity, *, is_pinned: bool) -> Faults:
     if node := affinity.node_affinity:
         if required := node.required_during_scheduling_ignored_during_execution:
             at = ("nodeAffinity", _REQUIRED, "nodeSelectorTerms")
-            if not required.node_selector_terms:
+            if not (required.node_selector_terms or is_pinned):
                 yield at, "this needs at least one term"
             for index, term in enumerate(required.node_selector_terms):
                 yield from _under((*at, index), _node_term(term))
@@ -183,10 +184,11 @@ def _mentions(patch: Any, key: str | int) -> bool:
     return isinstance(patch, list) and any(_mentions(part, key) for part in patch)
 
 
-def _of_workload(settings: Workload) -> Faults:
+def _of_workload(settings: Workload, *, is_pinned: bool) -> Faults:
+    """fedctl gives a pinned Pod a node selector term of its own."""
     found = (
         *_of_any_pod(settings),
-        *_under(("affinity",), _affinity(settings.affinity)),
+        *_under(("affinity",), _affinity(settings.affinity, is_pinned=is_pinned)),
         *_under(("securityContext",), _security(settings.security_context)),
         *_annotations(("annotations",), settings.annotations),
     )
@@ -202,7 +204,8 @@ def of_control_plane(config: Config) -> Faults:
         ("components", "karmadaAPIServer", "serviceAnnotations"), server.service_annotations
     )
     for setting in dict.fromkeys(component.setting for component in config.running):
-        yield from _under(tuple(setting.split(".")), _of_workload(config.at(setting)))
+        is_pinned = setting == ETCD.setting and config.storage == "hostPath"
+        yield from _under(tuple(setting.split(".")), _of_workload(config.at(setting), is_pinned=is_pinned))
 
 
 def of_agent(agent: Agent) -> Faults:

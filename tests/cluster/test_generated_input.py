@@ -11,11 +11,11 @@ from fedctl.base.errors import InputError
 from fedctl.base.objects import Ref, digest
 from fedctl.base.parallel import map_at_once
 from fedctl.config import pod_rules
-from fedctl.config.components import SCHEDULER
+from fedctl.config.components import API_SERVER, ETCD, SCHEDULER
 from fedctl.config.init_file import as_file
 from fedctl.config.member import Member
 from fedctl.config.model import Config
-from fedctl.config.settings import get
+from fedctl.config.settings import get, put
 from fedctl.config.validation import paths
 from fedctl.init.request import read_request
 from fedctl.init.store import state_secret
@@ -121,16 +121,15 @@ def test_every_accepted_fleet_renders_agents_that_the_server_accepts(refusals, t
     assert 0.15 < sum(verdicts) / len(verdicts) < 0.9
 
 
-def test_what_the_rules_refuse_the_server_refuses_too(refusals):
-    def is_refused(section):
-        return bool(
-            refusals(
-                objects_of(SCHEDULER, Config.model_validate({"components": {"karmadaScheduler": section}}))
-            )
-        )
+@pytest.mark.parametrize("component", [ETCD, API_SERVER, SCHEDULER], ids=lambda component: component.name)
+def test_what_the_rules_refuse_the_server_refuses_too(refusals, component):
+    def verdicts(section):
+        put(settings := {}, component.setting, section)
+        config = Config.model_validate(settings)
+        return any(pod_rules.of_control_plane(config)), bool(refusals(objects_of(component, config)[-1:]))
 
-    assert not is_refused({})
-    assert [message for message, section in UNFIT.items() if not is_refused(section)] == []
+    assert verdicts({}) == (False, False)
+    assert [message for message, section in UNFIT.items() if len(set(verdicts(section))) > 1] == []
 
 
 def test_so_it_does_with_made_up_settings(refusals):
