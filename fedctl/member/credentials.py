@@ -23,6 +23,16 @@ class Credentials:
     ca_bundle: str = field(repr=False)
 
 
+def _create_unless_there(gate: Gate, wanted: Obj) -> bool:
+    try:
+        gate.create(wanted)
+    except ApiError as error:
+        if error.status != 409:
+            raise
+        return False
+    return True
+
+
 def ensure_namespace(gate: Gate, wanted: Obj) -> None:
     """One that exists keeps its labels. One that a departure is still deleting is waited for."""
     ref = Ref.of(wanted)
@@ -34,16 +44,14 @@ def ensure_namespace(gate: Gate, wanted: Obj) -> None:
     if (
         state() or poll(gate.cluster, state, timeout=90, what=f"the deleted {ref} to go", interval=0.5)
     ) == "absent":
-        try:
-            gate.create(wanted)
-        except ApiError as error:
-            if error.status != 409:
-                raise
+        _create_unless_there(gate, wanted)
 
 
 def await_token(gate: Gate, empty: Obj) -> dict[str, str]:
-    live = gate.ensure(empty)
+    return _token_in(gate, gate.ensure(empty), empty)
 
+
+def _token_in(gate: Gate, live: Obj, empty: Obj) -> dict[str, str]:
     def filled() -> Obj | None:
         found = gate.cluster.get(Ref.of(empty))
         # Kubernetes deletes a token's Secret while its cache still shows the account's predecessor.
@@ -66,10 +74,15 @@ def obtain(gate: Gate, member: Member, *, renew: bool) -> Credentials:
         # A new Secret alone would get the very same token, which is tied to the account's UID.
         map_at_once(gate.delete, [Ref.of(obj) for obj in tokens])
         map_at_once(gate.delete, [Ref.of(obj) for obj in accounts if obj["kind"] == "ServiceAccount"])
-    # A binding may be made only by someone who can see its role.
-    gate.ensure_all(obj for obj in accounts if obj["kind"] != "ClusterRoleBinding")
-    gate.ensure_all(obj for obj in accounts if obj["kind"] == "ClusterRoleBinding")
-    own, impersonator = map_at_once(lambda empty: await_token(gate, empty), tokens)
+    # In turn, since more connections cost more than they save. Kubernetes fills the Secrets meanwhile.
+    service_accounts = [obj for obj in accounts if obj["kind"] == "ServiceAccount"]
+    rights = [obj for obj in accounts if obj not in service_accounts]
+    for account in service_accounts:
+        gate.ensure(account)
+    applied = [gate.ensure(empty) for empty in tokens]
+    for right in rights:
+        gate.ensure(right)
+    own, impersonator = (_token_in(gate, live, empty) for live, empty in zip(applied, tokens, strict=True))
     return Credentials(own.get("token", ""), impersonator.get("token", ""), own.get("ca.crt", ""))
 
 
@@ -109,8 +122,11 @@ def publish(gate: Gate, member: Member, credentials: Credentials, owner: Obj | N
         name, files = entry
         wanted = secret(name, member.cluster_namespace, manifests.OWNER, files)
         # An agent may create and patch its Secrets, but not apply them.
+        wanted["metadata"]["ownerReferences"] = references
+        # Before a member has a Cluster, it seldom has Secrets.
+        if owner is None and not gate.dry_run and _create_unless_there(gate, wanted):
+            return
         if (live := gate.cluster.get(Ref.of(wanted))) is None:
-            wanted["metadata"]["ownerReferences"] = references
             gate.create(wanted)
             return
         differs = secret_text(live).get("token") != files["token"]
