@@ -9,7 +9,7 @@ from fedctl.base.objects import Ref
 from fedctl.config.releases import DEFAULT_RELEASE, Release
 
 LATEST_DEFAULTS = 2
-"""2 fits the controller manager for large fleets, and drops readiness probes that no Service reads."""
+"""2 fits the controller manager for large fleets, and drops the controllers' readiness probes."""
 
 
 def versions_of(release: Release) -> dict[str, object]:

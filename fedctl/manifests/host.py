@@ -108,6 +108,12 @@ def claims(install: Install) -> list[Ref]:
     ]
 
 
+def _has_readiness_probe(component: Component, install: Install) -> bool:
+    """A controller takes no requests, and the kubelet needs up to a second for a probe's first result."""
+    is_adjusted = "readinessProbe" in str(install.config.workload(component).patch)
+    return not component.lease or is_adjusted or install.state.defaults < 2
+
+
 def component_objects(component: Component, install: Install) -> list[Obj]:
     """Its Secrets, its Service, its disruption budget and, last, its workload."""
     config = install.config
@@ -123,8 +129,7 @@ def component_objects(component: Component, install: Install) -> list[Obj]:
         "mounts": {folder: entry["metadata"]["name"] for folder, entry in secrets.items()},
         "secrets_hash": digest([entry["data"] for entry in secrets.values()]),
         "data_folder": arguments.ETCD_DATA,
-        # Without a Service nothing depends on one, and its first result takes the kubelet up to a second.
-        "has_readiness_probe": bool(component.ports) or install.state.defaults < 2,
+        "has_readiness_probe": _has_readiness_probe(component, install),
         "exposure": config.components.api_server if component is API_SERVER else None,
         "storage_class": config.etcd.local.storage_classes_name or install.state.storage_class,
     }

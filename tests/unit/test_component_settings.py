@@ -108,6 +108,18 @@ def test_a_patch_may_not_take_away_what_fedctl_relies_on(patch, what):
         pod_of(install_with({"etcd.local.patch": patch}), "etcd")
 
 
+def test_a_controller_has_a_readiness_probe_only_if_a_patch_adjusts_it():
+    def probe(patch):
+        pod = pod_of(install_with({"components.karmadaScheduler.patch": patch}), "karmada-scheduler")
+        return pod["containers"][0].get("readinessProbe")
+
+    assert probe({}) is None
+    adjusted = probe(
+        in_pod(containers=[{"name": "karmada-scheduler", "readinessProbe": {"periodSeconds": 9}}])
+    )
+    assert (adjusted["periodSeconds"], adjusted["httpGet"]["path"]) == (9, "/healthz")
+
+
 A, B = {"name": "a"}, {"name": "b"}
 ZONE, NODE = {"topologyKey": "zone", "maxSkew": 1}, {"topologyKey": "node", "maxSkew": 1}
 

@@ -728,13 +728,6 @@ spec:
           periodSeconds: 1
           timeoutSeconds: 5
           failureThreshold: 600
-        readinessProbe:
-          httpGet:
-            path: /healthz
-            port: 10257
-            scheme: HTTPS
-          periodSeconds: 5
-          timeoutSeconds: 10
         livenessProbe:
           httpGet:
             path: /healthz
