@@ -78,6 +78,7 @@ def _print_summary(outcome: Outcome, options: Options, *, show_token: bool) -> N
         print(
             f"\nTo use it:\n\n  export KUBECONFIG={shlex.quote(str(outcome.kubeconfig))}\n  kubectl get {listed}"
         )
+        print("\nfedctl's status, backup and other upkeep still take the host's kubeconfig.")
     else:
         print("\nTo get its kubeconfig: fedctl kubeconfig")
     if outcome.token and "show-join-command" not in options.skipped:

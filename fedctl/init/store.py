@@ -140,7 +140,8 @@ class Store:
         if self.stored is None:
             raise FedctlError(
                 f"the namespace {self.namespace} has no control plane of fedctl's",
-                next_step="check --kubeconfig, --context and --namespace, or install one: fedctl init",
+                next_step="check that --kubeconfig and --context are the host's, and --namespace; "
+                "or install one: fedctl init",
             )
         config = validate(self.stored.settings).config
         return Install(self.namespace, config, self.stored.state, self.pki or Pki(), self.stored.packed_crds)
