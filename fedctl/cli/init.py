@@ -1,13 +1,12 @@
 """`fedctl init`."""
 
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from fedctl.base.errors import InputError
 from fedctl.cli import options
 from fedctl.cli.options import switch, text
+from fedctl.cli.parsing import parsed_or_noted
 
 EXAMPLES = """
   # Install, with etcd's data on one node
@@ -28,16 +27,6 @@ EXAMPLES = """
   # Later: see what one more name would change; everything else is remembered
   fedctl init --cert-external-dns karmada.example.com --dry-run
 """
-
-
-def _parsed(flag: str, parse: Callable[[Any], Any], value: Any, problems: list[str]) -> Any:
-    try:
-        return parse(value)
-    except ValueError as error:
-        problems.append(f"{flag}: {error}")
-    except InputError as error:
-        problems.append(error.cause)
-    return None
 
 
 def init(
@@ -75,12 +64,14 @@ def init(
     from fedctl.init.request import read_request
 
     problems: list[str] = []
-    form = _parsed("--output", lambda given: options.output_format(given, "yaml"), output, problems)
+    form = parsed_or_noted("--output", lambda given: options.output_format(given, "yaml"), output, problems)
     if form == "yaml" and not dry_run:
         problems.append("--output yaml needs --dry-run")
-    skipped = _parsed("--skip-phases", skipped_phases, split_commas(skip_phases or []), problems)
-    ignored = _parsed("--ignore-preflight-errors", ignored_checks, split_commas(ignore or []), problems)
-    ttl = _parsed("--token-ttl", parse_duration, token_ttl, problems)
+    skipped = parsed_or_noted("--skip-phases", skipped_phases, split_commas(skip_phases or []), problems)
+    ignored = parsed_or_noted(
+        "--ignore-preflight-errors", ignored_checks, split_commas(ignore or []), problems
+    )
+    ttl = parsed_or_noted("--token-ttl", parse_duration, token_ttl, problems)
     request = read_request(typed, split_commas(unset or []), problems, config)
 
     from fedctl.cli import init_result

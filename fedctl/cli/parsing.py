@@ -34,6 +34,15 @@ def parsed(flag: str, parse: Callable[[Any], Value], given: Any) -> Value:
         raise InputError(f"{flag}: {error}") from None
 
 
+def parsed_or_noted(flag: str, parse: Callable[[Any], Any], given: Any, problems: list[str]) -> Any:
+    """For a command that reports all its problems together. None if this value is one."""
+    try:
+        return parsed(flag, parse, given)
+    except InputError as error:
+        problems.append(error.cause)
+    return None
+
+
 def run_options(
     purpose: str, skip: list[str] | None, ignore: list[str] | None, *, dry_run: bool
 ) -> "Options":

@@ -1,5 +1,6 @@
 """`fedctl register`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from fedctl.cli import member_options as shared
 from fedctl.cli import options
 from fedctl.cli.options import switch, text
+from fedctl.cli.parsing import parsed_or_noted
 
 if TYPE_CHECKING:
     from fedctl.member.discovery import Invitation
@@ -34,12 +36,7 @@ def _invitation(
     from fedctl.init.tokens import TOKEN_FORM, Token
     from fedctl.member.discovery import Invitation
 
-    def parsed(flag: str, parse: Any, given: str) -> Any:
-        try:
-            return parse(given)
-        except ValueError as error:
-            problems.append(f"{flag}: {error}")
-
+    parsed = partial(parsed_or_noted, problems=problems)
     # A token that is nearly right is still a secret, so it is never quoted.
     parts = TOKEN_FORM.fullmatch(token.strip())
     if not token.strip():
@@ -168,7 +165,6 @@ def register(
     output: options.Output = "text",
 ) -> None:
     """Add the current cluster in pull mode, and wait until it is Ready. An agent in it dials the control plane."""
-    from functools import partial
 
     from fedctl.base.errors import InputError
     from fedctl.cli.enrolment import member_from_flags, show
