@@ -13,8 +13,12 @@ class Ledger:
     def __init__(self, path):
         self._path, self._turn = path, threading.Lock()
         self._writes, self._latest = {}, defaultdict(dict)
-        for line in path.read_text().splitlines() if path.exists() else []:
-            self._take(json.loads(line))
+
+    def _read(self):
+        """Each time anew, as several sweeps may share the file."""
+        with self._turn:
+            for line in self._path.read_text().splitlines() if self._path.exists() else []:
+                self._take(json.loads(line))
 
     def _take(self, entry):
         if "writes" in entry:
@@ -25,16 +29,17 @@ class Ledger:
     def add(self, **entry):
         with self._turn, self._path.open("a") as file:
             file.write(json.dumps(entry) + "\n")
-            self._take(entry)
 
     def plan(self, command, writes):
         self.add(command=command, writes=writes)
 
     def has_passed(self, command, trial):
+        self._read()
         return _has_passed(self._latest[command].get(trial))
 
     def table(self, others_of):
         """`others_of` names each command's trials that are not kills."""
+        self._read()
         rows = [("COMMAND", "WRITES", "KILLS PASSED", "OTHERS PASSED", "FAILED", "NOT TRIED", "COMMITS")]
         for command, others in others_of.items():
             writes, latest = self._writes.get(command, []), self._latest[command]

@@ -104,7 +104,10 @@ class Sweep:
             if self._waiting[command] is None:
                 self._waiting[command] = self._trials_for(command, writes)
                 self._turn.notify_all()
-            return self._waiting[command].pop(0) if self._waiting[command] else None
+            while self._waiting[command]:
+                if not self.ledger.has_passed(command, trial := self._waiting[command].pop(0)):
+                    return trial
+        return None
 
     def _try_until_one_fails(self, command, trials):
         """What a failed trial leaves behind would spoil the next, which therefore gets new clusters."""

@@ -1,6 +1,7 @@
 """One single-node cluster. All that is known of it is in its folder, so any process can remove it."""
 
 import shutil
+import threading
 from functools import cached_property
 from pathlib import Path
 
@@ -19,7 +20,7 @@ class Cluster(Kubectl):
         self.folder, self.name, self.desk = folder, folder.name, desk
         self.network_namespace = f"{desk}-{self.name}"
         self.is_frozen = False
-        self._process = None
+        self._process, self._going_down = None, threading.Lock()
 
     def __repr__(self):
         return f"Cluster({self.name})"
@@ -97,7 +98,7 @@ class Cluster(Kubectl):
         self.is_frozen = False
 
     def down(self):
-        with uninterrupted():
+        with uninterrupted(), self._going_down:
             if self._process:
                 self._process.kill()
                 self._process.communicate()
