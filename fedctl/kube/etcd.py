@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj
+from fedctl.kube.blips import past_a_blip
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import TlsError, UnreachableError
 from fedctl.kube.limits import Limit
@@ -49,8 +50,12 @@ class Etcd:
 
     def snapshot(self) -> tuple[int, Iterator[bytes]]:
         """Its size and its bytes. Their end raises unless they match the digest that etcd appends."""
-        messages = self._messages()
-        first = next(messages, {})
+
+        def begin() -> tuple[Obj, Iterator[Obj]]:
+            messages = self._messages()
+            return next(messages, {}), messages
+
+        first, messages = past_a_blip(self._gateway, begin)
         head = base64.b64decode(first.get("blob", ""))
         size = len(head) + int(first.get("remaining_bytes", 0)) + _DIGEST_BYTES
 
@@ -84,6 +89,8 @@ def open_etcd(
         Tunnel(host, namespace, lambda: pod, _PORT) as tunnel,
         Cluster(replace(credentials, server=f"https://127.0.0.1:{tunnel.port}"), pod, cancel) as gateway,
     ):
+        # The address is the tunnel's own, so a connection that fails was not misdirected, and is worth a retry.
+        gateway.transport.answered = True
         try:
             yield Etcd(gateway)
         except UnreachableError as error:

@@ -3,7 +3,9 @@
 import pytest
 
 from fedctl.health import control_plane
-from fedctl.kube import retry
+from fedctl.kube import dial, retry
+from fedctl.kube.errors import UnreachableError
+from fedctl.kube.etcd import open_etcd
 from fedctl.kube.watch import poll
 from fedctl.member import discovery
 from tests.unit.kube.stand_ins import answer, hang_up, refuse, stay_silent
@@ -29,3 +31,13 @@ def test_one_stalled_request_does_not_use_up_a_wait(api, cluster, monkeypatch):
     monkeypatch.setattr(retry, "_AMPLE_TRY_SECONDS", 0)
     api.script = [stay_silent, answer({"a": 1})]
     assert poll(cluster, lambda: cluster.request("GET", "/").json(), timeout=3, what="it") == {"a": 1}
+
+
+def test_a_backup_asks_again_for_a_port_forward_that_stalls(api, cluster, monkeypatch):
+    monkeypatch.setattr(dial, "CONNECT_SECONDS", 1)
+    api.script = [stay_silent, refuse(403, message="the second answer")]
+    with (
+        pytest.raises(UnreachableError, match="the second answer"),
+        open_etcd(cluster, "ns", "etcd-0", cluster.target, cluster.cancel) as etcd,
+    ):
+        etcd.snapshot()
