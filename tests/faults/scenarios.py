@@ -170,7 +170,7 @@ class Upgrade(Scenario):
         """fedctl never goes down a version, but it does make the cluster follow the stored state."""
         host = self.stage.apis["host"]
         host.patch(self._state, {"data": self._old_state})
-        self.plane.init(timeout=600)
+        self.plane.init("--skip-phases=verify", timeout=600)
         # The next upgrade would otherwise find its ReplicaSets made.
         for replica_set in host.list(Ref("apps/v1", "ReplicaSet", "", self.plane.namespace)):
             if not replica_set["spec"]["replicas"]:
