@@ -3,6 +3,7 @@
 import shutil
 
 from fedctl.base.objects import Ref, dig
+from fedctl.manifests.member import agent_lease
 from tests.faults.outcome import identities
 from tests.faults.stage import NO_ELECTION
 from tests.lab.waiting import eventually
@@ -102,6 +103,7 @@ class Register(Scenario):
         with self.stage.control_plane() as api:
             for request in api.list(Ref("certificates.k8s.io/v1", "CertificateSigningRequest")):
                 api.delete(Ref.of(request))
+            assert api.get(agent_lease(MEMBER)) is None, "unregister left the agent's Lease"
         return super().rewind()
 
 

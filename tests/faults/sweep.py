@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 import traceback
+from collections import Counter
 from pathlib import Path
 
 from tests.faults import meddlers
@@ -42,6 +43,16 @@ def _make(trials, trial, seed):
 def sample_of(writes, size, seed):
     """Sorted first, since the order of writes is not the same in every run."""
     return random.Random(seed).sample(sorted(writes), min(size, len(writes)))
+
+
+def _unlike_first(writes):
+    """One write to each collection before a second to any, so that a sweep that is cut short tells the most."""
+    earlier, turns = Counter(), {}
+    for write in writes:
+        collection = write.rpartition("/")[0]
+        turns[write] = earlier[collection]
+        earlier[collection] += 1
+    return sorted(writes, key=turns.get)
 
 
 class Sweep:
@@ -95,7 +106,8 @@ class Sweep:
     def _trials_for(self, command, writes):
         options = self._options
         self.ledger.plan(command, writes)
-        wanted = [*_others_of(command), *sample_of(writes, options.sample or len(writes), options.seed)]
+        chosen = sample_of(writes, options.sample or len(writes), options.seed)
+        wanted = [*_others_of(command), *_unlike_first(chosen)]
         wanted = [trial for trial in wanted if re.search(options.trials, trial)]
         return [trial for trial in wanted if not self.ledger.has_passed(command, trial)]
 
