@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tests.faults.messages import answer, status_of
 
+LOCAL_FILES = "local files"
 _RANDOM_SUFFIX = re.compile(r"(?<=-)[0-9a-f]{8}\b|(?<=bootstrap-token-)\w{6}")
 
 
@@ -19,8 +20,9 @@ class Counting:
     Phases run side by side, so a write's place differs from run to run. Its name does not.
     """
 
-    def __init__(self, home):
-        self.writes, self._times = [], Counter()
+    def __init__(self, home, earlier=()):
+        """The numbering goes on from the `earlier` writes."""
+        self.writes, self._times = [], Counter(write.rpartition(" #")[0] for write in earlier)
         self._home, self._turn = home, threading.Lock()
         self._files = self._look_at_files()
 
@@ -52,7 +54,7 @@ class Counting:
         """What fedctl has written to disk since its last request to write counts as one write more."""
         earlier, self._files = self._files, self._look_at_files()
         if self._files - earlier:
-            self._note("local files", exchange)
+            self._note(LOCAL_FILES, exchange)
 
     def _admit(self, exchange):
         pass
@@ -64,20 +66,20 @@ class Counting:
 
 
 class Killing(Counting):
-    """SIGKILL once the server has taken that write, before fedctl hears so. No later write gets through."""
+    """SIGKILL once the server has taken one of these writes, before fedctl hears so. No later write gets through."""
 
-    def __init__(self, home, write):
-        super().__init__(home)
-        self._fatal, self.victim = write, None
+    def __init__(self, home, *fatal, earlier=()):
+        super().__init__(home, earlier)
+        self._fatal, self.victim = set(fatal), None
 
     def _admit(self, exchange):
-        if self._fatal in self.writes:
+        if self._fatal.intersection(self.writes):
             exchange.reset()
 
     def _note(self, write, exchange):
         self._admit(exchange)
         super()._note(write, exchange)
-        if self._fatal in self.writes:
+        if self._fatal.intersection(self.writes):
             self.victim.kill()
             exchange.reset()
 

@@ -103,7 +103,8 @@ class Register(Scenario):
         with self.stage.control_plane() as api:
             for request in api.list(Ref("certificates.k8s.io/v1", "CertificateSigningRequest")):
                 api.delete(Ref.of(request))
-            assert api.get(agent_lease(MEMBER)) is None, "unregister left the agent's Lease"
+            # An agent may not delete its Lease, and the next one would wait for it.
+            api.delete(agent_lease(MEMBER))
         return super().rewind()
 
 

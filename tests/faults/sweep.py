@@ -25,18 +25,20 @@ STORMS = {
     "brief-faults": lambda seed: meddlers.Storm(meddlers.brief_faults, seed),
     "stalls": lambda seed: meddlers.Storm(meddlers.stalls, seed, share=0.05),
 }
-_TWO_AT_ONCE = "two-at-once"
+_KILLS_IN_A_ROW, _TWO_AT_ONCE = "kills-in-a-row", "two-at-once"
 # Another job sets a command up only if that saves more time than it costs.
 _TRIALS_WORTH_A_JOB = 4
 
 
 def _others_of(command):
-    return [*STORMS, _TWO_AT_ONCE] if command == "init" else list(STORMS)
+    return [_KILLS_IN_A_ROW, *STORMS, *([_TWO_AT_ONCE] if command == "init" else [])]
 
 
 def _make(trials, trial, seed):
     if trial in STORMS:
         return trials.in_storm(STORMS[trial](seed))
+    if trial == _KILLS_IN_A_ROW:
+        return trials.killed_time_after_time()
     return trials.twice_at_once() if trial == _TWO_AT_ONCE else trials.killed_after(trial)
 
 

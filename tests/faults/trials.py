@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 
 from fedctl.base.errors import BusyError, FedctlError
-from tests.faults.meddlers import Counting, Killing
+from tests.faults.meddlers import LOCAL_FILES, Counting, Killing
 from tests.faults.outcome import differences, outcome_of
 from tests.lab.commands import transcript
 from tests.lab.waiting import eventually
@@ -59,6 +59,24 @@ class Trials:
         if authority not in (None, self.stage.stored_authority()):
             problems.append("replaced: the CA that was stored before the kill")
         return Verdict(f"SIGKILL at write {len(killing.writes)}", problems)
+
+    def killed_time_after_time(self):
+        """Each run goes on from the last, and is killed at the first write at which none was killed yet."""
+        earlier, made, authorities = self.scenario.rewind(), [], set()
+        # Every run writes its life sign, so local files cannot be told apart here.
+        left = (requests := {write for write in self.writes if not write.startswith(LOCAL_FILES)}).copy()
+        while True:
+            killing = Killing(self.stage.fedctl.home, *left, earlier=made)
+            run = self.run_through(killing)
+            authorities.add(self.stage.stored_authority())
+            if run.returncode != -signal.SIGKILL:
+                break
+            made += killing.writes
+            left.remove(made[-1])
+        problems = self._problems(run, earlier)
+        if len(authorities - {None}) > 1:
+            problems.append("replaced: the CA that was stored before a kill")
+        return Verdict(f"{len(requests - left)} kills in a row; none at {sorted(left)}", problems)
 
     def in_storm(self, storm):
         """The one run must succeed: no fault outlasts a retry."""
