@@ -127,10 +127,12 @@ def expire(exchange):
 class Storm:
     """Fails a share of the requests, but never the same one twice running, so a retry always suffices.
 
-    `faults` gives a request's possible faults with their weights.
+    `faults` gives a request's possible faults with their weights. Threads may send like requests side by side,
+    and one's success lets the other's retry fail. Where a second fault would be one too many, give `once`.
     """
 
-    def __init__(self, faults, seed, share=1.0):
+    def __init__(self, faults, seed, share=1.0, *, once=False):
+        self._once = once
         self.injected = Counter()
         self._faults, self._share, self._random = faults, share, random.Random(seed)
         self._failed_last = set()
@@ -145,7 +147,8 @@ class Storm:
         with self._turn:
             faults = self._faults(request)
             if which in self._failed_last or not faults or self._random.random() >= self._share:
-                self._failed_last.discard(which)
+                if not self._once:
+                    self._failed_last.discard(which)
                 return None
             self._failed_last.add(which)
             # Each kind comes once before chance decides, so that even a short run meets them all.

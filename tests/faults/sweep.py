@@ -23,7 +23,7 @@ from tests.support import old_release
 STORMS = {
     "lost-answers": lambda seed: meddlers.Storm(meddlers.lost_answers, seed),
     "brief-faults": lambda seed: meddlers.Storm(meddlers.brief_faults, seed),
-    "stalls": lambda seed: meddlers.Storm(meddlers.stalls, seed, share=0.05),
+    "stalls": lambda seed: meddlers.Storm(meddlers.stalls, seed, share=0.05, once=True),
 }
 _KILLS_IN_A_ROW, _TWO_AT_ONCE = "kills-in-a-row", "two-at-once"
 # Another job sets a command up only if that saves more time than it costs.
