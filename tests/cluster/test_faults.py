@@ -50,7 +50,9 @@ def test_one_init_comes_through_every_kind_of_brief_fault(trials_of):
 @pytest.mark.parametrize("command", ["init", "renew", "restore", "upgrade"])
 def test_a_killed_run_and_the_next_end_as_an_undisturbed_one(trials_of, command):
     trials = trials_of(command)
-    (write,) = sample_of(trials.writes, 1, SEED)
+    # How local files fall between the requests depends on timing.
+    requests = [write for write in trials.writes if not write.startswith(meddlers.LOCAL_FILES)]
+    (write,) = sample_of(requests, 1, SEED)
     verdict = trials.killed_after(write)
     assert (bool(verdict.disturbance), verdict.problems) == (True, []), write
 
