@@ -38,8 +38,9 @@ PHASES = (
     Phase("rbac", "Create the namespaces and the components' roles", (_API,)),
     Phase(_AGGREGATED, "Start the aggregated API server and register the Cluster API", ("rbac",)),
     Phase("crds", "Install the CRDs", ("rbac",)),
-    # Nothing waits for it but the token, and earlier it would take the API server's time from the CRDs.
-    Phase(_KUBE, "Start kube-controller-manager", ("crds",)),
+    # Only the token waits for it. Earlier it would slow the CRDs, and its Service would use up the one update
+    # a second in which kube-proxy could route to the aggregated API server.
+    Phase(_KUBE, "Start kube-controller-manager", (_AGGREGATED, "crds")),
     Phase("webhooks", "Register the admission webhooks", ("rbac",)),
     Phase("cluster-info", "Publish cluster-info and the roles for registering", ("rbac",)),
     Phase(_SCHEDULER, "Start the scheduler", (_AGGREGATED, "crds")),
