@@ -1,9 +1,8 @@
 """How each program is asked for the same work."""
 
 import json
-import sys
 
-from benchmarks.scale.cost import LAUNCHER, Cost, MeteredFedctl
+from benchmarks.scale.cost import Metered, MeteredFedctl
 from fedctl.base.parallel import map_at_once
 from tests.lab.programs import Karmadactl
 from tests.support.enrolment import Line
@@ -11,16 +10,12 @@ from tests.support.enrolment import Line
 JOINS_AT_A_TIME = 10
 
 
-class MeteredKarmadactl(Karmadactl):
+class MeteredKarmadactl(Metered, Karmadactl):
     def command(self, args):
         """Metered inside its fence, which is no part of its time."""
         words = super().command(args)
         start = words.index(self._program)
-        return [*words[:start], sys.executable, "-S", "-c", LAUNCHER, self.home / "cost", *words[start:]]
-
-    @property
-    def last_cost(self):
-        return Cost(*map(float, (self.home / "cost").read_text().split()))
+        return [*words[:start], *self.launcher, *words[start:]]
 
 
 class Contestant:

@@ -31,10 +31,18 @@ def typical(costs):
     return Cost(statistics.median(seconds), max(megabytes))
 
 
-class MeteredFedctl(Fedctl):
-    def command(self, args):
-        return [sys.executable, "-S", "-c", LAUNCHER, self.home / "cost", *super().command(args)]
+class Metered:
+    """For a Program that is started through the launcher."""
+
+    @property
+    def launcher(self):
+        return [sys.executable, "-S", "-c", LAUNCHER, self.home / "cost"]
 
     @property
     def last_cost(self):
         return Cost(*map(float, (self.home / "cost").read_text().split()))
+
+
+class MeteredFedctl(Metered, Fedctl):
+    def command(self, args):
+        return [*self.launcher, *super().command(args)]

@@ -4,7 +4,6 @@ import contextlib
 import socket
 import socketserver
 import struct
-import threading
 import traceback
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from fedctl.config.components import API_PORT
 from tests.faults import authorities, port_forward
 from tests.faults.messages import Head, Link, Request, body_pieces, readable
 from tests.lab.network import DESK_IP
+from tests.support.relay import BackgroundServer
 
 _CONNECT_SECONDS = 5
 _UPLOAD_SUCCEEDED = b'"status":"Success"'
@@ -106,10 +106,9 @@ class _Tunnel(socketserver.BaseRequestHandler):
                 self.server.converse(server, self.request, onward)
 
 
-class FaultProxy(socketserver.ThreadingTCPServer):
+class FaultProxy(BackgroundServer):
     """It leads to the given servers alone. `meddler` is called with each Exchange, from many threads."""
 
-    daemon_threads = True
     request_queue_size = 128
 
     def __init__(self, meddler, control_plane, *clusters):
@@ -132,11 +131,6 @@ class FaultProxy(socketserver.ThreadingTCPServer):
         """To fedctl a bug here looks like one more reset, so it would go unnoticed."""
         self._own_faults.append(traceback.format_exc())
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
     def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+        super().__exit__()
         assert not self._own_faults, self._own_faults[0]

@@ -27,15 +27,10 @@ class _Handler(socketserver.StreamRequestHandler):
             _shuttle(self.request, onward)
 
 
-class Relay(socketserver.ThreadingTCPServer):
-    """Whatever a client asks for, it leads to `destination` alone."""
+class BackgroundServer(socketserver.ThreadingTCPServer):
+    """It serves for as long as its `with` block lasts."""
 
     daemon_threads = True
-
-    def __init__(self, ip, destination, *, is_proxy=False):
-        super().__init__((ip, 0), _Handler)
-        self.destination, self.is_proxy, self.asked_for = destination, is_proxy, []
-        self.address = f"{ip}:{self.server_address[1]}"
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -44,3 +39,12 @@ class Relay(socketserver.ThreadingTCPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+
+class Relay(BackgroundServer):
+    """Whatever a client asks for, it leads to `destination` alone."""
+
+    def __init__(self, ip, destination, *, is_proxy=False):
+        super().__init__((ip, 0), _Handler)
+        self.destination, self.is_proxy, self.asked_for = destination, is_proxy, []
+        self.address = f"{ip}:{self.server_address[1]}"
