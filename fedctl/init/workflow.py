@@ -53,11 +53,7 @@ def create_namespace(gate: Gate, install: Install) -> list[Obj]:
     wanted = manifests.namespace(install)
     if gate.cluster.get(Ref.of(wanted)):
         return []
-    try:
-        gate.create(wanted)
-    except ApiError as error:
-        if error.status != 409:
-            raise
+    gate.create_unless_there(wanted)
     return [wanted]
 
 

@@ -7,6 +7,7 @@ from fedctl.base.changes import Action, Change, contains, differences
 from fedctl.base.objects import FIELD_MANAGER, MANAGED_BY_LABEL, Obj, Ref, dig, digest, labels_of
 from fedctl.base.parallel import map_at_once
 from fedctl.kube.client import Cluster
+from fedctl.kube.errors import ApiError
 
 APPLIED = "fedctl.io/applied"
 """A hash of what was last applied. It tells a changed setting from someone's edit, and shows a removed field."""
@@ -85,6 +86,16 @@ class Gate:
         made = self.cluster.create(obj) if self._may_write() else obj
         self.record("created", Ref.of(made))
         return made
+
+    def create_unless_there(self, obj: Obj) -> bool:
+        """False if one of that name exists."""
+        try:
+            self.create(obj)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            return False
+        return True
 
     def replace(self, before: Obj, after: Obj) -> Obj:
         """Fails with a conflict if the object is no longer `before`."""

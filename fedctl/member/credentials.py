@@ -6,7 +6,6 @@ from fedctl.base.objects import Obj, Ref, dig, encode, secret_text
 from fedctl.base.parallel import map_at_once
 from fedctl.config.member import Member
 from fedctl.kube.client import Cluster
-from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll
 from fedctl.manifests import member as manifests
@@ -23,16 +22,6 @@ class Credentials:
     ca_bundle: str = field(repr=False)
 
 
-def _create_unless_there(gate: Gate, wanted: Obj) -> bool:
-    try:
-        gate.create(wanted)
-    except ApiError as error:
-        if error.status != 409:
-            raise
-        return False
-    return True
-
-
 def ensure_namespace(gate: Gate, wanted: Obj) -> None:
     """One that exists keeps its labels. One that a departure is still deleting is waited for."""
     ref = Ref.of(wanted)
@@ -44,7 +33,7 @@ def ensure_namespace(gate: Gate, wanted: Obj) -> None:
     if (
         state() or poll(gate.cluster, state, timeout=90, what=f"the deleted {ref} to go", interval=0.5)
     ) == "absent":
-        _create_unless_there(gate, wanted)
+        gate.create_unless_there(wanted)
 
 
 def await_token(gate: Gate, empty: Obj) -> dict[str, str]:
@@ -121,11 +110,11 @@ def publish(gate: Gate, member: Member, credentials: Credentials, owner: Obj | N
     def put(entry: tuple[str, dict[str, str]]) -> None:
         name, files = entry
         wanted = secret(name, member.cluster_namespace, manifests.OWNER, files)
-        # An agent may create and patch its Secrets, but not apply them.
         wanted["metadata"]["ownerReferences"] = references
         # Before a member has a Cluster, it seldom has Secrets.
-        if owner is None and not gate.dry_run and _create_unless_there(gate, wanted):
+        if owner is None and not gate.dry_run and gate.create_unless_there(wanted):
             return
+        # An agent may create and patch its Secrets, but not apply them.
         if (live := gate.cluster.get(Ref.of(wanted))) is None:
             gate.create(wanted)
             return
