@@ -146,6 +146,11 @@ class Storm:
         which = (request.server, request.method, request.path, request.is_watch, request.body)
         with self._turn:
             faults = self._faults(request)
+            # A run has so few watches that chance could spare them all.
+            if expire in faults and expire.__name__ not in self.injected:
+                self._failed_last.add(which)
+                self.injected[expire.__name__] += 1
+                return expire
             if which in self._failed_last or not faults or self._random.random() >= self._share:
                 if not self._once:
                     self._failed_last.discard(which)
