@@ -146,7 +146,9 @@ def _controller(component: Component, install: Install) -> Arguments:
 
 def _controller_manager(install: Install) -> Arguments:
     # All its controllers share one limit. At Karmada's 40 requests a second, each new member takes half a second.
-    for_fleets = {"kube-api-qps": "200", "kube-api-burst": "300", "concurrent-cluster-syncs": "50"}
+    for_fleets = {"kube-api-qps": "200", "kube-api-burst": "300", "concurrent-cluster-syncs": "100"}
+    # A new member is requeued several times, and past a burst of 100 only ten requeues a second go through.
+    for_fleets["rate-limiter-bucket-size"] = "1000"
     own = for_fleets if install.state.defaults >= 2 else {}
     return _controller(components.CONTROLLER_MANAGER, install) | own
 

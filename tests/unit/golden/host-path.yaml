@@ -963,7 +963,8 @@ spec:
         - --leader-elect-resource-namespace=karmada-system
         - --kube-api-qps=200
         - --kube-api-burst=300
-        - --concurrent-cluster-syncs=50
+        - --concurrent-cluster-syncs=100
+        - --rate-limiter-bucket-size=1000
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false
