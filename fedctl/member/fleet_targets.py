@@ -1,7 +1,8 @@
 """From a fleet file to the clusters that it means, with all that is wrong found before anything is changed."""
 
+import contextlib
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from fedctl.base.errors import FedctlError, InputError
 from fedctl.base.parallel import map_at_once
@@ -13,15 +14,20 @@ from fedctl.kube.kubeconfig import load_target
 from fedctl.kube.target import Target
 from fedctl.member import standing
 
+_KEPT_CONNECTIONS = 128
+"""Half the files that macOS lets a process open."""
+
 
 @dataclass(frozen=True)
 class Candidate:
     member: Member
     place: str
     target: Target
+    kept: list[Cluster] = field(default_factory=list, compare=False, repr=False)
+    """A connection that is open already. A second would cost a handshake, and perhaps a credential plugin's run."""
 
     def connect(self) -> Cluster:
-        return Cluster(self.target, f"member {self.member.name}")
+        return self.kept.pop() if self.kept else Cluster(self.target, f"member {self.member.name}")
 
 
 def _candidate(entry: Entry) -> Candidate:
@@ -62,10 +68,14 @@ def load_candidates(path: str) -> list[Candidate]:
     return candidates
 
 
-def _identity(candidate: Candidate) -> str | FedctlError:
+def _identity(candidate: Candidate, *, keep: bool) -> str | FedctlError:
     try:
-        with candidate.connect() as cluster:
-            return standing.identity_of(cluster)
+        with contextlib.ExitStack() as closing:
+            identity = standing.identity_of(cluster := closing.enter_context(candidate.connect()))
+            if keep:
+                closing.pop_all()
+                candidate.kept.append(cluster)
+            return identity
     except FedctlError as error:
         error.left = error.left or "nothing was changed for this member"
         return error
@@ -73,7 +83,10 @@ def _identity(candidate: Candidate) -> str | FedctlError:
 
 def call_on(candidates: list[Candidate], parallel: int) -> dict[str, FedctlError]:
     """Refuse two entries that lead to one cluster. The result says, by name, why some did not answer."""
-    answers = list(zip(map_at_once(_identity, candidates, parallel), candidates, strict=True))
+    identities = map_at_once(
+        lambda entry: _identity(entry[1], keep=entry[0] < _KEPT_CONNECTIONS), enumerate(candidates), parallel
+    )
+    answers = list(zip(identities, candidates, strict=True))
     if twins := _twins((pair for pair in answers if isinstance(pair[0], str)), "is the same cluster as"):
         error = InputError.of(twins)
         error.left = "nothing was changed"
