@@ -37,9 +37,9 @@ PHASES = (
     Phase("kubeconfig", "Write the administrator's kubeconfig", (_API,)),
     Phase("rbac", "Create the namespaces and the components' roles", (_API,)),
     Phase(_AGGREGATED, "Start the aggregated API server and register the Cluster API", ("rbac",)),
-    Phase("crds", "Install the CRDs", ("rbac",)),
-    # Only the token waits for it. Earlier it would slow the CRDs, and its Service would use up the one update
-    # a second in which kube-proxy could route to the aggregated API server.
+    Phase("crds", "Install the CRDs", (_API,)),
+    # Only the token waits for it. Earlier it would slow the aggregated API server's start, and its Service would
+    # use up the one update a second in which kube-proxy could route to that server.
     Phase(_KUBE, "Start kube-controller-manager", (_AGGREGATED, "crds")),
     Phase("webhooks", "Register the admission webhooks", ("rbac",)),
     Phase("cluster-info", "Publish cluster-info and the roles for registering", ("rbac",)),

@@ -52,20 +52,23 @@ def _await_answer(cluster: Cluster, seconds: float) -> None:
     poll(cluster, attempt, timeout=seconds, what=cluster.target.server, interval=0.05)
 
 
-@contextlib.contextmanager
-def connect(host: Cluster, install: Install, reporter: Reporter) -> Iterator[Cluster]:
+def admin_target(install: Install) -> Target:
     pki = with_valid_admin(install).pki
-    target = Target(
+    return Target(
         install.server,
         ca_pem=pki.require("ca.crt"),
         cert_pem=pki[f"{ADMIN}.crt"],
         key_pem=pki[f"{ADMIN}.key"],
     )
+
+
+@contextlib.contextmanager
+def connect(host: Cluster, install: Install, reporter: Reporter) -> Iterator[Cluster]:
     server = install.config.components.api_server
     if server.networking.service_type == "ClusterIP" and not server.advertise_address:
         # That only the host's API leads there is no news.
         reporter = Reporter()
-    with reach(host, install.namespace, target, reporter) as control_plane:
+    with reach(host, install.namespace, admin_target(install), reporter) as control_plane:
         yield control_plane
 
 

@@ -12,6 +12,7 @@ from fedctl.check.checks import Finding, enforce
 from fedctl.init import access, etcd_data
 from fedctl.init.store import Store
 from fedctl.init.tokens import Token
+from fedctl.kube.client import Cluster
 from fedctl.kube.errors import UnreachableError
 from fedctl.kube.gate import Gate
 from fedctl.manifests.blueprint import Blueprint
@@ -45,6 +46,10 @@ class Run:
         self.reporter = reporter
         self.token: Token | None = None
         self.resources = contextlib.ExitStack()
+        self.unblocked: dict[str, threading.Event] = {}
+        """For each phase, set once those that need it may begin: at its end, unless it says so earlier."""
+        self.is_ahead_of_api_server = False
+        """The API server has answered at its own address, and its Pod may not be ready yet."""
         self._control_plane: Gate | None = None
         self._out_of_reach = False
         self._connecting = threading.Lock()
@@ -73,7 +78,11 @@ class Run:
         with self._connecting:
             if self._control_plane is None:
                 reporter = Reporter() if self.install.state.is_closed else self.reporter
-                connection = access.connect(self.host.cluster, self.install, reporter)
+                connection: contextlib.AbstractContextManager[Cluster] = (
+                    Cluster(access.admin_target(self.install), access.NAME, self.host.cluster.cancel)
+                    if self.is_ahead_of_api_server
+                    else access.connect(self.host.cluster, self.install, reporter)
+                )
                 gate = self.host.to(self.resources.enter_context(connection))
                 findings = [
                     Finding("EtcdData", p) for p in etcd_data.marker_problems(gate.cluster, self.install)

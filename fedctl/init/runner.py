@@ -14,13 +14,15 @@ def run_phases(run: Run) -> None:
     """The first failure stops the other phases, and is raised once they have stopped."""
     phases = [phase for phase in PHASES if phase.name in STEPS]
     finished: dict[str, Future[None]] = {phase.name: Future() for phase in phases}
+    run.unblocked = {phase.name: threading.Event() for phase in phases}
     failures: list[BaseException] = []
     idle = {"etcd", "addons"} - set(map(phase_of, run.install.config.running))
     cancel = run.host.cluster.cancel
 
     def perform(phase: Phase) -> None:
         try:
-            wait([finished[name] for name in phase.needs])
+            for name in phase.needs:
+                run.unblocked[name].wait()
             if not (cancel.is_set() or phase.name in idle or phase.name in run.options.skipped):
                 # A dry run starts nothing, so it has no progress to tell.
                 with (Reporter() if run.options.dry_run else run.reporter).task(phase.name):
@@ -33,6 +35,7 @@ def run_phases(run: Run) -> None:
             failures.append(error)
             cancel.set()
         finally:
+            run.unblocked[phase.name].set()
             finished[phase.name].set_result(None)
 
     for phase in phases:

@@ -9,11 +9,11 @@ from fedctl.check.rollout import wait_for_rollout
 from fedctl.config import components
 from fedctl.config.components import Component
 from fedctl.config.phases import phase_of
-from fedctl.init import local_files, registration, tokens, usable
+from fedctl.init import first_start, local_files, registration, tokens, usable
 from fedctl.init.etcd_access import etcd_pods
 from fedctl.init.run import Run
 from fedctl.init.store import crds_of
-from fedctl.kube.watch import poll, wait_for
+from fedctl.kube.watch import wait_for
 from fedctl.manifests import control_plane
 
 
@@ -62,24 +62,43 @@ def _await_etcd_address(run: Run) -> None:
 
 
 def _api_server(run: Run) -> None:
-    _start(run, components.API_SERVER, once=lambda: _await_etcd_address(run))
-    run.control_plane_if_running()
+    component, once = components.API_SERVER, partial(_await_etcd_address, run)
+    if first_start.applies_to(component, run):
+
+        def connect(early: bool) -> None:
+            run.is_ahead_of_api_server = early
+            run.control_plane()
+
+        first_start.start(run, component, once, use=connect)
+    else:
+        _start(run, component, once)
+        run.control_plane_if_running()
 
 
 def _rbac(run: Run) -> None:
     run.ensure_inside(run.blueprint.namespaces)
     run.ensure_inside(run.blueprint.rbac)
+    if run.is_ahead_of_api_server:
+        first_start.await_readyz(run.control_plane().cluster, run.timeout)
 
 
-def _aggregated_api_server(run: Run) -> None:
+def _register_cluster_api(run: Run) -> None:
     service, api_service = run.blueprint.api_services[components.AGGREGATED_API_SERVER]
-    _start(run, components.AGGREGATED_API_SERVER)
     # An APIService that is registered before it answers breaks discovery, and is retried ever more slowly.
     run.ensure_inside([service])
     run.ensure_inside([api_service])
     if not run.options.dry_run:
         usable.await_cluster_api(run.control_plane().cluster, Ref.of(api_service), run.timeout)
         run.record(served_clusters=True)
+
+
+def _aggregated_api_server(run: Run) -> None:
+    component = components.AGGREGATED_API_SERVER
+    if first_start.applies_to(component, run):
+        first_start.start(run, component, once=lambda: None, use=lambda _: _register_cluster_api(run))
+    else:
+        _start(run, component)
+        _register_cluster_api(run)
 
 
 def _addon(run: Run, component: Component) -> None:
@@ -101,18 +120,17 @@ def _addons(run: Run) -> None:
 
 
 def _crds(run: Run) -> None:
-    applied = run.ensure_inside(control_plane.definitions(run.install, crds_of(run.install)))
+    # For five seconds after a kind is established the server holds back its objects, and `verify` makes one.
+    tried = control_plane.trial_policy()["kind"]
+    definitions = control_plane.definitions(run.install, crds_of(run.install))
+    applied = run.ensure_inside([entry for entry in definitions if entry["spec"]["names"]["kind"] == tried])
+    applied += run.ensure_inside([entry for entry in definitions if entry["spec"]["names"]["kind"] != tried])
     if run.options.dry_run:
         return
     cluster = run.control_plane().cluster
     for definition in applied:
         if not holds(definition, "Established"):
-            ref = Ref.of(definition)
-
-            def established(ref: Ref = ref) -> bool | None:
-                return holds(cluster.get(ref), "Established") or None
-
-            poll(cluster, established, timeout=run.timeout, what=f"{ref} to be established")
+            usable.await_served(cluster, definition, run.timeout)
 
 
 def _cluster_info(run: Run) -> None:

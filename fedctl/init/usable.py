@@ -32,6 +32,25 @@ def await_cluster_api(cluster: Cluster, api_service: Ref, timeout: float | None)
         raise
 
 
+def await_served(cluster: Cluster, definition: Obj, timeout: float | None) -> None:
+    """Until discovery shows the kind, which follows its being established, and it can be listed."""
+    spec, plural = definition["spec"], definition["spec"]["names"]["plural"]
+    served = [version for version in spec["versions"] if version["served"]]
+    if not served:
+        return
+    path = f"/apis/{spec['group']}/{max(served, key=lambda version: bool(version['storage']))['name']}"
+
+    def attempt() -> object:
+        if plural not in (
+            entry["name"] for entry in cluster.request("GET", path, retry_for=0).json()["resources"]
+        ):
+            return None
+        # The first list starts the server's cache of the kind; a controller that had to would wait for a second.
+        return cluster.request("GET", f"{path}/{plural}", query={"limit": "1"}, retry_for=0)
+
+    poll(cluster, attempt, timeout=timeout, what=f"{Ref.of(definition)} to be established")
+
+
 def await_available(cluster: Cluster, api_service: Ref, timeout: float | None) -> None:
     try:
         wait_for(
