@@ -16,48 +16,24 @@ from fedctl.config import components
 from fedctl.config.components import Component
 from fedctl.config.phases import phase_of
 from fedctl.init import access
-from fedctl.init.run import Run
+from fedctl.init.run import Options, Run
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll, wait_for
+from fedctl.manifests.control_plane import MARKER
 from fedctl.manifests.install import Install
 
 # These take the API server two seconds, mostly idle. The CRDs need neither; the phase `rbac` waits for them.
 _LATE_HOOKS = ("rbac/bootstrap-roles", "scheduling/bootstrap-system-priority-classes")
 
 
-def applies_to(component: Component, run: Run) -> bool:
-    install = run.install
-    has_served = (
-        install.state.holds_data if component is components.API_SERVER else install.state.served_clusters
-    )
+def applies_to(component: Component, install: Install, options: Options) -> bool:
+    state = install.state
+    has_served = state.holds_data if component is components.API_SERVER else state.served_clusters
     # A second replica, or a second host on the same etcd, could answer for a Pod that does not.
     is_alone = install.config.workload(component).replicas == 1 and install.config.storage != "external"
-    is_whole = not (run.options.dry_run or install.state.operation or "rbac" in run.options.skipped)
-    return is_alone and is_whole and not has_served
-
-
-def _routing_early(obj: Obj) -> Obj:
-    return (
-        obj | {"spec": obj["spec"] | {"publishNotReadyAddresses": True}} if obj["kind"] == "Service" else obj
-    )
-
-
-def _await_answer(host: Cluster, install: Install, component: Component) -> None:
-    """fedctl can ask the API server itself. For the aggregated one, the kubelet's startup probe asks."""
-    can_ask = component is components.API_SERVER
-
-    def is_up(pod: Obj) -> bool:
-        sign = ("state", "running") if can_ask else ("started",)
-        return any(dig(status, *sign) for status in dig(pod, "status", "containerStatuses", default=[]))
-
-    pods, labels = Ref("v1", "Pod", "", install.namespace), install.pod_selector(component)
-    wait_for(
-        host, pods, lambda found: any(map(is_up, found)), timeout=None, what=component.name, labels=labels
-    )
-    if can_ask:
-        with Cluster(access.admin_target(install), access.NAME, host.cancel) as direct:
-            await_readyz(direct, None, but_for=_LATE_HOOKS)
+    is_plain_install = not (options.dry_run or state.operation or "rbac" in options.skipped)
+    return is_alone and is_plain_install and not has_served
 
 
 def await_readyz(cluster: Cluster, timeout: float | None, *, but_for: tuple[str, ...] = ()) -> None:
@@ -66,34 +42,56 @@ def await_readyz(cluster: Cluster, timeout: float | None, *, but_for: tuple[str,
     poll(cluster, ask, timeout=timeout, what="the API server's readiness")
 
 
-def start(run: Run, component: Component, once: Callable[[], object], use: Callable[[bool], object]) -> None:
-    """`use` does what the next phases wait for, and is told whether it comes before the Pod is ready."""
+def _await_container(host: Cluster, install: Install, component: Component, *sign: str) -> None:
+    def shows_sign(pods: list[Obj]) -> bool:
+        statuses = (entry for pod in pods for entry in dig(pod, "status", "containerStatuses", default=[]))
+        return any(dig(status, *sign) for status in statuses)
+
+    pods, labels = Ref("v1", "Pod", "", install.namespace), install.pod_selector(component)
+    wait_for(host, pods, shows_sign, timeout=None, what=component.name, labels=labels)
+
+
+def _await_answer(run: Run, component: Component, cancel: threading.Event) -> None:
+    """fedctl can ask the API server itself. For the aggregated one, the kubelet's startup probe asks."""
+    host = run.host.cluster.with_cancel(cancel)
+    if component is not components.API_SERVER:
+        _await_container(host, run.install, component, "started")
+        return
+    _await_container(host, run.install, component, "state", "running")
+    with Cluster(access.admin_target(run.install), access.NAME, cancel) as direct:
+        await_readyz(direct, None, but_for=_LATE_HOOKS)
+        # No check covers the built-in namespaces, and the first write goes into this one.
+        namespace = Ref("v1", "Namespace", MARKER.namespace)
+        poll(direct, partial(direct.get, namespace), timeout=None, what=str(namespace))
+    run.is_ahead_of_api_server = True
+
+
+def start(run: Run, component: Component, once: Callable[[], object], then: Callable[[], object]) -> None:
+    """`once` comes before the workload is applied; `then` does what the next phases wait for."""
     *supporting, workload = run.blueprint.components[component]
-    run.host.ensure_all(map(_routing_early, supporting))
+    (service,) = (obj for obj in supporting if obj["kind"] == "Service")
+    routing_early = service | {"spec": service["spec"] | {"publishNotReadyAddresses": True}}
+    run.host.ensure_all(routing_early if obj is service else obj for obj in supporting)
     once()
     applied, phase, rolled_out = run.host.ensure(workload), phase_of(component), threading.Event()
 
-    def roll_out() -> bool:
+    def roll_out() -> None:
         try:
             wait_for_rollout(run.host, applied, run.timeout, partial(run.reporter.detail, phase))
         finally:
             rolled_out.set()
-        return False
 
-    def go_ahead() -> bool:
+    def go_ahead() -> None:
         try:
-            _await_answer(run.host.cluster.with_cancel(rolled_out), run.install, component)
+            _await_answer(run, component, rolled_out)
         except FedctlError:
             # The rollout has the time limit, and can say what is wrong.
-            return False
-        use(True)
+            return
+        then()
         run.unblocked[phase].set()
-        return True
 
-    if not any(map_at_once(lambda part: part(), (roll_out, go_ahead))):
-        use(False)
-        run.unblocked[phase].set()
+    map_at_once(lambda part: part(), (roll_out, go_ahead))
+    if not run.unblocked[phase].is_set():
+        then()
     # To the user the Service is one change, which is recorded already.
-    Gate(run.host.cluster, guard=run.host.guard).ensure_all(
-        obj for obj in supporting if obj["kind"] == "Service"
-    )
+    Gate(run.host.cluster, guard=run.host.guard).ensure(service)

@@ -61,18 +61,20 @@ def _await_etcd_address(run: Run) -> None:
     wait_for(run.host.cluster, pods, quorum_started, timeout=None, what="etcd", labels=labels)
 
 
-def _api_server(run: Run) -> None:
-    component, once = components.API_SERVER, partial(_await_etcd_address, run)
-    if first_start.applies_to(component, run):
-
-        def connect(early: bool) -> None:
-            run.is_ahead_of_api_server = early
-            run.control_plane()
-
-        first_start.start(run, component, once, use=connect)
+def _start_server(
+    run: Run, component: Component, *, once: Callable[[], object] = lambda: None, then: Callable[[], object]
+) -> None:
+    if first_start.applies_to(component, run.install, run.options):
+        first_start.start(run, component, once, then)
     else:
         _start(run, component, once)
-        run.control_plane_if_running()
+        then()
+
+
+def _api_server(run: Run) -> None:
+    _start_server(
+        run, components.API_SERVER, once=partial(_await_etcd_address, run), then=run.control_plane_if_running
+    )
 
 
 def _rbac(run: Run) -> None:
@@ -93,12 +95,7 @@ def _register_cluster_api(run: Run) -> None:
 
 
 def _aggregated_api_server(run: Run) -> None:
-    component = components.AGGREGATED_API_SERVER
-    if first_start.applies_to(component, run):
-        first_start.start(run, component, once=lambda: None, use=lambda _: _register_cluster_api(run))
-    else:
-        _start(run, component)
-        _register_cluster_api(run)
+    _start_server(run, components.AGGREGATED_API_SERVER, then=partial(_register_cluster_api, run))
 
 
 def _addon(run: Run, component: Component) -> None:
