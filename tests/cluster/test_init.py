@@ -71,6 +71,10 @@ def test_the_components_start_without_a_restart(plane):
     assert plane.restarts() == {"etcd": 0, "karmada-apiserver": 0, "kube-controller-manager": 0}
 
 
+def test_after_the_first_start_only_ready_api_servers_get_requests(plane):
+    assert not plane.get("service", "karmada-apiserver")["spec"].get("publishNotReadyAddresses")
+
+
 def test_the_private_kubeconfig_reaches_a_server_with_karmadas_crds(plane, first_run):
     assert stat.S_IMODE(plane.kubeconfig.stat().st_mode) == 0o600
     assert f"export KUBECONFIG={plane.kubeconfig}\n" in first_run.stdout

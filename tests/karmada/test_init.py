@@ -14,6 +14,8 @@ CHINESE_MIRROR = "registry.cn-hangzhou.aliyuncs.com/google_containers/"
 
 def assert_healthy(plane):
     assert plane.restarts() == dict.fromkeys(COMPONENTS, 0)
+    for server in ("karmada-apiserver", "karmada-aggregated-apiserver"):
+        assert not plane.get("service", server)["spec"].get("publishNotReadyAddresses")
     for pod in plane.pods():
         log = plane.kubectl("logs", pod["metadata"]["name"]).splitlines()
         assert log
