@@ -36,6 +36,13 @@ def applies_to(component: Component, install: Install, options: Options) -> bool
     return is_alone and is_plain_install and not has_served
 
 
+def has_earlier_attempt(run: Run, component: Component) -> bool:
+    """The Service would route to that attempt's Pods too, even to one that crashes or is on its way out."""
+    pods, labels = Ref("v1", "Pod", "", run.install.namespace), run.install.pod_selector(component)
+    workload = Ref.of(run.blueprint.components[component][-1])
+    return bool(run.host.cluster.get(workload) or run.host.cluster.list(pods, labels=labels))
+
+
 def await_readyz(cluster: Cluster, timeout: float | None, *, but_for: tuple[str, ...] = ()) -> None:
     query = "&".join(f"exclude=poststarthook/{hook}" for hook in but_for)
     ask = partial(cluster.request, "GET", f"/readyz?{query}", accept="*/*", timeout=5, retry_for=0)

@@ -64,7 +64,8 @@ def _await_etcd_address(run: Run) -> None:
 def _start_server(
     run: Run, component: Component, *, once: Callable[[], object] = lambda: None, then: Callable[[], object]
 ) -> None:
-    if first_start.applies_to(component, run.install, run.options):
+    is_first = first_start.applies_to(component, run.install, run.options)
+    if is_first and not first_start.has_earlier_attempt(run, component):
         first_start.start(run, component, once, then)
     else:
         _start(run, component, once)

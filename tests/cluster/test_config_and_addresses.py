@@ -124,6 +124,7 @@ def test_every_kind_of_setting_reaches_the_pod(plane, app):
 
 
 def test_the_api_server_reads_the_mounted_file_that_an_argument_names(plane):
+    plane.api.kubectl("get", "--raw=/version")
     assert '"requestURI":"/version' in plane.kubectl("logs", "deployment/karmada-apiserver")
 
 
