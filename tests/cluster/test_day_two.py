@@ -31,7 +31,9 @@ def write_note(api):
 
 
 def notes(api):
-    found = {obj["metadata"]["name"]: obj["metadata"]["uid"] for obj in api.get("configmaps")["items"]}
+    # On an overloaded host, kube-proxy may still route to an API server that was replaced a moment ago.
+    listed = eventually(lambda: api.get("configmaps", "--request-timeout=5s"), timeout=20)
+    found = {obj["metadata"]["name"]: obj["metadata"]["uid"] for obj in listed["items"]}
     return {name: uid for name, uid in found.items() if name.startswith("note-")}
 
 
