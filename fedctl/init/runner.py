@@ -8,6 +8,7 @@ from fedctl.base.progress import Reporter
 from fedctl.config.phases import PHASES, Phase, phase_of
 from fedctl.init.run import Run
 from fedctl.init.steps import STEPS
+from fedctl.kube.limits import GLANCE_SECONDS
 
 
 def run_phases(run: Run) -> None:
@@ -41,7 +42,9 @@ def run_phases(run: Run) -> None:
     for phase in phases:
         threading.Thread(target=perform, args=(phase,), name=phase.name, daemon=True).start()
     try:
-        wait(finished.values())
+        # A signal that reaches another thread does not wake an endless wait in this one.
+        while wait(finished.values(), GLANCE_SECONDS).not_done:
+            pass
     except KeyboardInterrupt:
         cancel.set()
         raise
