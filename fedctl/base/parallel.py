@@ -1,11 +1,19 @@
 """Doing the same thing to many items at once."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_WAKE_SECONDS = 0.1
+
+
+def result_of(future: Future[Result]) -> Result:
+    """A Ctrl-C that reaches another thread would not wake an endless wait in this one."""
+    while wait([future], _WAKE_SECONDS).not_done:
+        pass
+    return future.result()
 
 
 def map_at_once(work: Callable[[Item], Result], items: Iterable[Item], limit: int = 8) -> list[Result]:
@@ -13,7 +21,7 @@ def map_at_once(work: Callable[[Item], Result], items: Iterable[Item], limit: in
     pool = ThreadPoolExecutor(limit)
     interrupted = False
     try:
-        return list(pool.map(work, items))
+        return list(map(result_of, [pool.submit(work, item) for item in items]))
     except KeyboardInterrupt:
         interrupted = True
         raise

@@ -1,14 +1,14 @@
 """Running the phases, each as soon as those that it needs are done."""
 
 import threading
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 
 from fedctl.base.errors import CancelledError, FedctlError
+from fedctl.base.parallel import result_of
 from fedctl.base.progress import Reporter
 from fedctl.config.phases import PHASES, Phase, phase_of
 from fedctl.init.run import Run
 from fedctl.init.steps import STEPS
-from fedctl.kube.limits import GLANCE_SECONDS
 
 
 def run_phases(run: Run) -> None:
@@ -42,9 +42,8 @@ def run_phases(run: Run) -> None:
     for phase in phases:
         threading.Thread(target=perform, args=(phase,), name=phase.name, daemon=True).start()
     try:
-        # A signal that reaches another thread does not wake an endless wait in this one.
-        while wait(finished.values(), GLANCE_SECONDS).not_done:
-            pass
+        for end in finished.values():
+            result_of(end)
     except KeyboardInterrupt:
         cancel.set()
         raise
