@@ -27,7 +27,7 @@ from fedctl.plane.access.admin import NoReadyPodError
 from fedctl.plane.access.tokens import Token
 from fedctl.plane.apply import last_checks
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import INSTALL, STORE, Action, Stage, perform
+from fedctl.plane.apply.stages import USUAL_STAGES, Action, Stage, perform
 from fedctl.plane.options import Options
 from fedctl.plane.plan import preflight
 from fedctl.plane.plan.request import Request
@@ -56,7 +56,7 @@ class Plan:
     """As it was read. `apply` refuses a plan once another run has changed it."""
     target: Blueprint | Install
     options: Options
-    stages: Sequence[Stage] = (STORE, INSTALL)
+    stages: Sequence[Stage] = USUAL_STAGES
     check: Action | None = last_checks.storage_and_settings
     """It may start Pods, so it runs under the lock, before the first stage, and not in a dry run."""
     on_failure: OnFailure = advise_to_resume
@@ -116,7 +116,7 @@ def plan(
     request: Request,
     options: Options,
     reporter: Reporter,
-    stages: Sequence[Stage] = (STORE, INSTALL),
+    stages: Sequence[Stage] = USUAL_STAGES,
 ) -> Plan:
     """Nothing is written. The checks cover what all the stages do together."""
     checking = replace(options, skipped=_unused_phases(stages, options))
@@ -189,7 +189,7 @@ def change(
     request: Request,
     options: Options,
     reporter: Reporter,
-    stages: Sequence[Stage] = (STORE, INSTALL),
+    stages: Sequence[Stage] = USUAL_STAGES,
 ) -> Outcome:
     """Plan and apply, with no question in between."""
     return apply(lambda: plan(gate, store, request, options, reporter, stages), gate, reporter)

@@ -1,5 +1,6 @@
 """The stages of which a plan consists, and those that most plans have."""
 
+import contextlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -52,11 +53,10 @@ def _apply_quotas(run: Run) -> None:
 
 def perform(stage: Stage, run: Run) -> None:
     with run.stage(stage.phases):
-        if stage.action and stage.name and not run.options.dry_run:
-            with run.reporter.task(stage.name):
+        if stage.action:
+            is_shown = stage.name and not run.options.dry_run
+            with run.reporter.task(stage.name) if is_shown else contextlib.nullcontext():
                 stage.action(run)
-        elif stage.action:
-            stage.action(run)
         if stage.phases:
             _apply_quotas(run)
             load_balancer.settle(run)
@@ -67,3 +67,4 @@ STORE = Stage(action=store_values)
 INSTALL = Stage(phases=EVERY_PHASE)
 UPDATE = Stage(phases=EVERY_PHASE - UPKEEP)
 """Without a new token or kubeconfig."""
+USUAL_STAGES = (STORE, INSTALL)
