@@ -10,6 +10,7 @@ from fedctl.config.components import ADDONS, COMPONENTS
 from fedctl.config.flags import ADDON_TOPICS, FLAGS, TOPICS
 from fedctl.config.load.init_file import InitFile
 from fedctl.plane import operations
+from fedctl.workloads.why.causes import CAUSES
 
 DIRECTORY = Path(__file__).resolve().parents[1] / "docs/reference"
 ALL_TOPICS = TOPICS | ADDON_TOPICS
@@ -190,7 +191,16 @@ def operations_page():
     )
 
 
-PAGES = {"commands.md": commands_page, "operations.md": operations_page}
+def causes_page():
+    introduction = (
+        "[`fedctl why`](../guides/placement.md) names these, "
+        "in the order of the chain. Later releases may add more."
+    )
+    rows = [(f"`{cause}`", meaning) for cause, meaning in CAUSES.items()]
+    return f"# Causes\n\n{introduction}\n\n{table(('`cause`', 'Meaning'), rows)}\n"
+
+
+PAGES = {"commands.md": commands_page, "operations.md": operations_page, "causes.md": causes_page}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():

@@ -92,6 +92,8 @@ class Status:
     findings: "list[Line]"
     certificates: "list[Lifetime]"
     members: list[Obj]
+    workloads: dict[str, int] | None = None
+    """The total, and how many are unscheduled, unapplied and unhealthy. None if they could not be counted."""
 
     @property
     def broken(self) -> "list[Line]":
@@ -133,6 +135,7 @@ def status(
         report.lines,
         report.certificates,
         report.members,
+        report.workloads._asdict() if report.workloads else None,
     )
 
 
@@ -145,7 +148,10 @@ def kubeconfig(
     reporter: Reporter | None = None,
 ) -> str:
     """The administrator's; or with `user` a new one, which is valid for `ttl`, by default a day."""
+    from fedctl.cert.kubeconfig import CONTEXT
+    from fedctl.kube.auth.writing import kubeconfig_of
     from fedctl.lifecycle.certs import credential
+    from fedctl.member.cluster.hosted import made_by_karmadactl
     from fedctl.plane import operations
     from fedctl.plane.access.admin import with_valid_admin
     from fedctl.plane.access.host import open_host
@@ -156,8 +162,10 @@ def kubeconfig(
         raise InputError("ttl must be longer than zero")
     with (
         as_one_command(changes=False),
-        open_host(host.kubeconfig, host.context, host.namespace) as (_, store),
+        open_host(host.kubeconfig, host.context, host.namespace) as (cluster, store),
     ):
+        if not (store.stored or user) and (stock := made_by_karmadactl(cluster, host.namespace)):
+            return kubeconfig_of(stock[1], CONTEXT)
         plane = store.install()
     if "system:masters" in groups:
         reporter.warn(

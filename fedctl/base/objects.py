@@ -45,6 +45,10 @@ def labels_of(obj: Obj | None) -> dict[str, str]:
     return dict(dig(obj, "metadata", "labels", default={}))
 
 
+def annotation(obj: Obj | None, key: str) -> str:
+    return str(dig(obj, "metadata", "annotations", key, default=""))
+
+
 def condition(obj: Obj | None, kind: str) -> Obj:
     """The status condition of that type; empty if there is none."""
     conditions: list[Obj] = dig(obj, "status", "conditions", default=[])

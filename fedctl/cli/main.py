@@ -19,6 +19,8 @@ INTERRUPTED = 130
 DIFF_FAILED = 5
 """In place of 1, which from `diff` means that there are differences."""
 
+_RUN_UNTIL_INTERRUPTED = ("get", "logs")
+
 
 def _print_version() -> None:
     from fedctl.config.releases import DEFAULT_RELEASE
@@ -115,7 +117,8 @@ def run() -> NoReturn:
         code = _report(error)
         code = DIFF_FAILED if (options.command_name, code) == ("diff", 1) else code
     if code == INTERRUPTED:
-        print("Interrupted. Nothing is lost: run the same command again to resume.", file=sys.stderr)
+        if options.command_name not in _RUN_UNTIL_INTERRUPTED:
+            print("Interrupted. Nothing is lost: run the same command again to resume.", file=sys.stderr)
         sys.stdout.flush()
         # Threads that are in the middle of a request would delay an ordinary exit.
         os._exit(INTERRUPTED)

@@ -59,6 +59,8 @@ TOPICS: dict[str, list[Flag]] = {
     "Availability": [
         Flag("--profile", "NAME", "profile",
              "default, or ha: three etcd members on PVCs, and two of every other component."),
+        Flag("--failover", "MODE", "failover",
+             "manual, or automatic: Karmada evicts the workloads of a member that is not Ready. Default: manual."),
         Flag("--resource-limits", "K=V,...", "resourceLimits",
              "Limits for every container without its own, such as cpu=2,memory=2Gi. Default: none.", "labels"),
     ],

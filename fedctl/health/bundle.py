@@ -23,8 +23,10 @@ from fedctl.health.report import examine
 from fedctl.kube.client import Cluster
 from fedctl.manifests.control_plane import CLUSTERS
 from fedctl.manifests.install import Install
+from fedctl.member.cluster.works import WORKS
 from fedctl.plane.access import admin
 from fedctl.plane.store import settings_to_store
+from fedctl.workloads.bindings import evictions_of, list_bindings
 
 _LOG_LINES = 5000
 _IN_HOST = (
@@ -32,7 +34,6 @@ _IN_HOST = (
     *(("v1", kind) for kind in ("Pod", "Service", "PersistentVolumeClaim", "Secret")),
     ("policy/v1", "PodDisruptionBudget"),
 )
-# Works and bindings are left out: they hold users' own objects, Secrets among them.
 _IN_CONTROL_PLANE = (
     CLUSTERS,
     Ref("apiregistration.k8s.io/v1", "APIService"),
@@ -53,6 +54,38 @@ def _collect(sources: dict[str, Callable[[], Any]]) -> dict[str, Any]:
             return f"{name}.error", f"{error}\n"
 
     return dict(map_at_once(read, list(sources)))
+
+
+def _bindings(cluster: Cluster) -> list[Obj]:
+    """Without the status of the objects on the members, in which a custom resource may keep anything."""
+    found = list_bindings(cluster)
+    for entry in (
+        entry for binding in found for entry in dig(binding, "status", "aggregatedStatus", default=[])
+    ):
+        entry.pop("status", None)
+    for task in (task for binding in found for task in evictions_of(binding)):
+        task.pop("preservedLabelState", None)
+    return found
+
+
+def _conditions_of_works(cluster: Cluster) -> list[Obj]:
+    """A Work's manifests and annotations hold users' own objects and overrides, Secrets among them."""
+    kept = (
+        "name",
+        "namespace",
+        "labels",
+        "generation",
+        "creationTimestamp",
+        "deletionTimestamp",
+        "finalizers",
+    )
+    return [
+        {
+            "metadata": {key: work["metadata"][key] for key in kept if key in work["metadata"]},
+            "status": {"conditions": dig(work, "status", "conditions", default=[])},
+        }
+        for work in cluster.list(WORKS)
+    ]
 
 
 def _log_sources(host: Cluster, pod: Obj) -> dict[str, Callable[[], str]]:
@@ -89,6 +122,8 @@ def _contents(host: Cluster, install: Install, reporter: Reporter) -> dict[str, 
             sources |= {
                 f"control-plane/{ref.kind}.yaml": partial(cluster.list, ref) for ref in _IN_CONTROL_PLANE
             }
+            sources["control-plane/bindings.yaml"] = partial(_bindings, cluster)
+            sources["control-plane/Work.yaml"] = partial(_conditions_of_works, cluster)
         return opened | _collect(sources)
 
 

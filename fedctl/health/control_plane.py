@@ -14,6 +14,7 @@ from fedctl.kube.http.retry import TRANSIENT_SECONDS
 from fedctl.kube.http.transient import retry_transient
 from fedctl.manifests.install import Install
 from fedctl.plane.apply import usable
+from fedctl.workloads.bindings import Counts
 
 _LEASE_SLACK_SECONDS = 60
 
@@ -121,3 +122,13 @@ def member(summary: Obj, version: str, unreachable: str) -> Line:
             f"{renew}, or fedctl members apply",
         )
     return Line("Members", name, "ok", text)
+
+
+def workloads(counts: Counts) -> Line:
+    text = (
+        f"{counts.total} propagated: {counts.unscheduled} unscheduled, "
+        f"{counts.unapplied} unapplied, {counts.unhealthy} unhealthy"
+    )
+    if any(counts[1:]):
+        return Line("Workloads", "all", "warning", text, "fedctl why --all")
+    return Line("Workloads", "all", "ok", text)

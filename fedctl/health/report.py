@@ -1,6 +1,7 @@
 """The whole health report, from causes to consequences."""
 
 import contextlib
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -14,6 +15,8 @@ from fedctl.health import control_plane as inside
 from fedctl.health import host as outside
 from fedctl.health.lines import REPAIR, Line
 from fedctl.kube.client import Cluster
+from fedctl.kube.errors import ApiError, UnreachableError
+from fedctl.kube.http.limits import waiting_until
 from fedctl.kube.http.retry import TRANSIENT_SECONDS
 from fedctl.kube.paths import path_of
 from fedctl.manifests.blueprint import Blueprint
@@ -23,9 +26,11 @@ from fedctl.member.cluster import readiness, roster
 from fedctl.plane import operations
 from fedctl.plane.access import admin
 from fedctl.plane.store import crds_of
+from fedctl.workloads import bindings
 
-AREAS = ("Operation", "Certificates", "Nodes", "Drift", "Components", "etcd", "APIs", "Members")
+AREAS = ("Operation", "Certificates", "Nodes", "Drift", "Components", "etcd", "APIs", "Members", "Workloads")
 _MOST_MEMBERS_PROBED = 16
+_COUNTING_SECONDS = 30
 
 
 @dataclass
@@ -33,6 +38,7 @@ class Report(Reporter):
     lines: list[Line] = field(default_factory=list)
     certificates: list[Lifetime] = field(default_factory=list)
     members: list[Obj] = field(default_factory=list)
+    workloads: bindings.Counts | None = None
 
     @property
     def broken(self) -> list[Line]:
@@ -77,6 +83,16 @@ def _members(cluster: Cluster, install: Install, report: Report) -> list[Line]:
     ]
 
 
+def _workloads(cluster: Cluster, report: Report) -> list[Line]:
+    """A workload's trouble is never the control plane's, so it fails neither `status` nor an upgrade."""
+    try:
+        with waiting_until(time.monotonic() + _COUNTING_SECONDS):
+            report.workloads = bindings.count(bindings.list_bindings(cluster))
+    except (ApiError, UnreachableError) as error:
+        return [Line("Workloads", "all", "warning", f"not counted: {error.cause}")]
+    return [inside.workloads(report.workloads)]
+
+
 def _look_inside(cluster: Cluster, blueprint: Blueprint, report: Report) -> None:
     install = blueprint.install
     objects = [
@@ -95,6 +111,7 @@ def _look_inside(cluster: Cluster, blueprint: Blueprint, report: Report) -> None
             ("APIs", "APIServices"): lambda: inside.api_services(cluster),
             ("APIs", "webhooks"): lambda: [inside.webhook(cluster)],
             ("Members", "all"): lambda: _members(cluster, install, report),
+            ("Workloads", "all"): lambda: _workloads(cluster, report),
         }
     )
 

@@ -28,6 +28,7 @@ from fedctl.kube.paths import path_of, selectors
 __all__ = ["Cluster", "Response", "path_of"]
 
 HOST = "host cluster"
+CONTROL_PLANE = "control plane"
 HOST_OR_PLANE = "cluster of --kubeconfig"
 """The name of a cluster until it has told which of the two it is."""
 PAGE_SIZE = 500
@@ -132,18 +133,43 @@ class Cluster:
         action: str,
     ) -> None:
         """Hand over each line of a streamed answer until the server ends it. There is one try only."""
+
+        def hand_over(lines: builtins.list[bytes]) -> None:
+            for line in filter(bytes.strip, lines):
+                on_line(line)
+
+        self.stream(path, query, hand_over, timeout=timeout, action=action)
+
+    def stream(
+        self,
+        path: str,
+        query: Mapping[str, str],
+        on_lines: Callable[[builtins.list[bytes]], None],
+        *,
+        timeout: float,
+        action: str,
+        silence: float = 0,
+        accept: str = _JSON,
+    ) -> bytes:
+        """Returns what came after the last line break.
+
+        With `silence`, the answer need only begin within `timeout`, and goes on unless it pauses for that long.
+        """
         credential = self.transport.credentials.current(self.cancel)
         limit = Limit(time.monotonic() + timeout, self.cancel)
         with self.transport.exchange(
-            "GET", _url(path, query), {"Accept": _JSON}, None, credential, limit
+            "GET", _url(path, query), {"Accept": accept}, None, credential, limit
         ) as answer:
             if answer.status != 200:
                 raise Response(answer.status, answer.headers, answer.read(), self.name).refusal(action)
             unfinished = b""
-            while chunk := answer.read1(CHUNK_BYTES):
+            while True:
+                if silence:
+                    self.transport.extend(Limit(time.monotonic() + silence, self.cancel))
+                if not (chunk := answer.read1(CHUNK_BYTES)):
+                    return unfinished
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
-                for line in filter(bytes.strip, lines):
-                    on_line(line)
+                on_lines(lines)
 
     def get(self, ref: Ref) -> Obj | None:
         try:

@@ -19,12 +19,12 @@ def plural_of(kind: str) -> str:
 
 def collection_path(api_version: str, plural: str, namespace: str = "") -> str:
     root = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
-    return f"{root}/namespaces/{_segment(namespace)}/{plural}" if namespace else f"{root}/{plural}"
+    return f"{root}/namespaces/{segment(namespace)}/{plural}" if namespace else f"{root}/{plural}"
 
 
 def path_of(ref: Ref) -> str:
     collection = collection_path(ref.api_version, plural_of(ref.kind), ref.namespace)
-    return f"{collection}/{_segment(ref.name)}" if ref.name else collection
+    return f"{collection}/{segment(ref.name)}" if ref.name else collection
 
 
 def selectors(ref: Ref, labels: str, fields: str) -> dict[str, str]:
@@ -35,7 +35,7 @@ def selectors(ref: Ref, labels: str, fields: str) -> dict[str, str]:
     return {key: value for key, value in (("labelSelector", labels), ("fieldSelector", fields)) if value}
 
 
-def _segment(name: str) -> str:
+def segment(name: str) -> str:
     # Quoting does not help with these: servers decode the path before they route it.
     if name in (".", "..") or "/" in name:
         raise InputError(f"{name!r} cannot be the name of a Kubernetes object")

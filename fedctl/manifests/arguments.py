@@ -238,6 +238,15 @@ _DEFAULTS: dict[Component, Callable[[Install], Arguments]] = {
 }
 
 
+_FOR_FAILOVER = {
+    components.CONTROLLER_MANAGER: {
+        "feature-gates": "Failover=true",
+        "enable-no-execute-taint-eviction": "true",
+    },
+    components.WEBHOOK: {"allow-no-execute-taint-policy": "true"},
+}
+
+
 def as_text(value: str) -> str:
     """So that the kubelet's expansion gives `value` back. A single `$(POD_IP)` stays a reference, as with karmadactl.
 
@@ -286,7 +295,10 @@ def command_line(program: str, arguments: Arguments) -> list[str]:
 
 def arguments_of(component: Component, install: Install) -> Arguments:
     defaults = _estimator(component) if component.member else _DEFAULTS[component](install)
-    return with_extra(defaults, install.config.workload(component).extra_args)
+    # These go among the extra arguments, so that the user's own feature gates add to them.
+    failover = _FOR_FAILOVER.get(component, {}) if install.config.failover == "automatic" else {}
+    implied = [Argument(name=name, value=value) for name, value in failover.items()]
+    return with_extra(defaults, [*implied, *install.config.workload(component).extra_args])
 
 
 # The name in release 0.1.0.

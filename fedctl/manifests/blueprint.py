@@ -29,6 +29,7 @@ class Blueprint:
         self.bootstrap = control_plane.bootstrap(install)
         self.registration_policy = control_plane.registration_policy(install)
         self.registration_rights = control_plane.registration_rights(install)
+        self.failover = control_plane.failover(install)
 
     @property
     def host_objects(self) -> list[Obj]:
@@ -47,7 +48,7 @@ class Blueprint:
         """Namespaces and CRDs stay out: pruning one would take users' objects with it."""
         apis = [obj for objects in self.api_services.values() for obj in objects]
         registration = [*self.bootstrap, *self.registration_policy, *self.registration_rights]
-        return [*self.rbac, *self.webhooks, *apis, *registration]
+        return [*self.rbac, *self.webhooks, *apis, *registration, *self.failover]
 
     @property
     def control_plane_inventory(self) -> tuple[Ref, ...]:

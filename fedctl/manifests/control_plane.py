@@ -6,15 +6,16 @@ from fedctl.base.objects import Obj, Ref, encode
 from fedctl.cert import kubeconfig
 from fedctl.cert.table import leaf
 from fedctl.config.components import KARMADA_NAMESPACE, WEBHOOK, Component
+from fedctl.config.well_known import CLUSTERS as CLUSTERS
+from fedctl.config.well_known import MARKER as MARKER
 from fedctl.manifests import crds
 from fedctl.manifests.install import Install
 from fedctl.manifests.render import labelled, render
 
 BOOTSTRAP_GROUP = "system:bootstrappers:karmada:default-cluster-token"
-MARKER = Ref("v1", "ConfigMap", "fedctl-install", "kube-system")
 CLUSTER_INFO = Ref("v1", "ConfigMap", "cluster-info", "kube-public")
 AGENT_DEFAULTS = Ref("v1", "ConfigMap", "fedctl-agent-defaults", "kube-public")
-CLUSTERS = Ref("cluster.karmada.io/v1alpha1", "Cluster")
+FAILOVER_POLICY = Ref("policy.karmada.io/v1alpha1", "ClusterTaintPolicy", "fedctl-failover")
 
 
 class Hook(NamedTuple):
@@ -142,6 +143,11 @@ def registration_policy(install: Install) -> list[Obj]:
 
 def registration_rights(install: Install) -> list[Obj]:
     return render("control_plane/registration_rights", install.labels)
+
+
+def failover(install: Install) -> list[Obj]:
+    is_on = install.config.failover == "automatic"
+    return render("control_plane/failover", install.labels, name=FAILOVER_POLICY.name) if is_on else []
 
 
 def dry_run_policy() -> Obj:

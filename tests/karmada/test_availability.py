@@ -35,6 +35,11 @@ def plane(fedctl_for_module, host):
         with node_port_blocked(plane):
             plane.first_run = plane.init("--profile", "ha", "--port", plane.port, timeout=400)
         plane.first_restarts = plane.restarts()
+        plane.first_crashes = [
+            plane.kubectl("logs", pod["metadata"]["name"], "--previous", "--tail=15")
+            for pod in plane.pods()
+            if any(status["restartCount"] for status in pod["status"]["containerStatuses"])
+        ]
         yield plane
 
 
@@ -44,7 +49,7 @@ def await_etcd(plane, ready):
 
 def test_everything_is_replicated_and_has_a_budget(plane):
     assert {app: len(pods) for app, pods in plane.pod_uids().items()} == REPLICAS
-    assert plane.first_restarts == dict.fromkeys(REPLICAS, 0)
+    assert plane.first_restarts == dict.fromkeys(REPLICAS, 0), "\n".join(plane.first_crashes)
     assert [claim["status"]["phase"] for claim in plane.get("pvc")["items"]] == ["Bound"] * 3
 
     def allowed():

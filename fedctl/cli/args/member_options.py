@@ -1,6 +1,7 @@
 """The flags that the member commands share, and opening the clusters that they name."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -100,6 +101,31 @@ Replace = Annotated[
         "--replace", help="Renew a member's credentials or endpoint, or put a rebuilt cluster in its place."
     ),
 ]
+
+
+ObjectNamespace = Annotated[
+    str,
+    text(
+        "--namespace",
+        "-n",
+        metavar="NAME",
+        help="The objects' namespace. Default: the context's, else default.",
+    ),
+]
+RequestTimeout = Annotated[
+    str,
+    text("--request-timeout", metavar="DURATION", help="How long a member may take to answer. Default: 5s."),
+]
+
+
+def request_seconds(given: str) -> float:
+    return seconds_of("--request-timeout", given) or math.inf
+
+
+def checked_namespace(given: str) -> str:
+    from fedctl.config.models.values import dns_label
+
+    return given and parsed("--namespace", dns_label, given)
 
 
 def waiting(default: str) -> Any:

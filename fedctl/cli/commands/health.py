@@ -27,7 +27,8 @@ def _condensed(lines: "list[Line]") -> "list[Line]":
     summary = healthy[0]._replace(
         subject=f"{len(healthy)} members", text=advice.in_prose("Ready; `fedctl members list` has each")
     )
-    return [*(line for line in lines if (line.area, line.level) != ("Members", "ok")), summary]
+    hidden = set(healthy[:-1])
+    return [summary if line is healthy[-1] else line for line in lines if line not in hidden]
 
 
 def _print_report(result: "Status") -> None:
@@ -75,6 +76,7 @@ def status(
                 "findings": [line.as_json() for line in result.findings],
                 "certificates": [entry.as_json() for entry in result.certificates],
                 "members": result.members,
+                "workloads": result.workloads,
             }
         )
     else:

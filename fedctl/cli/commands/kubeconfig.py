@@ -1,13 +1,16 @@
 """`fedctl kubeconfig`."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fedctl.base.errors import InputError
-from fedctl.cli.args import options, parsing
+from fedctl.cli.args import member_options, options, parsing
 from fedctl.cli.args.options import boolean_flag, text
+
+if TYPE_CHECKING:
+    from fedctl.api import Host
 
 EXAMPLES = """
   (umask 077; fedctl kubeconfig > karmada.config)
@@ -18,6 +21,9 @@ EXAMPLES = """
   # As a context in your own kubeconfig
   fedctl kubeconfig --merge
   kubectl --context karmada-apiserver get clusters
+
+  # For any tool, on a member that only the control plane can reach
+  (umask 077; fedctl kubeconfig --member east > east.config)
 """
 
 
@@ -45,6 +51,16 @@ def _merge(content: str, name: str, form: str, *, dry_run: bool) -> None:
         print(f"The file as it was is {copy}", file=sys.stderr)
 
 
+def _for_member(host: "Host", member: str, name: str, issued: str) -> str:
+    from fedctl.cli.ui.reporting import Lines
+    from fedctl.kube.auth.kubeconfig import parse_target
+    from fedctl.member.cluster.proxy import kubeconfig_for
+
+    user = parse_target(issued, "the new kubeconfig") if issued else None
+    with member_options.opened_plane(host.kubeconfig, host.context, host.namespace, Lines()) as plane:
+        return kubeconfig_for(plane, member, name, Lines(), user)
+
+
 def kubeconfig(
     kubeconfig: options.Kubeconfig = "",
     context: options.Context = "",
@@ -67,10 +83,14 @@ def kubeconfig(
     ] = "",
     dry_run: options.DryRun = False,
     output: options.Output = "text",
+    member: Annotated[
+        str | None,
+        text("--member", metavar="NAME", help="For this member, through the control plane's cluster proxy."),
+    ] = None,
 ) -> None:
-    """Print a kubeconfig for the control plane: an administrator's, or a new one for another user.
+    """Print a kubeconfig for the control plane or a member: an administrator's, or a new one for another user.
 
-    It needs only access to the host.
+    It needs only access to the host. With --member, the control plane's own kubeconfig does too.
     """
     from fedctl import api
     from fedctl.base.documents import parse_yaml
@@ -85,9 +105,15 @@ def kubeconfig(
         raise InputError("--name and --dry-run need --merge")
     lifetime = parse_duration(parsing.parsed("--ttl", values.lifetime, ttl)) if ttl else None
     host = api.Host(kubeconfig, context, namespace)
-    content = api.kubeconfig(host, user=user, groups=groups, ttl=lifetime, reporter=Lines())
+    name = name or "".join([f"{user}@" if user else "", CONTEXT, f"/{member}" if member else ""])
+    is_issued = member is None or user is not None or groups or ttl
+    content = (
+        api.kubeconfig(host, user=user, groups=groups, ttl=lifetime, reporter=Lines()) if is_issued else ""
+    )
+    if member is not None:
+        content = _for_member(host, member, name, content)
     if merge:
-        _merge(content, name or (f"{user}@{CONTEXT}" if user else CONTEXT), form, dry_run=dry_run)
+        _merge(content, name, form, dry_run=dry_run)
     elif form == "json":
         print_json(parse_yaml(content, "the kubeconfig")[0])
     else:

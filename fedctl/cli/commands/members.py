@@ -44,6 +44,8 @@ def _expiry_text(credential: dict[str, Any]) -> str:
 
 
 def _roster_row(member: dict[str, Any]) -> list[str]:
+    from fedctl.member.cluster.taints import taint_text
+
     remarks = [mark for mark in ("leaving", "cordoned") if member[mark]]
     if not member["ready"]:
         remarks.append(": ".join(filter(None, [member["reason"], member["message"]])) or "no report yet")
@@ -54,6 +56,7 @@ def _roster_row(member: dict[str, Any]) -> list[str]:
         member["kubernetesVersion"] or "unknown",
         member["agentVersion"] or ("unknown" if member["mode"] == "Pull" else "-"),
         _expiry_text(member["credential"]),
+        ",".join(map(taint_text, member["taints"])) or "-",
         "; ".join(remarks),
     ]
 
@@ -64,7 +67,7 @@ def list_members(
     namespace: shared.PlaneNamespace = "",
     output: options.Output = "text",
 ) -> None:
-    """List the members: mode, readiness, versions, and when their credentials expire."""
+    """List the members: mode, readiness, versions, when their credentials expire, and taints."""
     from fedctl.cli.ui.reporting import reporting
     from fedctl.member.cluster.roster import summarise
 
@@ -77,7 +80,8 @@ def list_members(
         print_json({"members": members})
     elif members:
         print_table(
-            ("NAME", "MODE", "READY", "KUBERNETES", "AGENT", "EXPIRES", "NOTE"), map(_roster_row, members)
+            ("NAME", "MODE", "READY", "KUBERNETES", "AGENT", "EXPIRES", "TAINTS", "NOTE"),
+            map(_roster_row, members),
         )
 
 

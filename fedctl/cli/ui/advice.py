@@ -33,6 +33,10 @@ def _options_of(command: Any) -> dict[str, Any]:
     }
 
 
+def _spelt(flags: Mapping[str, str]) -> str:
+    return "".join(f" {flag} {shlex.quote(value)}" for flag, value in flags.items() if value)
+
+
 def _reaches_the_control_plane_directly(command: Any) -> bool:
     """Its --kubeconfig may be the control plane's own, where that of any other command is the host's."""
     return "--karmada-context" in _options_of(command)
@@ -52,12 +56,14 @@ class Adviser:
             before, rest = text[: found.start()], text[found.end() :]
             if is_prose and not before.endswith(("`", ": ")):
                 continue
+            if found[1] == "kubectl" and before.endswith("in the control plane: "):
+                text = f"{before}{self._kubectl_on_the_control_plane()}{rest}"
+                continue
             if found[1] == "kubectl":
                 length, flags = 0, self._for_kubectl(before, rest)
             else:
                 length, flags = self._for_fedctl(rest, is_prose=is_prose)
-            added = "".join(f" {flag} {shlex.quote(value)}" for flag, value in flags.items() if value)
-            text = f"{before}{found[1]}{rest[:length]}{added}{rest[length:]}"
+            text = f"{before}{found[1]}{rest[:length]}{_spelt(flags)}{rest[length:]}"
         return text
 
     def _cluster(self) -> dict[str, str]:
@@ -71,6 +77,12 @@ class Adviser:
         value = os.environ.get("KUBECONFIG", "")
         is_the_members = self.name == "unregister" and invocation.current().namespace is None
         return value if os.pathsep not in value and not is_the_members else ""
+
+    def _kubectl_on_the_control_plane(self) -> str:
+        """With the host's kubeconfig, plain kubectl would act on the host's object of the same name."""
+        if (namespace := invocation.current().namespace) is None:
+            return f"kubectl{_spelt(self._cluster())}"
+        return f"fedctl kubeconfig{_spelt(self._cluster() | {'-n': namespace})} | kubectl --kubeconfig /dev/stdin"
 
     def _for_kubectl(self, before: str, rest: str) -> dict[str, str]:
         verb = _KUBECTL.match(rest)

@@ -1,8 +1,10 @@
 """Results on stdout, and questions."""
 
+import contextlib
 import json
+import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from fedctl.base.changes import Change, Replacement
@@ -12,6 +14,8 @@ from fedctl.cli.ui import advice
 
 _WOULD = {"created": "create", "updated": "update", "repaired": "repair", "deleted": "delete"}
 _MOST_FIELDS = 4
+_READER_LEFT = 141
+"""What a shell reports for a program that SIGPIPE ended."""
 
 
 def print_json(value: Any) -> None:
@@ -55,3 +59,12 @@ def confirm(question: str, *, yes: bool = False, unattended: Literal["read", "pr
         print(file=sys.stderr)
     if answer.strip().lower() not in ("y", "yes"):
         raise RefusedError("not confirmed", next_step="answer y, or pass --yes")
+
+
+@contextlib.contextmanager
+def ending_if_unread() -> Iterator[None]:
+    """For a command that only reads, and prints from threads that wait on the network, once `head` has had enough."""
+    try:
+        yield
+    except BrokenPipeError:
+        os._exit(_READER_LEFT)

@@ -2,13 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 
+from fedctl.base.text import one_line
+
+
+class Table:
+    """Rows that come later, as in a watch, keep the widths of the earlier ones."""
+
+    def __init__(self) -> None:
+        self._widths: dict[int, int] = {}
+
+    def print(self, rows: Iterable[Sequence[str]]) -> None:
+        lines = [[one_line(cell) for cell in row] for row in rows]
+        for line in lines:
+            self._widths |= {at: max(len(cell), self._widths.get(at, 0)) for at, cell in enumerate(line)}
+        for line in lines:
+            print("   ".join(cell.ljust(self._widths[at]) for at, cell in enumerate(line)).rstrip())
+
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    lines = [[_one_line(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("   ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
-
-
-def _one_line(cell: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in cell)
+    Table().print([header, *rows])

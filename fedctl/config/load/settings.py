@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from fedctl.base.objects import dig
+from fedctl.base.text import split_commas as split_commas
 from fedctl.config import extra_args
 from fedctl.config.flags import FLAGS, NAMESPACE, Flag
 
@@ -58,10 +59,6 @@ def without(settings: Settings, paths: Iterable[str]) -> Settings:
         if not below or rest.get(key) == {}:
             rest.pop(key, None)
     return rest
-
-
-def split_commas(texts: Iterable[str]) -> list[str]:
-    return [piece.strip() for text in texts for piece in text.split(",") if piece.strip()]
 
 
 def parse_arguments(texts: Iterable[str]) -> list[dict[str, str]]:

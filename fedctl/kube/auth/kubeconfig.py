@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from fedctl.base.documents import decode, parse_yaml, read_text
 from fedctl.base.errors import InputError, nearest, not_one_of
+from fedctl.base.text import some_of
 from fedctl.kube.auth.target import Plugin, Target
 
 __all__ = ["Kubeconfigs", "Target", "load_target", "parse_target"]
@@ -206,8 +207,7 @@ def _is_missing(path: str) -> bool:
 
 
 def _some_of(names: Collection[str]) -> str:
-    more = len(names) - _MOST_NAMES_SHOWN
-    return ", ".join(sorted(names)[:_MOST_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+    return some_of(sorted(names), _MOST_NAMES_SHOWN)
 
 
 def _first_document(text: str, source: str) -> dict[str, Any]:

@@ -131,6 +131,10 @@ class Transport:
             mark = " dryRun" if "dryRun=All" in query else ""
             log.debug("%s %s %s %.0f ms%s", method, path, status, (time.monotonic() - started) * 1000, mark)
 
+    def extend(self, limit: Limit) -> None:
+        """Within `exchange`: the limit for the rest of the answer."""
+        _limit_of_call.set(limit)
+
     def dial(self, credential: Credential, limit: Limit) -> Wire:
         """A connection outside the pool, for another protocol to take over."""
         return self.dialer.dial(self._session_for(credential).context, limit)

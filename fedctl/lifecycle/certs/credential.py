@@ -111,8 +111,8 @@ def _merged(config: Obj, text: str, name: str, path: Path) -> Obj:
         "contexts": {"context": {"cluster": name, "user": name}},
     }
     old = _named(config, name)
-    same_plane = (
-        dig(old["clusters"], "cluster", "certificate-authority-data") == cluster["certificate-authority-data"]
+    same_plane = dig(old["clusters"], "cluster", "certificate-authority-data") == cluster.get(
+        "certificate-authority-data", ""
     )
     if any(old.values()) and not (
         same_plane and dig(old["contexts"], "context", "user", default=name) == name

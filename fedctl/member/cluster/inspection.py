@@ -13,6 +13,7 @@ from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.http.retry import TRANSIENT_SECONDS
 from fedctl.kube.paths import path_of
+from fedctl.member.cluster.proxy import through_the_proxy
 
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 _PROBE_SECONDS = 8
@@ -44,9 +45,7 @@ def _with_stored_token(plane: Cluster, spec: dict[str, Any]) -> Target | None:
 
 def _ways_in(plane: Cluster, cluster: Obj) -> Iterator[Target]:
     if holds(cluster, "Ready"):
-        yield replace(
-            plane.target, server=f"{plane.target.server.rstrip('/')}{path_of(Ref.of(cluster))}/proxy"
-        )
+        yield through_the_proxy(plane.target, name_of(cluster))
         if target := _with_stored_token(plane, cluster["spec"]):
             yield target
 

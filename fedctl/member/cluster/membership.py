@@ -2,24 +2,16 @@
 
 from typing import Literal
 
-from fedctl.base import invocation
-from fedctl.base.errors import FedctlError, RefusedError
+from fedctl.base.errors import RefusedError
 from fedctl.base.objects import Obj, Ref, dig, holds, name_of
 from fedctl.config.models.member import Member
 from fedctl.config.models.urls import is_loopback
 from fedctl.kube.client import Cluster
-from fedctl.kube.errors import ApiError, WaitTimeoutError
-from fedctl.kube.watch import poll
-from fedctl.manifests.control_plane import CLUSTERS
+from fedctl.member.cluster.lookup import cluster_ref as cluster_ref
+from fedctl.member.cluster.lookup import list_members as list_members
 from fedctl.member.cluster.plane import is_control_plane
 
 MembershipStatus = Literal["new", "same", "rebuilt"]
-_UNAVAILABLE_SECONDS = 30
-_CLUSTER_API = Ref("apiregistration.k8s.io/v1", "APIService", "v1alpha1.cluster.karmada.io")
-
-
-def cluster_ref(name: str) -> Ref:
-    return CLUSTERS._replace(name=name)
 
 
 def leave_command(cluster: Obj) -> str:
@@ -38,36 +30,6 @@ def refuse_a_control_plane(cluster: Cluster) -> None:
             f"{cluster.target.server} is a Karmada control plane, not a cluster that can be a member",
             "pass the member's own kubeconfig and context",
         )
-
-
-def list_members(control_plane: Cluster) -> list[Obj]:
-    """Right after an install or a restart, the Cluster API may need a moment."""
-
-    def attempt() -> list[Obj] | ApiError:
-        try:
-            return control_plane.list(CLUSTERS)
-        except ApiError as error:
-            if error.status in (401, 403):
-                return error
-            raise
-
-    try:
-        found = poll(
-            control_plane,
-            attempt,
-            timeout=invocation.wait_limit(_UNAVAILABLE_SECONDS),
-            what="the Cluster API",
-            interval=0.5,
-            about=_CLUSTER_API,
-        )
-    except WaitTimeoutError as error:
-        next_step = "repair the control plane: fedctl init"
-        raise FedctlError(
-            "the control plane does not serve Clusters", details=error.details, next_step=next_step
-        ) from None
-    if isinstance(found, ApiError):
-        raise found
-    return found
 
 
 def _refusal(cause: str, next_step: str) -> RefusedError:

@@ -4,19 +4,12 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fedctl.base.errors import FedctlError
-from fedctl.base.objects import Ref, secret_text
 from fedctl.base.progress import Reporter
-from fedctl.check import nodes
-from fedctl.config.components import API_SERVER
-from fedctl.config.models.values import host_port
+from fedctl.config.well_known import CLUSTERS, MARKER
 from fedctl.kube.auth.target import Target
-from fedctl.kube.client import HOST_OR_PLANE, Cluster
+from fedctl.kube.client import CONTROL_PLANE, HOST_OR_PLANE, Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.http.retry import TRANSIENT_SECONDS
-from fedctl.manifests.control_plane import CLUSTERS, MARKER
-from fedctl.plane.access import admin
-from fedctl.plane.store import Store, locate
 
 
 @dataclass(frozen=True)
@@ -25,6 +18,13 @@ class Plane:
     server: str
     """Where others connect to it, which a tunnel hides."""
     host: Cluster | None = None
+    namespace: str = ""
+    """Its namespace in the host."""
+
+    @property
+    def default_namespace(self) -> str:
+        """For its objects. A host's context says nothing about those."""
+        return self.cluster.target.namespace or "default"
 
 
 def is_control_plane(cluster: Cluster) -> bool:
@@ -45,45 +45,17 @@ def _has_marker(cluster: Cluster) -> bool:
     return False
 
 
-def _made_by_karmadactl(host: Cluster, namespace: str) -> tuple[str, Target] | None:
-    found = host.list(Ref("v1", "Service", "", namespace), fields=f"metadata.name={API_SERVER.name}")
-    if len(found) != 1:
-        return None
-    namespace, port = found[0]["metadata"]["namespace"], found[0]["spec"]["ports"][0].get("nodePort")
-    files = secret_text(host.get(Ref("v1", "Secret", "karmada-cert", namespace)))
-    if not (port and {"ca.crt", "karmada.crt", "karmada.key"} <= files.keys()):
-        return None
-    address = next(iter(nodes.addresses(host.list(nodes.NODES))), "localhost")
-    server = f"https://{host_port(address, port)}"
-    return namespace, Target(server, files["ca.crt"], files["karmada.crt"], files["karmada.key"])
-
-
-@contextlib.contextmanager
-def _through_host(host: Cluster, namespace: str, reporter: Reporter) -> Iterator[Plane]:
-    store = Store(host, locate(host, namespace))
-    if store.stored:
-        install = store.install()
-        with admin.connect(host, install, reporter) as cluster:
-            yield Plane(cluster, install.server, host)
-    elif stock := _made_by_karmadactl(host, namespace):
-        with admin.reach(host, *stock, reporter) as cluster:
-            yield Plane(cluster, stock[1].server, host)
-    else:
-        raise FedctlError(
-            f"{host.target.server} is not a Karmada control plane, and hosts none"
-            + (f" in the namespace {namespace}" if namespace else " that fedctl can single out"),
-            next_step="pass --kubeconfig and --karmada-context for the control plane, or for its host",
-        )
-
-
 @contextlib.contextmanager
 def open_plane(target: Target, reporter: Reporter, namespace: str = "") -> Iterator[Plane]:
     """`namespace` picks one of several control planes in a host."""
     with Cluster(target, HOST_OR_PLANE) as cluster:
         if is_control_plane(cluster):
-            cluster.name = admin.NAME
+            cluster.name = CONTROL_PLANE
             yield Plane(cluster, target.server)
             return
         cluster.name = "host cluster"
-        with _through_host(cluster, namespace, reporter) as plane:
-            yield plane
+        # The stored values and keys take a fifth of a second to import.
+        from fedctl.member.cluster.hosted import through_host
+
+        with through_host(cluster, namespace, reporter) as (hosted, server, found_in):
+            yield Plane(hosted, server, cluster, found_in)

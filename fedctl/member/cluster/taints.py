@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from fedctl.base.errors import FedctlError, InputError, RefusedError, nearest
+from fedctl.base.errors import FedctlError, InputError, RefusedError
 from fedctl.base.objects import Obj, dig, name_of
 from fedctl.config.load.validation import explain
 from fedctl.config.models.member import Taint
-from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
-from fedctl.member.cluster import membership, record
+from fedctl.member.cluster import record
+from fedctl.member.cluster.lookup import find_members as find_members
 
 UNSCHEDULABLE = "cluster.karmada.io/unschedulable"
 _TYPES = ("cluster", "clusters")
@@ -67,6 +67,10 @@ def cordon_edit(cluster: Obj, *, cordoned: bool) -> Edit:
 
 def taints_of(cluster: Obj) -> list[Obj]:
     return list(dig(cluster, "spec", "taints", default=[]))
+
+
+def taint_text(taint: Obj) -> str:
+    return f"{taint['key']}{'=' + taint['value'] if taint.get('value') else ''}:{taint['effect']}"
 
 
 def is_cordoned(cluster: Obj) -> bool:
@@ -126,19 +130,6 @@ def parse_arguments(words: Sequence[str], *, overwrite: bool) -> tuple[list[str]
     if problems:
         raise InputError.of(problems)
     return names, Edit(tuple(add), tuple(remove), overwrite)
-
-
-def find_members(control_plane: Cluster, names: Sequence[str]) -> list[Obj]:
-    found = []
-    for name in names:
-        if not name or (cluster := control_plane.get(membership.cluster_ref(name))) is None:
-            guess = nearest(name, map(name_of, membership.list_members(control_plane)))
-            raise FedctlError(
-                f"there is not a member {name!r}" + (f"; did you mean {guess!r}?" if guess else ""),
-                next_step="see which there are: fedctl members list",
-            )
-        found.append(cluster)
-    return found
 
 
 def check(edit: Edit, clusters: Sequence[Obj]) -> None:

@@ -12,13 +12,13 @@ from fedctl.cert.pki import issue_pair
 from fedctl.cert.table import ADMIN, leaf
 from fedctl.config.components import API_PORT, API_SERVER, Component
 from fedctl.kube.auth.target import Target
-from fedctl.kube.client import Cluster
+from fedctl.kube.client import CONTROL_PLANE, Cluster
 from fedctl.kube.errors import TlsError, UnreachableError, WaitTimeoutError
 from fedctl.kube.watch import poll
 from fedctl.manifests.install import Install
 from fedctl.plane import operations
 
-NAME = "control plane"
+NAME = CONTROL_PLANE
 _DIRECT_SECONDS = 4
 """kube-proxy may need a moment to route to a Pod that has just become ready."""
 

@@ -10,6 +10,7 @@ from fedctl.check.rollout import wait_for_rollout
 from fedctl.config import components
 from fedctl.config.components import Component
 from fedctl.config.phases import phase_of
+from fedctl.kube.watch import poll
 from fedctl.manifests import control_plane
 from fedctl.plane.access import local_files, tokens
 from fedctl.plane.apply import etcd_address, first_start, registration, usable
@@ -19,6 +20,7 @@ from fedctl.plane.etcd.members import etcd_pods
 from fedctl.plane.store import crds_of
 
 SECRETS_HASH = "fedctl.io/secrets"
+_WEBHOOK_SECONDS = 60
 
 
 def _start(run: Run, component: Component, once: Callable[[], object] = lambda: None) -> None:
@@ -75,6 +77,19 @@ def _rbac(run: Run) -> None:
     run.ensure_inside(run.blueprint.rbac)
     if run.is_ahead_of_api_server:
         first_start.await_readyz(run.control_plane().cluster, run.timeout)
+
+
+def _controller_manager(run: Run) -> None:
+    _start(run, components.CONTROLLER_MANAGER)
+    for policy in run.blueprint.failover:
+        # An old webhook Pod, which refuses NoExecute in such a policy, may answer for a moment longer.
+        poll(
+            run.host.cluster,
+            partial(run.ensure_inside, [policy]),
+            timeout=_WEBHOOK_SECONDS,
+            what=f"the webhook to admit {Ref.of(policy)}",
+            interval=0.5,
+        )
 
 
 def _register_cluster_api(run: Run) -> None:
@@ -162,6 +177,7 @@ STEPS: dict[str, Callable[[Run], object]] = {
     phase_of(components.ETCD): _etcd,
     phase_of(components.API_SERVER): _api_server,
     phase_of(components.AGGREGATED_API_SERVER): _aggregated_api_server,
+    phase_of(components.CONTROLLER_MANAGER): _controller_manager,
     "kubeconfig": _kubeconfig,
     "rbac": _rbac,
     "crds": _crds,

@@ -219,3 +219,17 @@ def test_any_other_takes_the_one_that_runs(line):
 def test_each_command_that_waits_knows_its_limit_and_the_flag_that_raises_it(line, flag, seconds):
     with running(line):
         assert (invocation.current().wait_flag, invocation.current().wait_seconds) == (flag, seconds)
+
+
+@pytest.mark.parametrize(
+    ("namespace", "program"),
+    [
+        ("", f"kubectl {HOST}"),
+        ("second", f"fedctl kubeconfig {HOST} -n second | kubectl --kubeconfig /dev/stdin"),
+    ],
+    ids=["the control plane's kubeconfig", "the host's"],
+)
+def test_kubectl_for_the_control_plane_never_reaches_the_host(namespace, program):
+    with running(f"why deploy/web -n shop {HOST}", namespace):
+        completed = advice.in_step("in the control plane: kubectl edit deployment/web -n shop")
+    assert completed == f"in the control plane: {program} edit deployment/web -n shop"

@@ -206,8 +206,8 @@ def test_the_program_reports_bad_flags_without_a_traceback(fedctl):
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        ("get pods", "keep using karmadactl or kubectl"),
-        ("--kubeconfig x get pods", "keep using karmadactl or kubectl"),
+        ("top pods", "keep using karmadactl or kubectl"),
+        ("--kubeconfig x top pods", "keep using karmadactl or kubectl"),
         ("--kubeconfig x stauts", "Did you mean 'status'?"),
         ("--kubeconfig=x", "Missing command"),
         ("--no-such-flag x", "No such option: --no-such-flag"),

@@ -38,7 +38,7 @@ def install():
 @pytest.fixture
 def cli(cli, install, monkeypatch):
     """With `install` in place of what a host has stored."""
-    opened = contextlib.nullcontext((None, SimpleNamespace(install=lambda: install)))
+    opened = contextlib.nullcontext((None, SimpleNamespace(stored=True, install=lambda: install)))
     monkeypatch.setattr(host, "open_host", lambda *_: opened)
     return cli
 

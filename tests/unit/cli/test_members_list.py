@@ -59,7 +59,7 @@ def listing(cli, monkeypatch):
 
         plane = SimpleNamespace(cluster=SimpleNamespace(list=answer, cancel=threading.Event()))
         monkeypatch.setattr(member_options, "opened_plane", lambda *_: contextlib.nullcontext(plane))
-        rows = [line.split(maxsplit=6) for line in cli("members", "list").out.splitlines()[1:]]
+        rows = [line.split(maxsplit=7) for line in cli("members", "list").out.splitlines()[1:]]
         return {row[0]: row[1:] for row in rows}, requests
 
     return of
@@ -75,7 +75,7 @@ def test_no_date_is_shown_unless_it_is_sure(listing):
     rows, _ = listing(
         members, [secret("legacy", LEGACY), secret("bound", {"exp": 4102444800}), secret("opaque", 1)]
     )
-    assert {name: row[3:] for name, row in rows.items()} == {
+    assert {name: row[3:5] for name, row in rows.items()} == {
         "legacy": ["-", "never"],
         "bound": ["-", "2100-01-01"],
         "opaque": ["-", "unknown"],
@@ -87,10 +87,21 @@ def test_no_date_is_shown_unless_it_is_sure(listing):
 
 def test_a_viewer_sees_why_a_member_is_not_ready(listing):
     rows, _ = listing([member("east", status="False", reason="ClusterNotReachable", message="no\nroute")])
-    assert rows == {"east": ["Push", "False", "v1.34.3", "-", "unknown", "ClusterNotReachable: no route"]}
+    assert rows == {
+        "east": ["Push", "False", "v1.34.3", "-", "unknown", "-", "ClusterNotReachable: no route"]
+    }
 
 
 def test_many_members_take_no_more_requests_than_one(listing):
     names = [f"m{number}" for number in range(500)]
     rows, requests = listing(list(map(member, names)), [secret(name, LEGACY) for name in names])
     assert (len(rows), requests) == (500, ["Cluster", "Secret"])
+
+
+def test_taints_are_shown_as_they_are_typed(listing):
+    tainted = member("east")
+    tainted["spec"]["taints"] = [
+        {"key": "gpu", "value": "yes", "effect": "NoSchedule"},
+        {"key": "old", "effect": "NoExecute"},
+    ]
+    assert listing([tainted])[0]["east"][5] == "gpu=yes:NoSchedule,old:NoExecute"

@@ -1,0 +1,1 @@
+"""`why` and `get` on large imitated fleets."""

@@ -1,0 +1,52 @@
+"""Time `why` against `members list`, and `get` against karmadactl's, and fail if one misses its target.
+
+KARMADA_BIN=FOLDER python -m benchmarks.reading [--only why|get]
+"""
+
+import argparse
+import compileall
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import fedctl
+from benchmarks.reading import across_members, explaining
+from benchmarks.scale.cost import MeteredFedctl
+from tests.lab import bed
+from tests.lab.signals import interrupt_on_termination
+from tests.support.planes import Plane
+
+HALVES = {"why": explaining, "get": across_members}
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--only", choices=HALVES)
+    parser.add_argument("--runs", type=int, default=5, help="of each command (default: 5)")
+    arguments = parser.parse_args()
+    if "KARMADA_BIN" not in os.environ:
+        parser.error("KARMADA_BIN must name a directory of Karmada's binaries")
+    if arguments.runs < 1:
+        parser.error("--runs is at least 1")
+    return arguments
+
+
+def main():
+    arguments, misses = parse_arguments(), []
+    programs = Path(os.environ["KARMADA_BIN"]).resolve()
+    compileall.compile_dir(Path(fedctl.__file__).parent, quiet=1)
+    interrupt_on_termination()
+    bed.set_up(programs)
+    with bed.Lab.for_this_process(programs) as lab:
+        lab.enter()
+        for name in [arguments.only] if arguments.only else HALVES:
+            with lab.up("host") as host, tempfile.TemporaryDirectory() as home:
+                plane = Plane(MeteredFedctl(Path(home)), host, karmada=True)
+                plane.install()
+                misses += HALVES[name].measure(lab, plane, arguments.runs)
+    sys.exit("\n".join(misses) or 0)
+
+
+if __name__ == "__main__":
+    main()

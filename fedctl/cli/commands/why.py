@@ -1,0 +1,174 @@
+"""`fedctl why`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fedctl.base.errors import FedctlError, InputError
+from fedctl.base.text import counted, one_line
+from fedctl.cli.args import member_options as shared
+from fedctl.cli.args import options
+from fedctl.cli.args.options import boolean_flag, text
+
+if TYPE_CHECKING:
+    from fedctl.base.objects import Ref
+    from fedctl.workloads.why.chain import Explanation
+    from fedctl.workloads.why.steps import Step
+
+EXAMPLES = """
+  fedctl why deployment/web -n shop
+
+  # Why is it not on that member?
+  fedctl why deploy/web -n shop --member east
+
+  fedctl why --all
+"""
+_MARKS = {"ok": "ok", "warning": "WARN", "stale": "STALE", "broken": "FAIL"}
+_SOURCES = {"karmada": "Karmada", "member": "on the member", "inferred": "inferred"}
+_MOST_MEMBERS = 10
+
+
+def _is_heading(step: "Step") -> bool:
+    return step.link == "target"
+
+
+def _condensed(steps: "Sequence[Step]") -> "list[Step]":
+    """The members with a fault come first, and a large fleet does not push the rest off the screen."""
+    from fedctl.workloads.why.steps import first_broken
+
+    members = sorted(filter(_is_heading, steps), key=lambda step: not first_broken([step]))
+    shown, hidden = (
+        [*(step for step in steps if not _is_heading(step)), *members[:_MOST_MEMBERS]],
+        members[_MOST_MEMBERS:],
+    )
+    if not hidden:
+        return shown
+    faulty = sum(bool(first_broken([step])) for step in hidden)
+    more = f"{counted(len(hidden), 'more member')}, {faulty} with a fault; --member or -o json shows each"
+    return [*shown, hidden[0]._replace(text=more, children=())]
+
+
+def _tree(steps: "Sequence[Step]", indent: str = "", link: str = "") -> Iterator[str]:
+    from fedctl.cli.ui import advice
+
+    for at, step in enumerate(steps, 1):
+        branch, below = ("`- ", "   ") if at == len(steps) else ("|- ", "|  ")
+        title = "" if step.link == link else f"{step.link}: "
+        mark = "" if step.level == "note" else f"{_MARKS[step.level]} "
+        heading = one_line(
+            step.text if _is_heading(step) else f"{mark}{title}{step.text} [{_SOURCES[step.source]}]"
+        )
+        yield f"{indent}{branch}{heading}"
+        if step.next_step and step.level != "broken":
+            yield f"{indent}{below}   Fix: {advice.in_step(step.next_step)}"
+        yield from _tree(step.children, indent + below, step.link)
+
+
+def _show_one(explanation: "Explanation", form: str) -> None:
+    from fedctl.cli.ui.output import print_json
+
+    broken = explanation.broken
+    if form == "json":
+        print_json(explanation.as_json())
+    else:
+        print(
+            explanation.facts.ref,
+            *_tree(_condensed(explanation.steps)),
+            *([] if broken else ["No link is broken."]),
+            sep="\n",
+        )
+    if broken:
+        sys.stdout.flush()
+        raise FedctlError(
+            f"the first broken link is the {broken.link}: {one_line(broken.text)}", next_step=broken.next_step
+        )
+
+
+def _show_all(total: int, troubled: "dict[str, list[tuple[Ref, Step]]]", form: str) -> None:
+    from fedctl.cli.ui.output import print_json
+    from fedctl.workloads import advice
+    from fedctl.workloads.bindings import ref_json
+    from fedctl.workloads.why.causes import CAUSES
+
+    if form == "json":
+        groups = [
+            {
+                "cause": cause,
+                "title": CAUSES[cause],
+                "objects": [
+                    {"object": ref_json(ref), "broken": step._replace(children=()).as_json()}
+                    for ref, step in found
+                ],
+            }
+            for cause, found in troubled.items()
+        ]
+        print_json({"total": total, "causes": groups})
+    else:
+        for cause, found in troubled.items():
+            print(
+                f"{CAUSES[cause]} ({len(found)})",
+                *(one_line(f"  {ref}: {step.text}") for ref, step in found),
+                sep="\n",
+            )
+        if not troubled:
+            print(f"No link is broken in {counted(total, 'object')}.")
+    if refs := [ref for found in troubled.values() for ref, _ in found]:
+        sys.stdout.flush()
+        raise FedctlError(
+            f"{len(refs)} of {counted(total, 'object')} with a broken link", next_step=advice.why(refs[0])
+        )
+
+
+def _kind_and_name(words: list[str]) -> tuple[str, str]:
+    kind, _, name = "/".join(words).partition("/")
+    if not (kind and name) or "/" in name:
+        raise InputError("name one object as KIND/NAME, such as deployment/web; or pass --all")
+    return kind, name
+
+
+def why(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[KIND/NAME]", help="An object in the control plane, of any kind.", show_default=False
+        ),
+    ] = None,
+    object_namespace: shared.ObjectNamespace = "",
+    member: Annotated[
+        str, text("--member", metavar="NAME", help="Explain why it is, or is not, on this member.")
+    ] = "",
+    every: Annotated[
+        bool,
+        boolean_flag(
+            "--all", "-A", help="List every troubled workload by cause, in all namespaces or that of -n."
+        ),
+    ] = False,
+    request_timeout: shared.RequestTimeout = "5s",
+    output: options.Output = "text",
+    kubeconfig: shared.PlaneKubeconfig = "",
+    context: shared.PlaneContext = "",
+    namespace: shared.PlaneNamespace = "",
+) -> None:
+    """Follow an object from its policy to its Pods, and name the first broken link. It changes nothing."""
+    form, seconds = options.output_format(output), shared.request_seconds(request_timeout)
+    within = shared.checked_namespace(object_namespace)
+    if every and (words or member):
+        raise InputError("--all takes neither an object nor --member")
+    kind, name = ("", "") if every else _kind_and_name(words or [])
+
+    from fedctl.cli.ui.reporting import Lines
+    from fedctl.workloads.why import chain
+
+    with shared.opened_plane(kubeconfig, context, namespace, Lines()) as plane:
+        if every:
+            _show_all(*chain.survey(plane, within), form)
+        else:
+            _show_one(
+                chain.explain(plane, kind, name, within or plane.default_namespace, member, seconds), form
+            )
+
+
+def add_to(app: typer.Typer) -> None:
+    options.command(app, "why", EXAMPLES)(why)

@@ -1,0 +1,6 @@
+"""What tells a control plane from another cluster. Commands that only read import this, and no template or key."""
+
+from fedctl.base.objects import Ref
+
+CLUSTERS = Ref("cluster.karmada.io/v1alpha1", "Cluster")
+MARKER = Ref("v1", "ConfigMap", "fedctl-install", "kube-system")

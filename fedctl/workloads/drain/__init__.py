@@ -1,0 +1,1 @@
+"""`fedctl drain` and its reverse. All progress is kept on the bindings, so any run continues any other."""

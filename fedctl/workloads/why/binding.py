@@ -1,0 +1,48 @@
+"""Whether an object's binding exists, follows its policy, and is one that the scheduler looks at."""
+
+import json
+
+from fedctl.base.objects import Obj, Ref, annotation, condition, dig
+from fedctl.workloads import advice, bindings
+from fedctl.workloads.bindings import without_blanks
+from fedctl.workloads.why.claim import why_not_applied
+from fedctl.workloads.why.facts import Facts
+from fedctl.workloads.why.steps import Link, Step
+
+_LINK = Link("binding")
+_DEFAULT_SCHEDULER = "default-scheduler"
+
+
+def has_new_placement(binding: Obj) -> bool:
+    """One that the scheduler has not acted on."""
+    try:
+        applied = json.loads(annotation(binding, bindings.APPLIED_PLACEMENT))
+    except ValueError:
+        return True
+    return bool(without_blanks(applied) != without_blanks(binding["spec"]["placement"]))
+
+
+def explain(facts: Facts) -> Step:
+    binding, policy, ref = facts.binding, facts.policy, bindings.binding_ref(facts.ref)
+    if binding is None:
+        absent = _LINK.reported("broken", f"{ref} does not exist")
+        return absent.over([why_not_applied(facts, policy, _LINK)] if policy else [])
+    spec = binding["spec"]
+    if policy and without_blanks(dig(policy, "spec", "placement", default={})) != without_blanks(
+        spec.get("placement", {})
+    ):
+        outdated = _LINK.inferred("stale", f"{ref} has another placement than {Ref.of(policy)}")
+        return outdated.over([why_not_applied(facts, policy, _LINK)])
+    if dig(spec, "suspension", "scheduling"):
+        fix = advice.patch_spec(
+            "a queue such as Kueue may be holding it; if none is, lift that",
+            ref,
+            {"suspension": {"scheduling": False}},
+        )
+        return _LINK.reported("broken", f"{ref} has suspension.scheduling: true", "scheduling-suspended", fix)
+    scheduler = spec.get("schedulerName") or _DEFAULT_SCHEDULER
+    if scheduler != _DEFAULT_SCHEDULER and not condition(binding, "Scheduled"):
+        text = f"{ref} is for the scheduler {scheduler}, which has not looked at it"
+        fix = "start that scheduler; or, since the name cannot be changed, create the policy anew without schedulerName"
+        return _LINK.reported("broken", text, "other-scheduler", fix)
+    return _LINK.reported("ok", f"{ref} exists")
