@@ -198,6 +198,17 @@ def test_an_extra_argument_replaces_the_default_of_its_name():
     assert command_of(install, "karmada-apiserver") == [*expected, "--profiling"]
 
 
+def test_automatic_failover_keeps_the_users_feature_gates():
+    own = "--karmada-controller-manager-extra-args=--feature-gates=Other=true"
+
+    def gates(flags):
+        words = command_of(keyless_install_of(flags), "karmada-controller-manager")
+        return [word for word in words if word.startswith("--feature-gates")]
+
+    assert gates(own) == ["--feature-gates=Other=true"]
+    assert gates(f"{own} --failover=automatic") == ["--feature-gates=Failover=true", *gates(own)]
+
+
 BOTH = "propagationpolicy clusterpropagationpolicy overridepolicy resourcebinding federatedhpa multiclusterservice"
 WEBHOOKS = {
     "mutate": f"{BOTH} clusterresourcebinding work",
