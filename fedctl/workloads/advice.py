@@ -24,6 +24,13 @@ def kubectl(verb: str, ref: Ref, *words: str) -> str:
     return f"{IN_THE_CONTROL_PLANE}kubectl {verb} {naming(ref)} {shlex.join(words)}".rstrip()
 
 
+def change_object(ref: Ref) -> str:
+    """Any change makes Karmada look at an object at once, where it may otherwise back off for 16 minutes."""
+    return (
+        f"change the object; {kubectl('annotate', ref, f'fedctl.io/activated={timestamp()}', '--overwrite')}"
+    )
+
+
 def edit(what: str, ref: Ref | None) -> str:
     return f"{what}; {kubectl('edit', ref)}" if ref else what
 

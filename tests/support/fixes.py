@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 
 from tests.lab.commands import run
 
@@ -39,3 +40,11 @@ def node_warnings(plane):
 
 def next_line(result):
     return result.stderr.rpartition("\nNext: ")[2].strip()
+
+
+def in_a_shell(fedctl, command, env=None, *, check=True):
+    """For advice with a pipe in it."""
+    __tracebackhide__ = True
+    shell = f'fedctl() {{ {shlex.quote(sys.executable)} -m fedctl "$@"; }}; {command}'
+    environment = fedctl.environment(env=env or {})
+    return run("bash", "-o", "pipefail", "-c", shell, env=environment, check=check, timeout=600)

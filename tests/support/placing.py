@@ -3,15 +3,14 @@
 import contextlib
 import re
 import shlex
-import sys
 from typing import NamedTuple
 
 from fedctl.base.progress import Reporter
 from fedctl.kube.auth.kubeconfig import load_target
 from fedctl.member.cluster.plane import open_plane
-from tests.lab.commands import run
 from tests.lab.images import IDLE, SHELL_IMAGE
 from tests.support.enrolment import Line
+from tests.support.fixes import in_a_shell
 from tests.support.planes import Plane
 
 PULL, PUSH = "east", "west"
@@ -97,9 +96,8 @@ class Placing(NamedTuple):
         __tracebackhide__ = True
         script = self.plane.fedctl.home / "edit.sed"
         script.write_text(edit)
-        environment = self.plane.fedctl.environment(env={"KUBE_EDITOR": f"sed -i -f {script}"})
-        shell = f'fedctl() {{ {shlex.quote(sys.executable)} -m fedctl "$@"; }}; {command_in(advice)} {shlex.join(more)}'
-        return run("bash", "-o", "pipefail", "-c", shell, env=environment, check=check, timeout=300)
+        editor = {"KUBE_EDITOR": f"sed -i -f {script}"}
+        return in_a_shell(self.plane.fedctl, f"{command_in(advice)} {shlex.join(more)}", editor, check=check)
 
     def placement_of(self, namespace, name="web-deployment"):
         clusters = self.api.get("resourcebinding", name, "-n", namespace)["spec"].get("clusters", [])

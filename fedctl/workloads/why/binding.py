@@ -2,7 +2,7 @@
 
 import json
 
-from fedctl.base.objects import Obj, Ref, annotation, condition, dig
+from fedctl.base.objects import Obj, Ref, annotation, condition, dig, labels_of
 from fedctl.workloads import advice, bindings
 from fedctl.workloads.bindings import without_blanks
 from fedctl.workloads.why.claim import why_not_applied
@@ -22,11 +22,26 @@ def has_new_placement(binding: Obj) -> bool:
     return bool(without_blanks(applied) != without_blanks(binding["spec"]["placement"]))
 
 
+def _without_id(facts: Facts, binding: Obj) -> Step:
+    """The webhook adds it only at creation. Without it, Karmada finds none of the binding's Works."""
+    ref = Ref.of(binding)
+    label = bindings.id_label_of(ref)
+    add_it = advice.kubectl("label", ref, f"{label}={binding['metadata']['uid']}", "--overwrite")
+    return _LINK.inferred(
+        "broken",
+        f"{ref} lacks the label {label}, so Karmada's webhook did not see its creation",
+        "webhook",
+        f"repair the webhook: fedctl init. Then add the label; {add_it}. Then {advice.change_object(facts.ref)}",
+    )
+
+
 def explain(facts: Facts) -> Step:
     binding, policy, ref = facts.binding, facts.policy, bindings.binding_ref(facts.ref)
     if binding is None:
         absent = _LINK.reported("broken", f"{ref} does not exist")
         return absent.over([why_not_applied(facts, policy, _LINK)] if policy else [])
+    if not labels_of(binding).get(bindings.id_label_of(ref)):
+        return _without_id(facts, binding)
     spec = binding["spec"]
     if policy and without_blanks(dig(policy, "spec", "placement", default={})) != without_blanks(
         spec.get("placement", {})

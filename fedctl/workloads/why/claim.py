@@ -132,34 +132,32 @@ def why_not_applied(facts: Facts, policy: Obj, link: Link) -> Step:
     """For a policy that selects the object, and has not given it a claim or a matching binding."""
     ref = Ref.of(policy)
     kind = (OVERRIDES if ref.namespace else CLUSTER_OVERRIDES)._replace(namespace=ref.namespace)
-    present = set(map(Ref.of, facts.overrides))
+    present, change = set(map(Ref.of, facts.overrides)), advice.change_object(facts.ref)
+    retry = f"make Karmada try again now: {change}"
     wanted = dig(policy, "spec", "dependentOverrides", default=[])
     if missing := [name for name in wanted if kind._replace(name=name) not in present]:
         text = (
             f"the dependentOverrides of {ref} name the {kind.kind} {some_of(missing)}, which does not exist"
         )
-        return link.inferred(
-            "broken", text, "missing-override", advice.edit("create it, or take it off that list", ref)
-        )
-    change = advice.kubectl("annotate", facts.ref, f"fedctl.io/activated={advice.timestamp()}", "--overwrite")
+        fix = advice.edit("create it, or take it off that list", ref)
+        return link.inferred("broken", text, "missing-override", f"{fix}. Then {retry}")
     if not labels_of(policy).get(bindings.id_label_of(ref)):
         text = f"{ref} lacks the label {bindings.id_label_of(ref)}, so Karmada's webhook did not see its creation"
         return link.inferred(
             "broken",
             text,
             "webhook",
-            f"repair the webhook: fedctl init. Then create the policy anew, and change the object; {change}",
+            f"repair the webhook: fedctl init. Then create the policy anew, and {change}",
         )
     if facts.claim and dig(policy, "spec", "activationPreference") == "Lazy":
         text = f"{ref} has activationPreference: Lazy, so it takes effect only when the object next changes"
-        return link.inferred("broken", text, "lazy-policy", f"change the object; {change}")
+        return link.inferred("broken", text, "lazy-policy", change)
     if message := facts.last_warning("ApplyPolicyFailed"):
         if "failed calling webhook" in message:
             fix = "see that karmada-webhook runs, in the same release as the other components: fedctl status"
             return link.reported("broken", f"ApplyPolicyFailed: {message}", "webhook", fix)
-        return link.reported(
-            "broken", f"ApplyPolicyFailed: {message}", "policy-failed", advice.edit("fix what it names", ref)
-        )
+        fix = f"{advice.edit('fix what it names', ref)}. Then {retry}"
+        return link.reported("broken", f"ApplyPolicyFailed: {message}", "policy-failed", fix)
     return link.inferred(
         "broken",
         f"karmada-controller-manager has not applied {ref} yet",
