@@ -45,10 +45,10 @@ class Backoff:
 
     def deadline_of_try(self) -> float:
         now = time.monotonic()
-        # One stalled try must not use up a whole wait.
-        left = end_of_wait() - now
+        # One stalled try must use up neither a whole wait nor all the time for retrying.
+        left = min(end_of_wait(), self._ends) - now
         share = min(left, max(left / 2, _AMPLE_TRY_SECONDS))
-        return now + min(self._timeout, max(min(self._ends - now, share), _SHORTEST_TRY_SECONDS))
+        return now + min(self._timeout, max(share, _SHORTEST_TRY_SECONDS))
 
     def next_pause(self, retry_after: str = "", retry_for: float | None = None) -> float | None:
         """None when time is up. A failure with another `retry_for` than the earlier ones has a clock of its own."""

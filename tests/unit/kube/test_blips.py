@@ -42,3 +42,10 @@ def test_a_backup_asks_again_for_a_port_forward_that_stalls(api, cluster, monkey
         open_etcd(cluster, "ns", "etcd-0", cluster.target, cluster.cancel) as etcd,
     ):
         etcd.snapshot()
+
+
+def test_a_retry_that_stalls_does_not_use_up_the_time_for_retrying(api, cluster, monkeypatch):
+    """As when a connection that was idle for long is dropped, and the next request gets no answer."""
+    monkeypatch.setattr(retry, "_AMPLE_TRY_SECONDS", 0)
+    api.script = [hang_up, stay_silent, answer({"a": 1})]
+    assert cluster.request("GET", "/", retry_for=3).json() == {"a": 1}
