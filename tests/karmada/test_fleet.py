@@ -192,11 +192,15 @@ def test_a_second_apply_writes_nothing(federation):
 
 
 def test_the_list_tells_what_is_known(federation):
+    def taints_of(name):
+        taints = federation.cluster(name)["spec"].get("taints", [])
+        return ",".join(f"{taint['key']}={taint['value']}:{taint['effect']}" for taint in taints) or "-"
+
     version = federation.cluster("east")["status"]["kubernetesVersion"]
     agent = federation.agent_pods()[0]["spec"]["containers"][0]["image"].rpartition(":")[2]
     assert table(federation.run("members", "list")) == {
-        "east": ["Push", "True", version, "-", "never"],
-        "west": ["Pull", "True", version, agent, "auto-renewed"],
+        "east": ["Push", "True", version, "-", "never", taints_of("east")],
+        "west": ["Pull", "True", version, agent, "auto-renewed", taints_of("west")],
     }
     through_host = ("members", "list", "--karmada-namespace", federation.plane.namespace, "-o", "json")
     listed = federation.plane.fedctl(*through_host, cluster=federation.plane.host).json()["members"]
