@@ -6,7 +6,7 @@ import pyrage
 
 from benchmarks.scale.ballast import Ballast
 from benchmarks.scale.cost import typical
-from benchmarks.scale.growth import FLAT, Growth
+from benchmarks.scale.growth import FLAT, Growth, Outage
 
 RUNS = 1
 TIMEOUT = 900
@@ -35,7 +35,8 @@ def one_round(plane, ballast):
     return size, costs
 
 
-def measure(plane, sizes, runs):
+def measure(lab, plane, sizes, runs):
+    first_init = plane.fedctl.last_cost
     ballast, labels, measured = Ballast(plane), [], defaultdict(list)
     for megabytes in sizes:
         ballast.fill_to(megabytes * 10**6)
@@ -43,4 +44,7 @@ def measure(plane, sizes, runs):
         labels.append(snapshots[0])
         for command in rounds[0]:
             measured[command].append(typical(costs[command] for costs in rounds))
-    return [Growth(command, tuple(labels), *costs, memory_bound=FLAT) for command, costs in measured.items()]
+    growths = [
+        Growth(command, tuple(labels), *costs, memory_bound=FLAT) for command, costs in measured.items()
+    ]
+    return [*growths, Outage(f"a restore at {labels[0]}", measured["restore"][0].seconds, first_init.seconds)]

@@ -60,7 +60,7 @@ class Ballast:
         with self._api() as api:
             found = {name_of(obj): _digest(obj) for obj in api.list(CONFIG_MAPS, labels=LABEL)}
         if wrong := sorted({name for name, _ in found.items() ^ self._digests.items()}):
-            raise LabError(f"after the restore, {len(wrong)} ConfigMaps are wrong; the first is {wrong[0]}")
+            raise LabError(f"afterwards, {len(wrong)} ConfigMaps are wrong; the first is {wrong[0]}")
         return len(found)
 
 

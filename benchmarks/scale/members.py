@@ -67,7 +67,7 @@ def cost_of(plane, command, size, runs):
     return typical(costs)
 
 
-def measure(plane, sizes, runs):
+def measure(lab, plane, sizes, runs):
     plane.fedctl("join", ORIGINAL, "--cluster-kubeconfig", plane.host.kubeconfig, cluster=plane.host)
     costs = {"status": [], "members list": []}
     with Cluster(load_target(str(plane.kubeconfig)), "control plane") as api:

@@ -1,14 +1,15 @@
 """Backing a control plane up, and restoring it."""
 
+import contextlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fedctl.api.calls import CURRENT_CONTEXT, Host, Settings, as_one_command, options_of, request_of
 from fedctl.base.changes import Change, real_changes
 from fedctl.base.errors import RefusedError
-from fedctl.base.files import user_path
 from fedctl.base.progress import Reporter
 
 if TYPE_CHECKING:
@@ -18,12 +19,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class BackupFile:
-    path: Path
+    path: Path | str
+    """Text for an object in S3, and `-` for standard output."""
     size: int | None
     """None in a dry run."""
     encrypted: bool
     snapshot_size: int | None
     snapshot_sha256: str | None
+    deleted: tuple[str, ...] = ()
+    """The older backups that `keep` has deleted, or in a dry run would."""
 
 
 def backup(
@@ -34,31 +38,47 @@ def backup(
     recipient_files: Sequence[str] = (),
     overwrite: bool = False,
     with_data: bool = True,
+    keep: int | None = None,
     dry_run: bool = False,
     reporter: Reporter | None = None,
 ) -> BackupFile:
-    """`recipients` are age or SSH public keys. Without any, the file holds every key unencrypted."""
+    """`file` may also be a directory, `-` or an s3:// location.
+
+    `recipients` are age or SSH public keys. Without any, the backup holds every key unencrypted.
+    """
     from fedctl.lifecycle import backup as backups
-    from fedctl.lifecycle.backup import encryption
-    from fedctl.plane import operations
+    from fedctl.lifecycle.backup import encryption, places
+    from fedctl.plane import backup_record, operations
     from fedctl.plane.access.host import open_host
 
-    reporter, path = reporter or Reporter(), user_path(file).absolute()
-    with as_one_command():
+    reporter = reporter or Reporter()
+    with as_one_command(), contextlib.ExitStack() as stack:
         keys = encryption.recipients(recipients, recipient_files)
-        backups.check_target(path, overwrite=overwrite)
-        with open_host(host.kubeconfig, host.context, host.namespace) as (cluster, store):
-            plane = store.install()
-            operations.require_allowed(plane.state, "backup")
-            if not with_data and plane.config.storage != "external":
-                reporter.warn("without etcd's data, `fedctl restore` cannot bring this federation back")
-            if dry_run:
-                if with_data:
-                    backups.source_pod(cluster, plane)
-                return BackupFile(path, None, bool(keys), None, None)
-            made = backups.back_up(cluster, plane, path, keys, reporter, with_data=with_data)
+        destination = places.destination(file, stack)
+        places.check_options(destination, keep=keep, overwrite=overwrite)
+        cluster, store = stack.enter_context(open_host(host.kubeconfig, host.context, host.namespace))
+        plane = store.install()
+        operations.require_allowed(plane.state, "backup")
+        is_complete = with_data or plane.config.storage == "external"
+        if not is_complete:
+            reporter.warn("without etcd's data, `fedctl restore` cannot bring this federation back")
+        target, surplus = places.choose(
+            destination, plane, keep, with_data=with_data, is_encrypted=bool(keys)
+        )
+        path = target if isinstance(target, Path) else "-" if file == "-" else str(target)
+        deleted = tuple(map(str, surplus))
+        if dry_run:
+            if with_data:
+                backups.source_pod(cluster, plane)
+            return BackupFile(path, None, bool(keys), None, None, deleted)
+        made = backups.back_up(cluster, plane, target, keys, reporter, with_data=with_data)
+        if is_complete:
+            backup_record.write(cluster, plane, "backup", "" if file == "-" else str(path), reporter)
+        for older in surplus:
+            places.delete(older)
+        size = places.size_of(target)
     return BackupFile(
-        path, path.stat().st_size, bool(keys), made.snapshot_bytes or None, made.snapshot_sha256 or None
+        path, size, bool(keys), made.snapshot_bytes or None, made.snapshot_sha256 or None, deleted
     )
 
 
@@ -74,6 +94,9 @@ class RestorePlan:
     new_server: str | None
     """The address, if it is known to differ from `old_server`. Pull members must then register again."""
     old_server: str
+    age: timedelta | None = None
+    source: str = ""
+    """The backup itself, where a directory was named."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +106,7 @@ class Restoration:
     kubeconfig: Path | None
     members: "list[Effect]"
     changes: list[Change]
+    plan: RestorePlan | None = None
 
 
 def _summary(plan: "Plan", host_server: str) -> RestorePlan:
@@ -98,6 +122,8 @@ def _summary(plan: "Plan", host_server: str) -> RestorePlan:
         old is not None and old.pki.get("ca.crt") != plan.backup.pki.get("ca.crt"),
         plane.server if is_known and plane.server != manifest.get("server") else None,
         str(manifest.get("server")),
+        plan.backup.age,
+        str(plan.backup.path),
     )
 
 
@@ -117,9 +143,8 @@ def restore(
     """Unless the two functions approve, it replaces no control plane, and sends nothing to any member."""
     from fedctl.kube.gate import Gate
     from fedctl.lifecycle import restore as restoring
-    from fedctl.lifecycle.backup import archive, encryption
     from fedctl.lifecycle.restore.plan import plan_restore
-    from fedctl.plane.access.host import open_requested_host
+    from fedctl.lifecycle.restore.source import opened
 
     reporter = reporter or Reporter()
     members: list[Effect] = []
@@ -133,17 +158,15 @@ def restore(
 
     with as_one_command(is_destructive=True):
         options, request = options_of(skip_phases, ignore_checks, dry_run=dry_run), request_of(host, settings)
-        saved = archive.read_backup(user_path(file).absolute(), encryption.identities(identity_files))
-        with open_requested_host(request, lambda _, given: given or saved.manifest["namespace"]) as (
-            cluster,
-            store,
-        ):
+        with opened(file, identity_files, request) as (saved, cluster, store):
             gate = Gate(cluster, dry_run=dry_run)
             plan = plan_restore(gate, store, saved, request, options, reporter)
-            if not (approve_plan(_summary(plan, cluster.target.server)) or dry_run):
+            if not (approve_plan(summary := _summary(plan, cluster.target.server)) or dry_run):
                 raise RefusedError(
                     f"not confirmed that the restore may replace the control plane in {store.namespace}"
                 )
             outcome = restoring.restore(gate, store, plan, options, reporter, agree)
     path = None if dry_run else outcome.kubeconfig
-    return Restoration(store.namespace, outcome.install.server, path, members, real_changes(gate.changes))
+    return Restoration(
+        store.namespace, outcome.install.server, path, members, real_changes(gate.changes), summary
+    )

@@ -25,7 +25,7 @@ class Pki(Mapping[str, str]):
 
     def require(self, name: str) -> str:
         if name not in self._files:
-            raise _lost(name)
+            raise lost(name)
         return self._files[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -46,7 +46,7 @@ class Pki(Mapping[str, str]):
                 return found
         except (KeyError, ValueError):
             pass
-        raise _lost(f"the CA {name!r}")
+        raise lost(f"the CA {name!r}")
 
     @property
     def ca_hash(self) -> str:
@@ -56,11 +56,11 @@ class Pki(Mapping[str, str]):
         return pem.load_certificate(self[f"{name}.crt"]).not_valid_after_utc
 
 
-def _lost(what: str) -> RefusedError:
+def lost(what: str) -> RefusedError:
     return RefusedError(
         f"{what} is missing or damaged in the Secret fedctl-pki",
         details=["fedctl never makes a new one, as that would lock out everyone who relies on the old."],
-        next_step="put the Secret back from your copy, or purge this control plane: fedctl deinit --purge-data",
+        next_step="take it from a backup: fedctl restore --keep-data FILE",
     )
 
 
@@ -114,6 +114,15 @@ def found_pki(config: Config, supplied: Mapping[str, str]) -> Pki:
     return Pki(files)
 
 
+def has_lasting_keys(pki: Pki) -> bool:
+    """With those, every other certificate can be issued again."""
+    try:
+        pem.load_key(pki["sa.key"])
+        return all(map(pki.authority, AUTHORITIES))
+    except (KeyError, ValueError, RefusedError):
+        return False
+
+
 def issue_pair(
     leaf: Leaf,
     authority: issue.Authority,
@@ -152,7 +161,7 @@ def with_leaves(pki: Pki, config: Config, state: State, namespace: str, *, renew
     try:
         pki |= {"sa.pub": pem.public_key_text(pem.load_key(pki["sa.key"]))}
     except (KeyError, ValueError):
-        raise _lost("the ServiceAccount signing key") from None
+        raise lost("the ServiceAccount signing key") from None
     lifetime = parse_duration(config.certificates.validity_period)
     for leaf in leaves:
         names, authority = names_for(leaf, config, state, namespace), authorities[leaf.signer]

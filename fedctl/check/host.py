@@ -31,6 +31,8 @@ class Site:
     dry_run: bool
     more_permissions: tuple[cluster.Permission, ...] = ()
     """What the operation needs beyond an install's."""
+    brought: tuple[Ref, ...] = ()
+    """The user's Secrets and ConfigMaps that the operation creates if they are missing."""
 
 
 def permissions_needed(namespace: str, *, exists: bool, nodes: bool) -> Iterator[cluster.Permission]:
@@ -177,8 +179,17 @@ def _storage_class(site: Site) -> Iterator[Problem]:
 
 
 def _claims(site: Site) -> Iterator[Problem]:
-    claims = manifests.claims(site.install) if site.install.state.holds_data else []
-    if missing := [claim for claim in claims if site.host.get(claim) is None]:
+    state = site.install.state
+    claims = manifests.claims(site.install) if state.holds_data and not state.etcd_change else []
+    missing = [claim for claim in claims if site.host.get(claim) is None]
+    if missing and len(missing) < len(claims) / 2:
+        names = " ".join(claim.name.removeprefix("etcd-data-") for claim in missing)
+        yield Problem(
+            "an etcd member has lost its data",
+            f"fedctl etcd replace {names}",
+            [f"{claim} is missing" for claim in missing],
+        )
+    elif missing:
         yield Problem(
             "etcd's data is gone, so it would start empty",
             "bind the old volume to a PVC of the same name and labels",
@@ -199,7 +210,9 @@ def pull_secrets(cluster: Cluster, namespace: str, names: tuple[str, ...]) -> It
 
 
 def _pull_secrets(site: Site) -> Iterator[Problem]:
-    return pull_secrets(site.host, site.install.namespace, site.install.config.images.image_pull_secrets)
+    namespace, names = site.install.namespace, site.install.config.images.image_pull_secrets
+    needed = tuple(name for name in names if Ref("v1", "Secret", name, namespace) not in site.brought)
+    return pull_secrets(site.host, namespace, needed)
 
 
 def forbids_host_path(namespace: Obj | None) -> bool:
@@ -222,7 +235,7 @@ def _pod_security(site: Site) -> Iterator[Problem]:
 
 
 def _mounts(site: Site) -> Iterator[Problem]:
-    provided = set(map(Ref.of, site.objects))
+    provided = {*map(Ref.of, site.objects), *site.brought}
     for workload in (obj for obj in site.objects if dig(obj, "spec", "template")):
         yield from mounts.problems(site.host, workload, provided, site.install.state.adopting)
 

@@ -52,6 +52,39 @@ def _needs(spec: Obj) -> Iterator[_Need]:
             yield from _needs_of(source, "envFrom")
 
 
+class Reference(NamedTuple):
+    """Where a Pod names a Secret or a ConfigMap."""
+
+    kind: str
+    source: Obj
+
+    @property
+    def field(self) -> str:
+        return "secretName" if "secretName" in self.source else "name"
+
+    @property
+    def name(self) -> str:
+        return str(self.source[self.field])
+
+    @property
+    def is_optional(self) -> bool:
+        return bool(self.source.get("optional"))
+
+
+def references(value: Any) -> Iterator[Reference]:
+    """All of them in a Pod or a part of one, the pull Secrets included."""
+    for entry in _mappings(value):
+        yield from references(entry)
+    for field, given in value.items() if isinstance(value, dict) else ():
+        kind = "Secret" if field == "imagePullSecrets" else _KINDS.get(field)
+        if kind not in ("Secret", "ConfigMap"):
+            yield from references(given)
+            continue
+        for source in _mappings(given) or _mappings([given]):
+            if source.get("secretName") or source.get("name"):
+                yield Reference(kind, source)
+
+
 def problems(
     cluster: Cluster, workload: Obj, provided: Collection[Ref], to_be_deleted: Collection[Ref] = ()
 ) -> Iterator[Problem]:

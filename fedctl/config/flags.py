@@ -10,7 +10,7 @@ NETWORKING = "components.karmadaAPIServer.networking"
 PORT = f"{NETWORKING}.port"
 ADVERTISE_ADDRESS = "components.karmadaAPIServer.advertiseAddress"
 
-Shape = Literal["text", "blankable", "list", "labels", "annotations", "arguments"]
+Shape = Literal["text", "blankable", "list", "labels", "annotations", "arguments", "boolean"]
 
 
 class Flag(NamedTuple):
@@ -134,6 +134,10 @@ TOPICS: dict[str, list[Flag]] = {
              "For new keys: ECDSA-P256, RSA-2048, RSA-3072 or RSA-4096. Default: ECDSA-P256."),
         Flag("--ca-cert-file", "FILE", "certificates.caCertFile", "Your own root CA (PEM). Default: a new one."),
         Flag("--ca-key-file", "FILE", "certificates.caKeyFile", "That CA's key (PEM)."),
+    ],
+    "Encryption at rest": [
+        Flag("--encrypt-secrets", "", "encryptSecrets",
+             "Encrypt Secrets and Works in etcd, on a new control plane or a running one. Default: false.", "boolean"),
     ],
     "CRDs": [
         Flag("--crds", "SOURCE", "karmadaCRDs", "A directory, archive or URL. Default: the CRDs built in."),

@@ -51,6 +51,12 @@ PHASES = (
     ),
     Phase("bootstrap-token", "Issue a token", ("cluster-info", _KUBE)),
     Phase("prune", "Remove what the settings no longer call for", ("verify", "cluster-info")),
+    # It replaces the API server's Pods, so every other phase must be over.
+    Phase(
+        "encryption",
+        "Encrypt the stored Secrets and Works with the newest key",
+        ("prune", "bootstrap-token", "kubeconfig"),
+    ),
     Phase("show-join-command", "Print the register command"),
 )
 

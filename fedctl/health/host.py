@@ -2,27 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 
-from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.objects import Obj, Ref, condition, dig, holds, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.cert.expiry import SOON, Lifetime
 from fedctl.check import cloud, pods
 from fedctl.check.nodes import NODES
 from fedctl.check.rollout import is_rolled_out, pods_of
-from fedctl.config.components import ETCD, Component
+from fedctl.config.components import Component
+from fedctl.health.etcd import etcd as etcd
 from fedctl.health.lines import REPAIR, Line
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
-from fedctl.manifests.arguments import PKI, arguments_of
 from fedctl.manifests.install import Install
 from fedctl.plane import operations
-from fedctl.plane.etcd import members as etcd_members
 
 _NOT_OURS_TO_RENEW = (
     "fedctl renews no CA and no supplied certificate; pass a new file to `fedctl init` for it"
 )
-_DEFAULT_QUOTA = 2 * 2**30
 _HARMLESS_EDITS = ("metadata.", "spec.replicas", "spec.revisionHistoryLimit")
 
 
@@ -32,6 +29,16 @@ def operation(install: Install) -> Iterator[Line]:
         if found is operations.UPGRADE and state.upgrade:
             text = f"from {state.upgrade.release.karmada}, not finished"
             yield Line("Operation", found.command, "warning", text, found.next_step)
+        elif found is operations.ETCD_CHANGE:
+            yield Line("Operation", found.name, "broken", "not finished", found.next_step)
+        elif found.command == operations.MOVE and state.move:
+            yield Line(
+                "Operation",
+                found.command,
+                "broken",
+                f"{found.cause} ({state.move.other_host})",
+                found.next_step,
+            )
         else:
             stage = f" ({state.restore.stage})" if state.restore else ""
             text = found.cause if found.command == "deinit" else f"not finished{stage}"
@@ -137,58 +144,3 @@ def nodes(host: Cluster, install: Install) -> Iterator[Line]:
             yield Line(
                 "Nodes", subject, "warning" if problem.warning else "broken", problem.cause, problem.fix
             )
-
-
-def _etcdctl(install: Install, pod: str, command: str) -> str:
-    files = f"--cacert={PKI}/etcd-ca.crt --cert={PKI}/etcd-server.crt --key={PKI}/etcd-server.key"
-    etcdctl = f"etcdctl --endpoints=https://127.0.0.1:2379 {files} {command}"
-    return f"kubectl -n {install.namespace} exec {pod} -c {ETCD.name} -- {etcdctl}"
-
-
-def _etcd_member(host: Cluster, install: Install, pod: Obj) -> Line:
-    name = name_of(pod)
-    try:
-        with etcd_members.visit(host, install, pod) as etcd:
-            status = etcd.call("maintenance/status")
-    except CancelledError:
-        raise
-    except FedctlError as error:
-        # Without permission to forward a port, the Pod's own readiness has to do.
-        if "forbidden" in error.cause.lower():
-            return Line("etcd", name, "warning", f"not asked: {error.cause}")
-        return Line("etcd", name, "broken", f"does not answer: {error.cause}", REPAIR)
-    given = arguments_of(ETCD, install).get("quota-backend-bytes") or ""
-    size, quota = int(status.get("dbSize", 0)), (int(given) if given.isdigit() else 0) or _DEFAULT_QUOTA
-    text = f"{size / 2**20:.1f} MiB of {quota / 2**20:.0f} MiB"
-    in_use = int(status.get("dbSizeInUse", size))
-    is_mostly_free = in_use < min(size, quota) / 2
-    text += f", of which {in_use / 2**20:.1f} MiB hold data" * (is_mostly_free and size > quota * 0.8)
-    errors = "; ".join(status.get("errors", []))
-    # Until the alarm is disarmed no controller can write its Lease, which the phase `verify` would wait for.
-    unverified = " --skip-phases=verify" if "NOSPACE" in errors else ""
-    # The file never shrinks by itself.
-    more_room = (
-        _etcdctl(install, name, "defrag --command-timeout=5m")
-        if is_mostly_free
-        else f"fedctl init --etcd-extra-args=--quota-backend-bytes={2 * max(size, quota)}{unverified}"
-    )
-    if errors:
-        step = (
-            f"{more_room}, then {_etcdctl(install, name, 'alarm disarm')}"
-            if "NOSPACE" in errors
-            else "start the other members, or fedctl restore"
-        )
-        return Line("etcd", name, "broken", f"{errors.strip()}; {text}", step)
-    if size > quota * 0.8:
-        return Line("etcd", name, "warning", f"nearly full: {text}", more_room)
-    is_leader = status.get("leader") == dig(status, "header", "member_id")
-    return Line("etcd", name, "ok", f"healthy, {'leader' if is_leader else 'follower'}, {text}")
-
-
-def etcd(host: Cluster, install: Install) -> list[Line]:
-    running = [
-        pod
-        for pod in etcd_members.etcd_pods(host, install)
-        if any(dig(s, "state", "running") for s in pods.containers(pod))
-    ]
-    return map_at_once(lambda pod: _etcd_member(host, install, pod), running)

@@ -10,8 +10,10 @@ from fedctl.base.objects import Obj
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
 from fedctl.cert.expiry import Lifetime, lifetimes
+from fedctl.cert.pki import has_lasting_keys
 from fedctl.config import releases
 from fedctl.health import control_plane as inside
+from fedctl.health import etcd as data
 from fedctl.health import host as outside
 from fedctl.health.lines import REPAIR, Line
 from fedctl.kube.client import Cluster
@@ -23,12 +25,16 @@ from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.control_plane import CLUSTERS, definitions
 from fedctl.manifests.install import Install
 from fedctl.member.cluster import readiness, roster
-from fedctl.plane import operations
+from fedctl.plane import operations, presence
 from fedctl.plane.access import admin
 from fedctl.plane.store import crds_of
 from fedctl.workloads import bindings
 
-AREAS = ("Operation", "Certificates", "Nodes", "Drift", "Components", "etcd", "APIs", "Members", "Workloads")
+AREAS = (
+    *("Operation", "Certificates", "Nodes", "Drift", "Components", "etcd", "Backups", "APIs", "Members"),
+    "Workloads",
+)
+_CAN_BREAK_ETCD = AREAS[:3]
 _MOST_MEMBERS_PROBED = 16
 _COUNTING_SECONDS = 30
 
@@ -131,10 +137,18 @@ def _examine_unknown_release(host: Cluster, install: Install, report: Report) ->
     report.gather(
         {
             ("Components", "all"): lambda: [outside.component(host, *pair) for pair in workloads],
-            ("etcd", "members"): lambda: outside.etcd(host, install),
+            ("etcd", "members"): lambda: data.etcd(host, install),
         }
     )
     return report
+
+
+def _order_of_areas(broken: list[Line]) -> list[str]:
+    """A broken etcd member breaks everything that runs on it, so it comes first, after any cause of its own."""
+    if not any(line.area == "etcd" and line.subject.startswith("etcd-") for line in broken):
+        return list(AREAS)
+    causes = [area for area in _CAN_BREAK_ETCD if any(line.area == area for line in broken)]
+    return list(dict.fromkeys([*causes, "etcd", *AREAS]))
 
 
 def examine(host: Cluster, install: Install) -> Report:
@@ -151,16 +165,16 @@ def examine(host: Cluster, install: Install) -> Report:
 def _examine(host: Cluster, install: Install) -> Report:
     report = Report(list(outside.operation(install)), lifetimes(install.pki, install.config))
     report.lines += outside.certificates(report.certificates)
-    if install.state.operation:
+    if install.state.operation or install.state.move:
         return report
     if not releases.has_bundled_crds(install.state.karmada_version):
         return _examine_unknown_release(host, install, report)
     try:
         blueprint = Blueprint(install)
     except (KeyError, RefusedError) as missing:
-        report.lines.append(
-            Line("Certificates", "fedctl-pki", "broken", f"incomplete: {missing.args[0]}", REPAIR)
-        )
+        step = REPAIR if has_lasting_keys(install.pki) else presence.PUT_BACK
+        text = f"incomplete: {missing.args[0]}" if install.pki else "the Secret is gone"
+        report.lines.append(Line("Certificates", "fedctl-pki", "broken", text, step))
         return report
     workloads = {entry: objects[-1] for entry, objects in blueprint.components.items()}
     report.gather(
@@ -170,7 +184,9 @@ def _examine(host: Cluster, install: Install) -> Report:
             ("Components", "all"): lambda: map_at_once(
                 lambda pair: outside.component(host, *pair), workloads.items()
             ),
-            ("etcd", "members"): lambda: outside.etcd(host, install),
+            ("etcd", "members"): lambda: data.etcd(host, install),
+            ("etcd", "encryption"): lambda: data.encryption(install),
+            ("Backups", "last backup"): lambda: data.backups(host, install),
         }
     )
     with contextlib.ExitStack() as stack:
@@ -192,5 +208,6 @@ def _examine(host: Cluster, install: Install) -> Report:
             _look_inside(cluster, blueprint, report)
     if not any(line.area == "Drift" for line in report.lines):
         report.lines.append(Line("Drift", "all objects", "ok", "as the stored settings say"))
-    report.lines.sort(key=lambda line: AREAS.index(line.area))
+    order = _order_of_areas(report.broken)
+    report.lines.sort(key=lambda line: order.index(line.area))
     return report

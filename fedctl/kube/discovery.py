@@ -6,9 +6,10 @@ from typing import TypeVar
 from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, dig, labels_of, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.kube.client import Cluster
+from fedctl.kube.errors import ApiError
 from fedctl.kube.paths import collection_path
 
-_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 _METRICS_GROUPS = ("metrics.k8s.io", "custom.metrics.k8s.io", "external.metrics.k8s.io")
 _EVENTS = (("", "Event"), ("events.k8s.io", "Event"))
 _IN_EVERY_NAMESPACE = (("v1", "ServiceAccount", "default"), ("v1", "ConfigMap", "kube-root-ca.crt"))
@@ -27,7 +28,7 @@ def _kinds(cluster: Cluster, namespace: str) -> list[tuple[Ref, str]]:
             versions = [group.get("preferredVersion"), *group["versions"]]
             api_versions += dict.fromkeys(version["groupVersion"] for version in versions if version)
     kinds: dict[tuple[str, str], tuple[Ref, str]] = {}
-    for ref, plural in _gather(lambda api_version: _listable(cluster, api_version, namespace), api_versions):
+    for ref, plural in _gather(lambda api_version: listable(cluster, api_version, namespace), api_versions):
         if (key := (ref.api_version.rpartition("/")[0], ref.kind)) not in _EVENTS:
             kinds.setdefault(key, (ref, plural))
     return list(kinds.values())
@@ -45,6 +46,17 @@ def labelled_objects(cluster: Cluster, labels: str) -> list[Obj]:
     return _gather(matching, _kinds(cluster, ""))
 
 
+def objects_of_kind(cluster: Cluster, ref: Ref) -> list[Obj]:
+    """The metadata of all of them, or of the one that `ref` names. A kind that the cluster does not serve has none."""
+    try:
+        plurals = [plural for kind, plural in listable(cluster, ref.api_version, "") if kind.kind == ref.kind]
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return []
+    return _metadata(cluster, ref, plurals[0]) if plurals else []
+
+
 def namespace_contents(cluster: Cluster, namespace: str) -> list[Obj]:
     """The metadata of everything that someone put there. Raises rather than leave a group out."""
     kinds = _kinds(cluster, namespace)
@@ -58,7 +70,7 @@ def namespace_contents(cluster: Cluster, namespace: str) -> list[Obj]:
     ]
 
 
-def _listable(cluster: Cluster, api_version: str, namespace: str) -> list[tuple[Ref, str]]:
+def listable(cluster: Cluster, api_version: str, namespace: str) -> list[tuple[Ref, str]]:
     path = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
     served = cluster.request("GET", path, retry_for=3, action=f"list the kinds of {api_version}").json()
     return [
@@ -72,7 +84,7 @@ def _listable(cluster: Cluster, api_version: str, namespace: str) -> list[tuple[
 
 def _metadata(cluster: Cluster, ref: Ref, plural: str) -> list[Obj]:
     path = collection_path(ref.api_version, plural, ref.namespace)
-    items, _ = cluster.list_with_version(ref, path=path, accept=_METADATA_ONLY)
+    items, _ = cluster.list_with_version(ref, path=path, accept=METADATA_ONLY)
     return [{key: item[key] for key in ("apiVersion", "kind", "metadata")} for item in items]
 
 

@@ -26,6 +26,10 @@ class TlsError(UnreachableError):
     """One side does not accept the other's certificate, which trying again will not change."""
 
 
+class BrokenSnapshotError(FedctlError):
+    """etcd began to send a snapshot, and it did not arrive whole."""
+
+
 class CredentialError(FedctlError):
     """The kubeconfig's plugin, token file or provider gave no usable credentials."""
 

@@ -18,7 +18,7 @@ from fedctl.kube.watch import wait_for
 from fedctl.manifests import helpers, images
 from fedctl.manifests.control_plane import CLUSTERS
 from fedctl.manifests.install import Install
-from fedctl.plane import engine, helper_pods, operations, replaced
+from fedctl.plane import backup_record, engine, helper_pods, operations, presence, replaced
 from fedctl.plane.access import admin, local_files
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import Stage
@@ -60,7 +60,7 @@ class Plan:
 def _members(host: Cluster, install: Install, wishes: RemovalOptions, reporter: Reporter) -> tuple[str, ...]:
     state = install.state
     members = state.members_at_removal
-    if state.served_clusters and not state.operation:
+    if state.served_clusters and not (state.operation or state.move):
         try:
             with admin.connect(host, install, reporter) as control_plane:
                 members = tuple(map(name_of, control_plane.list(CLUSTERS)))
@@ -120,18 +120,18 @@ def _keeps_etcd_running(install: Install, *, purge: bool) -> bool:
     return install.config.storage == "emptyDir" and install.state.holds_data and not purge
 
 
-def _only_keys(host: Cluster, store: Store) -> Install:
+def _only_keys(store: Store) -> Install:
     """What a first run leaves when it is killed between storing the keys and storing the state."""
-    if any(problems := list(lost_state(host, store))):
-        raise RefusedError(problems[0].cause, next_step=f"fedctl init: {problems[0].fix}")
     return Install(store.namespace, Config(), State(install_id=store.keys_install_id), store.pki or Pki())
 
 
 def plan_removal(host: Cluster, store: Store, wishes: RemovalOptions, reporter: Reporter) -> Plan | None:
     """None if there is nothing of fedctl's."""
+    if problem := next(lost_state(host, store), None):
+        raise RefusedError(problem.cause, next_step=f"first: {presence.PUT_BACK}")
     if store.stored is None and store.pki is None:
         return None
-    install = store.install() if store.stored else _only_keys(host, store)
+    install = store.install() if store.stored else _only_keys(store)
     purge, namespace = wishes.purge_data, install.namespace
     operations.require_allowed(install.state, operations.PURGE if purge else "deinit")
     namespace_ref = _namespace_to_purge(host, install, wishes)
@@ -148,9 +148,13 @@ def plan_removal(host: Cluster, store: Store, wishes: RemovalOptions, reporter: 
         kept = [f"keys and settings: {stored[0]} and {stored[1]}"]
         kept += [f"data: {_data_place(install, claims)}"] if install.state.holds_data else []
         return Plan(install, members, objects, [], [], None, "", [], [], kept)
-    stored = [*filter(host.get, replaced.refs(namespace)), *stored]
+    records = [backup_record.ref(namespace, event) for event in backup_record.EVENTS]
+    stored = [*filter(host.get, [*records, *replaced.refs(namespace)]), *stored]
     named = [local_files.data_directory(install, name) for name in wishes.local_folders]
-    directories = list(dict.fromkeys([*local_files.known_directories(install), *named]))
+    # After a move, the local files are those of the control plane on the other host.
+    directories = (
+        [] if install.state.move else list(dict.fromkeys([*local_files.known_directories(install), *named]))
+    )
     files = [path for directory in directories for path in local_files.removable(install, directory)]
     kept = [f"data: {_data_place(install, claims)}"] if install.config.storage == "external" else []
     state = install.state

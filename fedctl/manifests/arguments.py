@@ -1,9 +1,11 @@
 """Each component's command line."""
 
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping
 from itertools import groupby
 
+from fedctl.cert import storage_keys
 from fedctl.cert.pki import etcd_hosts
 from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
 from fedctl.config import components, container_paths
@@ -22,8 +24,12 @@ _SERVICE_RANGE = "10.96.0.0/12"
 Arguments = dict[str, str | None]
 
 
+def peer_url(install: Install, member: str) -> str:
+    return f"https://{member}.{install.service_host(components.ETCD)}:2380"
+
+
 def _etcd(install: Install) -> Arguments:
-    hosts = etcd_hosts(install.config, install.namespace, install.state.domain)
+    members = [f"etcd-{index}" for index in range(install.replicas_in_template(components.ETCD))]
     own_host = f"$(POD_NAME).{install.service_host(components.ETCD)}"
     return {
         "name": "$(POD_NAME)",
@@ -33,8 +39,8 @@ def _etcd(install: Install) -> Arguments:
         "listen-peer-urls": "https://0.0.0.0:2380",
         "listen-metrics-urls": f"http://0.0.0.0:{components.ETCD.health.port}",
         "advertise-client-urls": f"https://{own_host}:2379",
-        "initial-advertise-peer-urls": f"https://{own_host}:2380",
-        "initial-cluster": ",".join(f"{host.partition('.')[0]}=https://{host}:2380" for host in hosts),
+        "initial-advertise-peer-urls": peer_url(install, "$(POD_NAME)"),
+        "initial-cluster": ",".join(f"{name}={peer_url(install, name)}" for name in members),
         "initial-cluster-state": "new",
         "initial-cluster-token": install.state.install_id,
         "client-cert-auth": "true",
@@ -111,6 +117,11 @@ def _api_server(install: Install) -> Arguments:
         "shutdown-send-retry-after": "true",
         # No Pod here needs the `kubernetes` Endpoints, and keeping them would tie the range above to IPv4 hosts.
         "endpoint-reconciler-type": "none",
+        **(
+            {"encryption-provider-config": f"{PKI}/{storage_keys.FILE}"}
+            if storage_keys.FILE in install.pki
+            else {}
+        ),
         # Time for the Service to stop sending clients, when there is another Pod to send them to.
         **({"shutdown-delay-duration": "3s"} if install.config.components.api_server.replicas > 1 else {}),
     }
@@ -299,6 +310,11 @@ def arguments_of(component: Component, install: Install) -> Arguments:
     failover = _FOR_FAILOVER.get(component, {}) if install.config.failover == "automatic" else {}
     implied = [Argument(name=name, value=value) for name, value in failover.items()]
     return with_extra(defaults, [*implied, *install.config.workload(component).extra_args])
+
+
+def storage_root(install: Install) -> str:
+    """The key in etcd under which the API server keeps everything."""
+    return posixpath.join("/", arguments_of(components.API_SERVER, install).get("etcd-prefix") or "registry")
 
 
 # The name in release 0.1.0.

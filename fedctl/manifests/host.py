@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from fedctl.base.objects import Obj, Ref, dig, digest, encode
+from fedctl.cert import storage_keys
 from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
 from fedctl.config.components import API_SERVER, ETCD, Component, pair
 from fedctl.config.models.config import Config
@@ -64,7 +65,8 @@ def _mounted_files(component: Component, install: Install) -> list[str]:
 
 def _secrets_by_directory(component: Component, install: Install) -> dict[str, Obj]:
     contents = {}
-    if mounted := _mounted_files(component, install):
+    has_storage_keys = component is API_SERVER and storage_keys.FILE in install.pki
+    if mounted := _mounted_files(component, install) + [storage_keys.FILE] * has_storage_keys:
         files = {file: install.pki[file] for file in mounted}
         contents[arguments.PKI] = ("cert", files)
     if component.identity:
@@ -139,6 +141,7 @@ def component_objects(component: Component, install: Install) -> list[Obj]:
         "priority_class": priority_class(component, install),
         "component": component,
         "settings": config.workload(component),
+        "is_spread": install.replicas_in_template(component) > 1,
         "selector": selector(component),
         "owner": install.labels,
         "image": images.image_of(component, config, install.state.release),

@@ -6,7 +6,7 @@ from fedctl.base.objects import INSTALL_LABEL, MANAGED_BY_LABEL
 from fedctl.cert import kubeconfig
 from fedctl.cert.pki import Pki
 from fedctl.cert.table import ADMIN
-from fedctl.config.components import API_PORT, API_SERVER, Component
+from fedctl.config.components import API_PORT, API_SERVER, ETCD, Component
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
 from fedctl.config.models.values import host_port, is_ip
@@ -53,6 +53,11 @@ class Install:
     def pod_selector(self, component: Component | None = None) -> str:
         """Of one component's Pods, or of all."""
         return f"{INSTALL_LABEL}={self.state.install_id}" + (f",app={component.name}" if component else "")
+
+    def replicas_in_template(self, component: Component) -> int:
+        """The number of replicas that its Pod template is written for."""
+        earlier = self.state.etcd_template_members if component is ETCD else 0
+        return max(self.config.workload(component).replicas, earlier)
 
     def service_host(self, component: Component) -> str:
         return f"{component.name}.{self.namespace}.svc.{self.state.domain}"

@@ -10,8 +10,10 @@ ETCDUTL = "/usr/local/bin/etcdutl"
 SHELL_TRIAL = "for p in head sha256sum mkdir rmdir mv rm sleep sync; do command -v $p || exit 127; done"
 """Fails if the helper image lacks a program that the scripts below use."""
 WRITE_TRIAL = "mkdir -p /data/fedctl-trial && rmdir /data/fedctl-trial"
+_NODE = "kubernetes.io/hostname"
 _SCRATCH = helpers.RESTORE_SCRATCH
 _SNAPSHOT = f"{_SCRATCH}/snapshot.db"
+UNPACKED = f"{_SCRATCH}/new"
 _AWAIT_FILE = f"rm -rf {_SCRATCH} && mkdir {_SCRATCH} && until [ -e {_SNAPSHOT} ]; do sleep 0.2; done"
 
 
@@ -31,12 +33,18 @@ def receive_command(size: int, sha256: str) -> list[str]:
 
 
 def _swap_in(mark: str) -> str:
-    """Safe to repeat: the kept directory, once there, says that `member` is no longer the original."""
+    """Safe to repeat: the kept directory, once there, says that `member` is no longer the original.
+
+    Without a mark nothing is kept.
+    """
     kept = kept_directory(mark)
-    return (
-        f"set -e; if [ ! -e {kept} ]; then "
+    keeping = (
+        f"if [ ! -e {kept} ]; then "
         f"if [ -e /data/member ]; then mv /data/member {kept}; else mkdir {kept}; fi; fi; "
-        f"rm -rf /data/member; mv {_SCRATCH}/new/member /data/member; rm -rf {_SCRATCH}; sync"
+    )
+    return (
+        f"set -e; {keeping if mark else ''}"
+        f"rm -rf /data/member; mv {UNPACKED}/member /data/member; rm -rf {_SCRATCH}; sync"
     )
 
 
@@ -73,47 +81,49 @@ def claims(install: Install) -> list[Obj]:
     ]
 
 
+def unpacking(with_shell: Obj, etcd_image: str, *arguments: str) -> list[Obj]:
+    """The init containers that receive a snapshot and unpack it. `with_shell` is a helper's container."""
+    etcdutl = [ETCDUTL, "snapshot", "restore", _SNAPSHOT, f"--data-dir={UNPACKED}", *arguments]
+    return [
+        with_shell | {"name": RECEIVER, "command": ["sh", "-c", _AWAIT_FILE]},
+        with_shell | {"name": "restore", "image": etcd_image, "command": etcdutl},
+    ]
+
+
 def loader(install: Install, index: int, claim: str | None, mark: str) -> Obj:
     etcd = arguments.arguments_of(ETCD, install)
     name = f"etcd-{index}"
     peer_url = (etcd["initial-advertise-peer-urls"] or "").replace("$(POD_NAME)", name)
-    etcdutl = [
-        *(
-            ETCDUTL,
-            "snapshot",
-            "restore",
-            _SNAPSHOT,
-            f"--data-dir={_SCRATCH}/new",
-            f"--name={name}",
-        ),
+    pod = helpers.on_volume(install, claim, _swap_in(mark))
+    pod["spec"]["initContainers"] = unpacking(
+        pod["spec"]["containers"][0],
+        images.image_of(ETCD, install.config, install.state.release),
+        f"--name={name}",
         f"--initial-cluster={etcd['initial-cluster']}",
         f"--initial-advertise-peer-urls={peer_url}",
-        f"--initial-cluster-token={mark}",
+        f"--initial-cluster-token={mark or install.state.install_id}",
         # Clients that saw a later revision must be made to list again, and not wait for it.
         *("--bump-revision=1000000000", "--mark-compacted"),
-    ]
-    pod = helpers.on_volume(install, claim, _swap_in(mark))
-    (container,) = pod["spec"]["containers"]
-    etcd_image = images.image_of(ETCD, install.config, install.state.release)
-    pod["spec"]["initContainers"] = [
-        container | {"name": RECEIVER, "command": ["sh", "-c", _AWAIT_FILE]},
-        container | {"name": "restore", "image": etcd_image, "command": etcdutl},
-    ]
+    )
     return spread_as_etcd(pod, install) if claim else pod
 
 
 def spread_as_etcd(pod: Obj, install: Install) -> Obj:
-    """The first Pod to use a PVC decides where its volume is, so it spreads as etcd's own would."""
+    """The first Pod to use a PVC decides where its volume is, so it spreads as etcd's own would.
+
+    It avoids the other helpers, and not the etcd that may still run: a PVC in use can be shared only on its node.
+    """
     own = host.component_objects(ETCD, install)[-1]["spec"]["template"]["spec"]
-    apart = {
-        "labelSelector": {"matchLabels": {"app": "fedctl-helper"}},
-        "maxSkew": 1,
-        "whenUnsatisfiable": "ScheduleAnyway",
-    }
-    keys = ("topology.kubernetes.io/zone", "kubernetes.io/hostname")
+    helpers_only = {"labelSelector": {"matchLabels": {"app": "fedctl-helper"}}}
+    # The scheduler ignores every one of these constraints on nodes that have no zone, so they are not enough.
+    spread = helpers_only | {"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}
+    apart = {"weight": 100, "podAffinityTerm": helpers_only | {"topologyKey": _NODE}}
     placement = {
-        "affinity": own["affinity"],
-        "topologySpreadConstraints": [apart | {"topologyKey": key} for key in keys],
+        "affinity": own["affinity"]
+        | {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [apart]}},
+        "topologySpreadConstraints": [
+            spread | {"topologyKey": key} for key in ("topology.kubernetes.io/zone", _NODE)
+        ],
     }
     return pod | {"spec": pod["spec"] | placement}
 

@@ -11,9 +11,11 @@ PURGE = "deinit --purge-data"
 ABORT_RESTORE = "restore --abort"
 ABORT_ADOPTION = "adopt --abort"
 ABORT_UPGRADE = "upgrade apply --abort"
+MOVE, ABORT_MOVE = "move", "move --abort"
 COMMANDS = (
     *("init", "addons enable", "addons disable", "certs renew", "backup", "restore", ABORT_RESTORE),
     *("upgrade apply", ABORT_UPGRADE, "adopt", ABORT_ADOPTION, "deinit", PURGE),
+    *("etcd defrag", "etcd replace", "encryption rotate", MOVE, ABORT_MOVE),
 )
 """Those that the table governs. A command that only reads always works."""
 
@@ -26,6 +28,8 @@ class Operation(NamedTuple):
     resume: str
     undo: str
     also_allowed: tuple[str, ...]
+    advice: str = ""
+    """Where naming the two commands would not be enough."""
 
     @property
     def command(self) -> str:
@@ -36,6 +40,8 @@ class Operation(NamedTuple):
 
     @property
     def next_step(self) -> str:
+        if self.advice:
+            return self.advice
         if self.undo == "init":
             # Whoever runs another command wants the control plane back.
             return REPAIR
@@ -45,6 +51,10 @@ class Operation(NamedTuple):
 
 def _restore_is_at(*stages: str) -> Callable[[State], bool]:
     return lambda state: state.restore is not None and state.restore.stage in stages
+
+
+def _move_is_at(stage: str) -> Callable[[State], bool]:
+    return lambda state: state.move is not None and state.move.stage == stage
 
 
 UPGRADE = Operation(
@@ -63,7 +73,17 @@ UPGRADE = Operation(
         "init",
         "addons enable",
         "addons disable",
+        "etcd defrag",
+        "etcd replace",
     ),
+)
+ETCD_CHANGE = Operation(
+    "change of etcd's members",
+    lambda state: state.etcd_change is not None,
+    "a change of etcd's members is under way",
+    "init",
+    "",
+    ("etcd replace", "backup", "restore", PURGE),
 )
 # Several can be under way at once, as when a restore is followed by a removal. The earlier row gives the advice.
 OPERATIONS = (
@@ -74,6 +94,42 @@ OPERATIONS = (
         PURGE,
         "",
         ("restore", "backup"),
+    ),
+    Operation(
+        "move, on the target",
+        _move_is_at("receiving"),
+        "a move to this host is under way",
+        MOVE,
+        ABORT_MOVE,
+        (PURGE,),
+        "finish or abort the move, with the other host's kubeconfig",
+    ),
+    Operation(
+        "move, until the cut-over",
+        _move_is_at("copying"),
+        "a move to another host is under way, and this control plane may be refusing writes",
+        MOVE,
+        ABORT_MOVE,
+        (),
+        "fedctl move --to-kubeconfig FILE, or to undo it: fedctl move --abort",
+    ),
+    Operation(
+        "move, after the cut-over",
+        _move_is_at("cut-over"),
+        "a move to another host is under way, and that host may have newer data",
+        MOVE,
+        "",
+        (ABORT_MOVE,),
+        "fedctl move --to-kubeconfig FILE",
+    ),
+    Operation(
+        "move, once it is finished",
+        _move_is_at("moved"),
+        "this control plane has moved to another host; its data from before the move is kept",
+        MOVE,
+        "",
+        (ABORT_MOVE, PURGE),
+        "use the new host's kubeconfig. To delete the old data: fedctl deinit --purge-data",
     ),
     Operation(
         "restore, until dispatching resumes",
@@ -115,6 +171,7 @@ OPERATIONS = (
         "init",
         (PURGE, "restore", ABORT_RESTORE, "backup"),
     ),
+    ETCD_CHANGE,
     UPGRADE,
 )
 

@@ -26,6 +26,7 @@ from fedctl.kube.gate import Gate
 from fedctl.manifests import crds
 from fedctl.manifests.host import secret
 from fedctl.manifests.install import Install
+from fedctl.plane import presence
 
 FORMAT = 1
 GUARDED_FORMAT = 2
@@ -51,7 +52,13 @@ def settings_to_store(install: Install) -> Settings:
 
 
 def format_of(install: Install) -> int:
-    """Release 0.1.0 gives every control plane the CRDs of v1.18, unless they came from --crds."""
+    """Release 0.1.0 gives every control plane the CRDs of v1.18, unless they came from --crds.
+
+    In the middle of a change of etcd's members, it would start the new ones as a cluster of their own. During a
+    move or after one, it would start a second control plane.
+    """
+    if install.state.etcd_change or install.state.move:
+        return GUARDED_FORMAT
     series = releases.numbers(install.state.karmada_version)[:2]
     return FORMAT if series == _SERIES_OF_FORMAT_1 or install.config.crds else GUARDED_FORMAT
 
@@ -83,7 +90,10 @@ def crds_of(install: Install) -> list[Obj]:
 
 
 def _damaged(obj: Obj, why: str) -> RefusedError:
-    return RefusedError(f"{Ref.of(obj)} is damaged: {why}", next_step="put it back from your copy")
+    return RefusedError(
+        f"{Ref.of(obj)} is damaged: {why}",
+        next_step=f"delete it, and take it from a backup: {presence.PUT_BACK}",
+    )
 
 
 def _files(obj: Obj, highest: int = FORMAT) -> dict[str, str]:
@@ -160,6 +170,20 @@ class Store(Current):
         )
         return dict(zip(names, found, strict=True))
 
+    def install(self) -> Install:
+        if self.stored is None and not self._suffix and self._has_lost_state():
+            raise FedctlError(
+                f"a control plane that fedctl installed runs in the namespace {self.namespace}, "
+                f"but its Secret {STATE_SECRET} is gone",
+                next_step=presence.PUT_BACK,
+            )
+        return super().install()
+
+    def _has_lost_state(self) -> bool:
+        with contextlib.suppress(ApiError):
+            return bool(presence.own_workloads(self._host, self.namespace))
+        return False
+
     @property
     def version(self) -> str:
         """Differs after every write of the settings or the state."""
@@ -227,6 +251,19 @@ def neighbours(host: Cluster, namespace: str) -> dict[str, State]:
     return {name: state for name, state in states.items() if name != namespace}
 
 
+def _states_in(host: Cluster) -> list[Obj]:
+    """A user who may not list Secrets everywhere finds the one in the context's namespace."""
+    try:
+        return host.list(Ref("v1", "Secret"), labels=f"{ROLE_LABEL}=state")
+    except ApiError as error:
+        if error.status != 403:
+            raise
+    own = host.target.namespace
+    readable = own and host.allowed("get", "", "secrets", own)
+    state = host.get(Ref("v1", "Secret", STATE_SECRET, own)) if readable else None
+    return [state] if state else []
+
+
 def locate(host: Cluster, namespace: str | None) -> str:
     """The namespace given, else that of the host's one control plane, else the default.
 
@@ -236,16 +273,9 @@ def locate(host: Cluster, namespace: str | None) -> str:
     if namespace:
         run.namespace = namespace
         return namespace
-    try:
-        found = host.list(Ref("v1", "Secret"), labels=f"{ROLE_LABEL}=state")
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        own = host.target.namespace
-        readable = own and host.allowed("get", "", "secrets", own)
-        state = host.get(Ref("v1", "Secret", STATE_SECRET, own)) if readable else None
-        found = [state] if state else []
-    every = sorted({str(obj["metadata"]["namespace"]) for obj in found}) or [KARMADA_NAMESPACE]
+    found = _states_in(host)
+    names = {str(obj["metadata"]["namespace"]) for obj in found} | presence.namespaces(host)
+    every = sorted(names) or [KARMADA_NAMESPACE]
     stopped = {obj["metadata"]["namespace"] for obj in found if _is_removed(obj)}
     candidates = [name for name in every if run.is_destructive or name not in stopped] or every
     if len(candidates) > 1:

@@ -14,11 +14,7 @@ import pytest
 from tests.lab.kubectl import Kubectl
 from tests.lab.waiting import eventually
 from tests.support.fixes import next_line
-from tests.support.planes import WITHOUT_KARMADA, Plane
-
-# The CRDs stay in, since a restore looks for Works to hold.
-SKIPPING = ("--skip-phases", "control-plane/kube-controller-manager,webhooks,cluster-info")
-LEAN = (*WITHOUT_KARMADA, *SKIPPING)
+from tests.support.planes import LEAN, SKIPPING, Plane
 
 
 def write_note(api):

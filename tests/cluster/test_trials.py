@@ -109,7 +109,7 @@ def test_a_restore_without_permission_to_exec(plane, tmp_path):
     )
     said = refused(plane, "Rights", *restore("--kubeconfig", file))
     assert f"get: pods/exec in {plane.namespace}" in said
-    assert "portforward" not in said
+    assert f"pods/portforward in {plane.namespace}" in said
 
 
 @pytest.mark.slow

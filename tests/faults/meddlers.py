@@ -11,7 +11,7 @@ from pathlib import Path
 from tests.faults.messages import answer, status_of
 
 LOCAL_FILES = "local files"
-_RANDOM_SUFFIX = re.compile(r"(?<=-)[0-9a-f]{8}\b|(?<=bootstrap-token-)\w{6}")
+_RANDOM_SUFFIX = re.compile(r"(?<=-)[0-9a-f]{8}\b|(?<=bootstrap-token-)\w{6}|(?<=-)[^\Waeiouy]{6,10}-\w{5}$")
 
 
 class Counting:

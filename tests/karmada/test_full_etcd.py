@@ -29,9 +29,11 @@ def fill_and_recover(plane):
 
     assert "NOSPACE" in finding()["text"]
     follow(finding()["next"], plane.fedctl, plane.host)
+    plane.api.kubectl("create", "configmap", "written")
     plane.api.kubectl("delete", "configmaps", "--selector=filler=yes")
 
-    plane.init(f"--etcd-extra-args=--quota-backend-bytes={30 * 2**20}")
+    size = plane.run("etcd", "status", "--output=json").json()["members"][0]["bytes"]
+    plane.init(f"--etcd-extra-args=--quota-backend-bytes={int(size / 0.83)}", timeout=400)
     follow(
         eventually(lambda: "defrag" in (step := finding()["next"] or "") and step), plane.fedctl, plane.host
     )

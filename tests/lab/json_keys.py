@@ -29,7 +29,9 @@ def command_of(words):
     words = [str(word) for word in words]
     name = " ".join(itertools.takewhile(lambda word: not word.startswith("-"), words))
     names = [known for known in released() if f"{name} ".startswith(f"{known} ")]
-    return None if "--abort" in words or not names else max(names, key=len)
+    # Each of these makes another command of it, with another result.
+    is_other = {"--abort", "--drill", "--keep-data"} & set(words)
+    return None if is_other or not names else max(names, key=len)
 
 
 def assert_none_is_lost(words, result):

@@ -9,7 +9,7 @@ from tests.lab import json_keys, network
 from tests.lab.commands import LabError, run
 
 # These would let the developer's terminal, CI or cluster change what a test sees.
-INHERITED_PREFIXES = ("XDG_", "KUBERNETES_", "FEDCTL_")
+INHERITED_PREFIXES = ("XDG_", "KUBERNETES_", "FEDCTL_", "AWS_")
 INHERITED_NAMES = {"FORCE_COLOR", "PY_COLORS", "GITHUB_ACTIONS", "TTY_COMPATIBLE", "COLUMNS", "LINES"}
 # An installed fedctl has its bytecode; this would have each run compile a checkout afresh.
 INHERITED_NAMES |= {"PYTHONDONTWRITEBYTECODE"}

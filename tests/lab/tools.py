@@ -20,6 +20,7 @@ KUBERNETES = PREFIX_OF_KUBERNETES[KUBERNETES_VERSION]
 ETCD = STATE / "etcd"
 REGISTRY = STATE / "registry"
 REGISTRY_PROGRAM = REGISTRY / "usr/bin/docker-registry"
+SEAWEEDFS = STATE / "seaweedfs"
 KUBERNETES_BIN, DEBIAN_ETCD_BIN = KUBERNETES / "bin", ETCD / "usr/bin"
 ETCD_BIN = Path(os.environ.get("ETCD_BIN") or DEBIAN_ETCD_BIN).resolve()
 ETCD_PROGRAMS = ("etcd", "etcdctl", "etcdutl")
@@ -76,7 +77,7 @@ def obstacle():
     needs_apt = not all(map(is_installed, (ETCD, REGISTRY))) or not all(map(find, PACKAGE_OF))
     if needs_apt and not (find("apt-get") and DEBIAN_KEYRING.exists()):
         return "the lab installs its programs with Debian's apt-get, which this machine lacks"
-    needs_conda = not all(map(is_installed, PREFIX_OF_KUBERNETES.values()))
+    needs_conda = not all(map(is_installed, (*PREFIX_OF_KUBERNETES.values(), SEAWEEDFS)))
     if needs_conda and not find("micromamba") and not importlib.util.find_spec("pip"):
         return "the lab needs micromamba, or pip to fetch it with: run `make venv` and use .venv/bin/python"
     return None
@@ -94,6 +95,7 @@ def install(say):
             ),
             (ETCD, "etcd", fetch_etcd),
             (REGISTRY, "docker-registry", fetch_registry),
+            (SEAWEEDFS, "SeaweedFS", lambda: install_from_conda_forge(SEAWEEDFS, ["seaweedfs=4.18"])),
         ):
             if not is_installed(folder):
                 say(f"installing {title} in {folder}")
@@ -130,7 +132,11 @@ def fetch_oldest_kubernetes():
 
 def fetch_from_conda_forge(version, parts, *others):
     packages = [*(f"kubernetes-{part}={version}" for part in parts), *others]
-    create = ("create", "--yes", "--prefix", PREFIX_OF_KUBERNETES[version], "--override-channels")
+    install_from_conda_forge(PREFIX_OF_KUBERNETES[version], packages)
+
+
+def install_from_conda_forge(prefix, packages):
+    create = ("create", "--yes", "--prefix", prefix, "--override-channels")
     with tempfile.TemporaryDirectory(dir=STATE) as scratch:
         micromamba = find("micromamba") or fetch_micromamba(Path(scratch))
         run(micromamba, *create, "-c", "conda-forge", *packages, timeout=DOWNLOAD_SECONDS)

@@ -18,6 +18,9 @@ KARMADA_PROGRAMS = (
     "karmada-webhook",
 )
 WITHOUT_KARMADA = ("--skip-phases", ",".join(f"control-plane/{program}" for program in KARMADA_PROGRAMS))
+# For a test of the data that needs the CRDs, since Works matter to it.
+SKIPPING = ("--skip-phases", "control-plane/kube-controller-manager,webhooks,cluster-info")
+LEAN = (*WITHOUT_KARMADA, *SKIPPING)
 # These take half of an install's time, and a test of etcd's data needs none of them.
 ONLY_THE_API_SERVER = ("--skip-phases", "control-plane/kube-controller-manager,crds,webhooks,cluster-info")
 

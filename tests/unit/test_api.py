@@ -33,7 +33,7 @@ TOKEN, HASH = "abcdef.0123456789abcdef", f"sha256:{'0' * 64}"
         ),
         (lambda: api.register("192.0.2.1:32443", "secret", [HASH]), "needs a token of 6 and 16"),
         (lambda: api.register("192.0.2.1:32443", TOKEN, []), "ca-cert-hash"),
-        (lambda: api.backup("."), "exists"),
+        (lambda: api.backup(__file__), "exists"),
         (lambda: api.restore("absent.tar.gz"), "cannot read"),
     ],
 )

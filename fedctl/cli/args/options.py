@@ -93,8 +93,16 @@ def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
 
 
 def _setting(name: str, flag: Flag, topic: str, *, hidden: bool) -> inspect.Parameter:
+    if flag.shape == "boolean":
+        both = f"{flag.name}/--no-{flag.name.removeprefix('--')}"
+        option = typer.Option(both, help=flag.help, rich_help_panel=topic, show_default=False, hidden=hidden)
+        return _keyword(name, Annotated[bool | None, option], None)
     option = text(*flag.spellings.split(), help=flag.help, metavar=flag.metavar, topic=topic, hidden=hidden)
     return _keyword(name, Annotated[list[str] | None, option], None)
+
+
+def _texts(given: list[str] | bool | None) -> list[str] | None:
+    return [str(given).lower()] if isinstance(given, bool) else given
 
 
 def _with_flags(function: Function, shown: set[str], topics: dict[str, list[Flag]]) -> Function:
@@ -108,7 +116,7 @@ def _with_flags(function: Function, shown: set[str], topics: dict[str, list[Flag
     def invoke(*, debug: bool, verbosity: int, needless_yes: bool = False, **values: Any) -> None:
         if debug or verbosity >= 4:
             _start_debugging()
-        given = {flag.path: values.pop(key) for key, (_, flag) in names.items()}
+        given = {flag.path: _texts(values.pop(key)) for key, (_, flag) in names.items()}
         function(**values, **({"typed": {k: v for k, v in given.items() if v}} if takes_settings else {}))
 
     declared = [

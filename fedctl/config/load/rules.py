@@ -41,6 +41,12 @@ def conflicts(config: Config) -> Iterator[Conflict]:
             yield Conflict(
                 f"{flag_for(first)} and {flag_for(second)} belong together: pass both or neither", ()
             )
+    own_arguments = {entry.name.replace("_", "-") for entry in config.components.api_server.extra_args}
+    if config.encrypt_secrets and "encryption-provider-config" in own_arguments:
+        yield Conflict(
+            "--encrypt-secrets cannot be combined with your own --encryption-provider-config for the API server",
+            (),
+        )
     if config.crds_sha256 and not config.crds:
         yield Conflict("--crds-sha256 needs --crds", ())
     if len(set(families := config.components.api_server.networking.ip_families)) < len(families):
@@ -109,11 +115,15 @@ def _address_advice(config: Config) -> Iterator[str]:
         yield f"--load-balancer-class has no effect on a {kind} Service"
 
 
-def unsafe_changes(stored: Config, wanted: Config) -> list[str]:
+def unsafe_changes(stored: Config, wanted: Config, *, can_resize: bool = False) -> list[str]:
     """The changes that would start etcd empty or break its quorum."""
     if stored.storage != wanted.storage:
         return [f"etcd's storage would change from {stored.storage} to {wanted.storage}"]
-    fixed = {"hostPath": [DATA_PATH], "PVC": [CLASS, SIZE, REPLICAS], "external": [PREFIX]}
+    fixed = {
+        "hostPath": [DATA_PATH],
+        "PVC": [CLASS, SIZE, *[REPLICAS] * (not can_resize)],
+        "external": [PREFIX],
+    }
     changes = []
     for path in fixed.get(stored.storage, []):
         default = "/registry" if path == PREFIX else ""

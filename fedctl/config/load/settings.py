@@ -110,6 +110,8 @@ def _value_of(flag: Flag, texts: list[str]) -> Any:
             return _parse_annotations(texts) or None
         case "arguments":
             return parse_arguments(texts) or None
+        case "boolean":
+            return texts[-1] == "true"
         case "blankable":
             return texts[-1]
         case "text":

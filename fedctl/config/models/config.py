@@ -170,6 +170,7 @@ class Addons(Section):
 class Config(Section):
     profile: Annotated[str, AfterValidator(values.one_of("default", "ha"))] = "default"
     failover: Annotated[str, AfterValidator(values.one_of("manual", "automatic"))] = "manual"
+    encrypt_secrets: bool = False
     certificates: Certificates = Field(default_factory=Certificates)
     etcd: Etcd = Field(default_factory=Etcd)
     host_cluster: HostCluster = Field(default_factory=HostCluster)

@@ -56,6 +56,24 @@ class Upgrade(_Record):
     """The stored CRDs from before, in base64, if the upgrade replaces them. Empty for the built-in ones."""
 
 
+class EtcdChange(_Record):
+    """A change of etcd's members. The settings say how many there are to be."""
+
+    most_members: int
+    """The highest number of Pods and PVCs that may exist meanwhile."""
+    to_wipe: tuple[str, ...] = ()
+    """The members being replaced that may still have their old PVC."""
+
+
+class Move(_Record):
+    """Both hosts record a move: the target as `receiving`, the source as any other stage."""
+
+    mark: str
+    stage: Literal["receiving", "copying", "cut-over", "moved"]
+    other_host: str
+    """The address of the other host's API server."""
+
+
 class Adaptations(_Record):
     """Where the Pods differ from the usual ones, because of the host or of the data that was adopted."""
 
@@ -93,6 +111,12 @@ class State(_Record):
     operation: Literal["", "removing", "removed", "purging"] = ""
     restore: Restore | None = None
     upgrade: Upgrade | None = None
+    move: Move | None = None
+    etcd_change: EtcdChange | None = None
+    etcd_template_members: int = 0
+    """After shrinking, how many members etcd's Pod template still names. A new template would restart the last one."""
+    encrypted_with: str = ""
+    """The last key under which all Secrets and Works in etcd were seen to be."""
     adopting: tuple[Ref, ...] = ()
     """karmadactl's objects, until ours have replaced them."""
     members_at_removal: tuple[str, ...] = ()
@@ -101,11 +125,13 @@ class State(_Record):
     adaptations: Adaptations = Field(default_factory=Adaptations)
 
     @model_serializer(mode="wrap")
-    def _without_unused_adaptations(self, dump: SerializerFunctionWrapHandler) -> Any:
-        """So that a state without any is not rewritten for the sake of a new key."""
+    def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> Any:
+        """So that a state is not rewritten for the sake of a new key."""
         fields = dump(self)
-        if self.adaptations == Adaptations():
-            fields.pop("adaptations", None)
+        for name in ("adaptations", "move", "etcd_change", "etcd_template_members", "encrypted_with"):
+            if getattr(self, name) in (Adaptations(), None, 0, ""):
+                fields.pop(name, None)
+                fields.pop(to_camel(name), None)
         return fields
 
     @property

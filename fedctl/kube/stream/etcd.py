@@ -9,11 +9,10 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fedctl.base.errors import FedctlError
-from fedctl.base.objects import Obj
+from fedctl.base.objects import Obj, encode
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster
-from fedctl.kube.errors import TlsError, UnreachableError
+from fedctl.kube.errors import BrokenSnapshotError, TlsError, UnreachableError
 from fedctl.kube.http.limits import Limit
 from fedctl.kube.http.retry import TRANSIENT_SECONDS
 from fedctl.kube.http.transient import retry_transient
@@ -21,7 +20,7 @@ from fedctl.kube.stream.tunnel import Tunnel
 
 _PORT = 2379
 _DIGEST_BYTES = 32
-_LONGEST_SNAPSHOT_SECONDS = 2 * 3600
+_SILENCE_SECONDS = 60
 _READ_BYTES = 2**18
 
 
@@ -29,22 +28,50 @@ class Etcd:
     def __init__(self, gateway: Cluster) -> None:
         self._gateway = gateway
 
-    def call(self, path: str, body: Obj | None = None) -> Obj:
+    def call(self, path: str, body: Obj | None = None, *, timeout: float = 5) -> Obj:
         answer: Obj = self._gateway.request(
-            "POST", f"/v3/{path}", body=body or {}, timeout=5, retry_for=TRANSIENT_SECONDS
+            "POST", f"/v3/{path}", body=body or {}, timeout=timeout, retry_for=TRANSIENT_SECONDS
         ).json()
         return answer
 
+    def _range(self, prefix: str, options: Obj) -> Iterator[tuple[str, Obj]]:
+        """`prefix` ends with a slash."""
+        start, end = prefix.encode(), encode(prefix.removesuffix("/") + "0")
+        while True:
+            page = self.call("kv/range", {"key": encode(start), "range_end": end} | options, timeout=60)
+            for entry in page.get("kvs", []):
+                key = base64.b64decode(entry["key"])
+                start = key + b"\0"
+                yield key.decode(), entry
+            if not page.get("more"):
+                return
+
+    def entries(self, prefix: str) -> Iterator[tuple[str, bytes]]:
+        """The keys under it, and their values as they are stored."""
+        for key, entry in self._range(prefix, {"limit": 100}):
+            yield key, base64.b64decode(entry.get("value", ""))
+
+    def revisions(self, prefix: str) -> Iterator[tuple[str, str]]:
+        """The keys under it, and the revision at which each was last written."""
+        for key, entry in self._range(prefix, {"limit": 5000, "keys_only": True}):
+            yield key, entry["mod_revision"]
+
     def _messages(self) -> Iterator[Obj]:
         transport, cancel = self._gateway.transport, self._gateway.cancel
-        limit = Limit(time.monotonic() + _LONGEST_SNAPSHOT_SECONDS, cancel)
+
+        def limit() -> Limit:
+            return Limit(time.monotonic() + _SILENCE_SECONDS, cancel)
+
         headers = {"Content-Type": "application/json"}
         credential = transport.credentials.current(cancel)
-        with transport.exchange("POST", "/v3/maintenance/snapshot", headers, {}, credential, limit) as answer:
+        with transport.exchange(
+            "POST", "/v3/maintenance/snapshot", headers, {}, credential, limit()
+        ) as answer:
             unfinished = b""
             while chunk := answer.read1(_READ_BYTES):
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
                 yield from map(_result, lines)
+                transport.extend(limit())
             if unfinished.strip():
                 yield _result(unfinished)
 
@@ -61,13 +88,16 @@ class Etcd:
 
         def pieces() -> Iterator[bytes]:
             digest, latest, count = hashlib.sha256(), head, len(head)
-            for message in messages:
-                digest.update(latest)
-                yield latest
-                latest = base64.b64decode(message.get("blob", ""))
-                count += len(latest)
+            try:
+                for message in messages:
+                    digest.update(latest)
+                    yield latest
+                    latest = base64.b64decode(message.get("blob", ""))
+                    count += len(latest)
+            except UnreachableError as error:
+                raise BrokenSnapshotError("etcd's snapshot broke off", details=[error.cause]) from None
             if count != size or latest != digest.digest():
-                raise FedctlError("etcd's snapshot broke off or does not match its digest")
+                raise BrokenSnapshotError("etcd's snapshot broke off or does not match its digest")
             yield latest
 
         return size, pieces()
@@ -77,7 +107,9 @@ def _result(line: bytes) -> Obj:
     try:
         result: Obj = json.loads(line)["result"]
     except (ValueError, LookupError, TypeError):
-        raise FedctlError("etcd sent no snapshot", details=[line[:200].decode(errors="replace")]) from None
+        raise BrokenSnapshotError(
+            "etcd sent no snapshot", details=[line[:200].decode(errors="replace")]
+        ) from None
     return result
 
 

@@ -9,10 +9,9 @@ import json
 import re
 import tarfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from pathlib import Path
+from datetime import UTC, datetime, timedelta
 from typing import IO, Any
 
 from fedctl import __version__
@@ -26,11 +25,14 @@ from fedctl.config.load.validation import validate
 from fedctl.config.models import values
 from fedctl.config.models.state import State
 from fedctl.lifecycle.backup import encryption
+from fedctl.lifecycle.backup.places import Place
+from fedctl.lifecycle.backup.referenced import CONTENT
 from fedctl.manifests.install import Install
 from fedctl.plane.store import GUARDED_FORMAT, Stored, format_of, settings_to_store
 
 FORMAT = 1
 MANIFEST, SNAPSHOT, CHECKSUMS, CRDS = "manifest.json", "snapshot.db", "SHA256SUMS", "crds.json.gz"
+REFERENCED = "referenced.json"
 MAX_SNAPSHOT_BYTES = 64 * 2**30
 MAX_OTHER_BYTES = 16 * 2**20
 MAX_CRD_BYTES = 64 * 2**20
@@ -48,7 +50,7 @@ Snapshot = tuple[int, Iterator[bytes]]
 class Backup:
     """An archive that has been read to its end and found whole."""
 
-    path: Path
+    path: Place
     keys: list[Any] = field(repr=False)
     manifest: Obj
     stored: Stored = field(repr=False)
@@ -56,6 +58,16 @@ class Backup:
     snapshot_bytes: int
     snapshot_sha256: str
     """Empty if it holds no snapshot."""
+    referenced: Sequence[Obj] = field(default=(), repr=False)
+    """The user's Secrets and ConfigMaps that the settings refer to."""
+
+    @property
+    def age(self) -> timedelta | None:
+        """None if the manifest has no readable time."""
+        try:
+            return datetime.now(UTC) - datetime.fromisoformat(self.manifest["created"])
+        except (KeyError, TypeError, ValueError):
+            return None
 
     def snapshot(self) -> Iterator[bytes]:
         for name, pieces in _read_entries(self.path, self.keys):
@@ -63,7 +75,7 @@ class Backup:
                 yield from pieces
 
 
-def _small_files(install: Install) -> dict[str, bytes]:
+def _small_files(install: Install, referenced: Sequence[Obj]) -> dict[str, bytes]:
     manifest = {
         "kind": "fedctl backup",
         "format": format_of(install),
@@ -73,10 +85,11 @@ def _small_files(install: Install) -> dict[str, bytes]:
         "namespace": install.namespace,
         "server": install.server,
     }
-    documents = {
+    documents: dict[str, object] = {
         MANIFEST: manifest,
         "config.json": settings_to_store(install),
         "state.json": install.state.model_dump(mode="json", by_alias=True),
+        **({REFERENCED: referenced} if referenced else {}),
     }
     files = {name: json.dumps(value, indent=1).encode() for name, value in documents.items()}
     files |= {f"{_PKI}{name}": text.encode() for name, text in install.pki.items()}
@@ -100,9 +113,9 @@ def _checksum_text(sums: dict[str, str]) -> bytes:
     return "".join(f"{digest}  {name}\n" for name, digest in sums.items()).encode()
 
 
-def _tar(install: Install, snapshot: Snapshot | None) -> Iterator[bytes]:
+def _tar(install: Install, snapshot: Snapshot | None, referenced: Sequence[Obj]) -> Iterator[bytes]:
     sums: dict[str, str] = {}
-    for name, content in _small_files(install).items():
+    for name, content in _small_files(install, referenced).items():
         yield from _entry(name, len(content), iter([content]), sums)
     if snapshot:
         yield from _entry(SNAPSHOT, *snapshot, sums)
@@ -111,20 +124,20 @@ def _tar(install: Install, snapshot: Snapshot | None) -> Iterator[bytes]:
     yield bytes(2 * _BLOCK)
 
 
-def packed(install: Install, snapshot: Snapshot | None) -> Iterator[bytes]:
+def packed(install: Install, snapshot: Snapshot | None, referenced: Sequence[Obj] = ()) -> Iterator[bytes]:
     compressor = zlib.compressobj(level=1, wbits=31)
-    yield from map(compressor.compress, _tar(install, snapshot))
+    yield from map(compressor.compress, _tar(install, snapshot, referenced))
     yield compressor.flush()
 
 
-def _refusal(path: Path, why: str) -> InputError:
+def _refusal(path: Place, why: str) -> InputError:
     return InputError(
         f"{path} is not a complete fedctl backup: {why}",
         next_step="use another copy, or an earlier backup",
     )
 
 
-def _tar_entries(stream: Any, path: Path) -> Iterator[tuple[str, Iterator[bytes]]]:
+def _tar_entries(stream: Any, path: Place) -> Iterator[tuple[str, Iterator[bytes]]]:
     """Only plain entries, so that no header can make the reader hold more than the limits."""
     others = 0
     try:
@@ -143,13 +156,13 @@ def _tar_entries(stream: Any, path: Path) -> Iterator[tuple[str, Iterator[bytes]
 _BROKEN = (EOFError, gzip.BadGzipFile, zlib.error, tarfile.TarError, UnicodeError)
 
 
-def _guarded(pieces: Iterator[bytes], path: Path) -> Iterator[bytes]:
+def _guarded(pieces: Iterator[bytes], path: Place) -> Iterator[bytes]:
     # An error here only ends the entry; reading on to the next header meets it again, and reports it.
     with contextlib.suppress(*_BROKEN):
         yield from pieces
 
 
-def _read_entries(path: Path, keys: list[Any]) -> Iterator[tuple[str, Iterator[bytes]]]:
+def _read_entries(path: Place, keys: list[Any]) -> Iterator[tuple[str, Iterator[bytes]]]:
     with contextlib.ExitStack() as stack:
         try:
             file: IO[bytes] = stack.enter_context(path.open("rb"))
@@ -157,7 +170,8 @@ def _read_entries(path: Path, keys: list[Any]) -> Iterator[tuple[str, Iterator[b
             raise InputError(f"cannot read {path}: {error.strerror}") from None
         if not file.seekable():
             raise InputError(
-                f"{path} is a pipe, and a backup is read twice", next_step="save it to a file first"
+                f"{path} is a pipe, and a backup is read twice",
+                next_step="save it to a file first, or pass - and send it to standard input",
             )
         is_encrypted = file.read(len(encryption.MAGIC)) == encryption.MAGIC
         file.seek(0)
@@ -172,14 +186,14 @@ def _read_entries(path: Path, keys: list[Any]) -> Iterator[tuple[str, Iterator[b
             raise _refusal(path, "it is cut short, altered, or of another kind") from None
 
 
-def _json(path: Path, content: bytes, allowance: Allowance) -> Any:
+def _json(path: Place, content: bytes, allowance: Allowance) -> Any:
     try:
         return parse_json(content.decode(), allowance)
     except InputError as error:
         raise _refusal(path, error.cause) from None
 
 
-def _manifest(path: Path, content: bytes) -> Obj:
+def _manifest(path: Place, content: bytes) -> Obj:
     try:
         manifest: Obj = _json(path, content, Allowance(MANIFEST))
         version = int(manifest["format"]) if manifest["kind"] == "fedctl backup" else 0
@@ -198,7 +212,7 @@ def _manifest(path: Path, content: bytes) -> Obj:
         raise _refusal(path, "its manifest names no namespace") from None
 
 
-def _check_crds(path: Path, packed_crds: bytes) -> None:
+def _check_crds(path: Place, packed_crds: bytes) -> None:
     """They are compressed once more, so the archive's own limits do not bound them."""
     unpacked = gzip.GzipFile(fileobj=io.BytesIO(packed_crds))
     pieces = iter(lambda: unpacked.read(_PIECE), b"")
@@ -211,7 +225,7 @@ def _check_crds(path: Path, packed_crds: bytes) -> None:
         raise _refusal(path, f"{CRDS!r} holds no CRDs")
 
 
-def _contents(path: Path, files: dict[str, bytes]) -> tuple[Stored, Pki]:
+def _contents(path: Place, files: dict[str, bytes]) -> tuple[Stored, Pki]:
     try:
         settings, _ = (_json(path, files[name], Allowance(name)) for name in ("config.json", "state.json"))
         stored = Stored({**settings}, State.model_validate_json(files["state.json"]), files.get(CRDS, b""))
@@ -229,7 +243,23 @@ def _contents(path: Path, files: dict[str, bytes]) -> tuple[Stored, Pki]:
     return stored, Pki(keys)
 
 
-def read_backup(path: Path, keys: list[Any]) -> Backup:
+def _referenced(path: Place, content: bytes) -> list[Obj]:
+    """A restore creates these in the host, so nothing but a Secret's or a ConfigMap's content is taken."""
+    try:
+        return [
+            {
+                "apiVersion": "v1",
+                "kind": values.one_of("Secret", "ConfigMap")(obj["kind"]),
+                "metadata": {"name": values.dns_name(obj["metadata"]["name"])},
+            }
+            | {key: obj[key] for key in CONTENT if key in obj}
+            for obj in _json(path, content, Allowance(REFERENCED))
+        ]
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise _refusal(path, f"its {REFERENCED} cannot be read") from None
+
+
+def read_backup(path: Place, keys: list[Any]) -> Backup:
     files: dict[str, bytes] = {}
     sums: dict[str, str] = {}
     manifest: Obj = {}
@@ -249,4 +279,5 @@ def read_backup(path: Path, keys: list[Any]) -> Backup:
     if not sums.pop(CHECKSUMS, None) or files[CHECKSUMS] != _checksum_text(sums):
         raise _refusal(path, "its checksums do not match")
     stored, pki = _contents(path, files)
-    return Backup(path, keys, manifest, stored, pki, snapshot_bytes, sums.get(SNAPSHOT, ""))
+    referenced = _referenced(path, files.get(REFERENCED, b"[]"))
+    return Backup(path, keys, manifest, stored, pki, snapshot_bytes, sums.get(SNAPSHOT, ""), referenced)

@@ -1,27 +1,28 @@
 """`fedctl backup`."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from fedctl.base.errors import FedctlError, InputError, RefusedError
-from fedctl.base.files import private_draft
+from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.objects import Obj, dig, holds
 from fedctl.base.progress import Reporter
 from fedctl.cert.table import AUTHORITIES
 from fedctl.kube.client import Cluster
-from fedctl.kube.errors import TlsError
-from fedctl.lifecycle.backup import archive, encryption
+from fedctl.kube.errors import BrokenSnapshotError, TlsError
+from fedctl.lifecycle.backup import archive, encryption, places, referenced
 from fedctl.lifecycle.backup.archive import Backup, Snapshot
+from fedctl.lifecycle.backup.places import Place
 from fedctl.manifests.install import Install
 from fedctl.plane import operations
 from fedctl.plane.access import local_files
 from fedctl.plane.etcd import members as etcd_members
+from fedctl.plane.etcd import survey
 
 _TASK = "backup"
+_TRIES = 3
 
 
 def safety_path(install: Install, occasion: str) -> Path:
@@ -31,7 +32,7 @@ def safety_path(install: Install, occasion: str) -> Path:
 
 
 def source_pod(host: Cluster, install: Install) -> Obj:
-    """A member in the quorum if there is one; after its loss, any that runs still has the data."""
+    """That of the member with the newest data. It needs no quorum to send a snapshot."""
     if install.config.storage == "external":
         raise RefusedError(
             "the data is in an external etcd, which has its own backups and may serve others",
@@ -40,15 +41,16 @@ def source_pod(host: Cluster, install: Install) -> Obj:
     pods = [pod for pod in etcd_members.etcd_pods(host, install) if dig(pod, "status", "phase") == "Running"]
     if not pods:
         raise FedctlError("no etcd Pod is running", next_step=operations.how_to_repair(install.state))
+    if len(pods) > 1:
+        # A Pod on a lost node may still count as ready, and so may members that have started empty.
+        best = max(survey.survey(host, install), key=lambda member: (member.revision, member.is_working))
+        if best.status and best.pod:
+            return best.pod
     return max(pods, key=lambda pod: holds(pod, "Ready"))
 
 
 def check_target(path: Path, *, overwrite: bool) -> None:
-    if os.path.lexists(path) and not (overwrite and path.is_file()):
-        raise InputError(
-            f"{path} exists",
-            next_step="choose another name" + (", or pass --overwrite" if path.is_file() else ""),
-        )
+    places.check_free(path, overwrite=overwrite)
 
 
 def _with_progress(snapshot: Snapshot, reporter: Reporter) -> Snapshot:
@@ -64,38 +66,51 @@ def _with_progress(snapshot: Snapshot, reporter: Reporter) -> Snapshot:
     return size, counted()
 
 
+@contextlib.contextmanager
+def _snapshot(host: Cluster, install: Install, reporter: Reporter) -> Iterator[Snapshot]:
+    with etcd_members.visit(host, install, source_pod(host, install)) as etcd:
+        try:
+            snapshot = etcd.snapshot()
+        except TlsError as error:
+            error.next_step = "if etcd's certificate has expired: fedctl certs renew"
+            raise
+        yield _with_progress(snapshot, reporter)
+
+
 def back_up(
     host: Cluster,
     install: Install,
-    path: Path,
+    path: Place,
     recipients: list[Any],
     reporter: Reporter,
     *,
     with_data: bool = True,
 ) -> Backup:
-    """The file appears only once it has been read back whole."""
+    """It stays only if it could be read back whole."""
     operations.require_allowed(install.state, "backup")
     for name in AUTHORITIES:
         install.pki.authority(name)
     # Reading the file back needs a key, and the user's own is rightly elsewhere.
     keys = [encryption.throwaway_identity()] if recipients else []
-    with reporter.task(_TASK), contextlib.ExitStack() as stack:
-        etcd = (
-            stack.enter_context(etcd_members.visit(host, install, source_pod(host, install)))
-            if with_data
-            else None
-        )
-        try:
-            snapshot = _with_progress(etcd.snapshot(), reporter) if etcd else None
-        except TlsError as error:
-            error.next_step = "if etcd's certificate has expired: fedctl certs renew"
-            raise
-        with private_draft(path) as file:
-            pieces = archive.packed(install, snapshot)
+
+    def produce(file: IO[bytes]) -> None:
+        with _snapshot(host, install, reporter) if with_data else contextlib.nullcontext() as snapshot:
+            pieces = archive.packed(install, snapshot, users_objects)
             if recipients:
                 encryption.encrypt(pieces, file, [*recipients, keys[0].to_public()])
             else:
                 file.writelines(pieces)
-            file.flush()
-            reporter.detail(_TASK, "reading it back")
-            return archive.read_backup(Path(file.name), keys)
+
+    def verify(written: Place) -> Backup:
+        reporter.detail(_TASK, "reading it back")
+        return archive.read_backup(written, keys)
+
+    with reporter.task(_TASK):
+        users_objects = referenced.collect(host, install, reporter)
+        for _ in range(_TRIES - 1):
+            try:
+                return places.write(path, produce, verify)
+            except BrokenSnapshotError as error:
+                # etcd cannot continue a snapshot where it broke off.
+                reporter.warn(f"{error.cause}, so the backup starts again")
+        return places.write(path, produce, verify)

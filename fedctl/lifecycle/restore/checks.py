@@ -20,12 +20,10 @@ from fedctl.plane.apply.run import Run
 _OTHER_HELPER = "set --helper-image to an image with a shell that the nodes can pull, such as busybox"
 
 
-def rights(
-    host: Cluster, install: Install, *, has_snapshot: bool, running: Install | None
-) -> list[cluster_checks.Permission]:
-    """`running` is the control plane that the restore would stop."""
+def rights(host: Cluster, install: Install, *, has_snapshot: bool) -> list[cluster_checks.Permission]:
+    """Only a port-forward reaches the API server while a restore holds it."""
     namespace = install.namespace
-    needed = proof.port_forward_permissions(host, running) if running else []
+    needed = cluster_checks.stream_permissions(host, "pods/portforward", namespace)
     if has_snapshot:
         needed += cluster_checks.stream_permissions(host, "pods/exec", namespace)
     if any(host.get(claim) is None for claim in manifests.claims(install)):
@@ -75,8 +73,6 @@ def _volume_trials(host: Cluster, install: Install) -> list[trial.Trial]:
 
     def writer(claim: Ref) -> Obj:
         pod = scripts.spread_as_etcd(helpers.on_volume(install, claim.name, scripts.WRITE_TRIAL), install)
-        # The etcd that still runs is no reason to avoid its node, and a PVC in use can be shared only there.
-        pod["spec"]["affinity"].pop("podAntiAffinity", None)
         return pod | {
             "spec": pod["spec"] | ({"nodeName": nodes[claim.name]} if nodes.get(claim.name) else {})
         }

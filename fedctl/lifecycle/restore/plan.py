@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from fedctl.base.errors import InputError, RefusedError
+from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
 from fedctl.check import versions
 from fedctl.check.checks import Finding, enforce
@@ -13,10 +14,11 @@ from fedctl.config.load.validation import validate
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import Adaptations
 from fedctl.kube.gate import Gate
+from fedctl.lifecycle.backup import referenced
 from fedctl.lifecycle.backup.archive import Backup
 from fedctl.lifecycle.restore import checks
 from fedctl.manifests.install import Install
-from fedctl.plane import operations
+from fedctl.plane import operations, presence
 from fedctl.plane.options import Options
 from fedctl.plane.plan import preflight
 from fedctl.plane.plan.decide import leaf_settings
@@ -67,7 +69,9 @@ def plan_restore(
     gate: Gate, store: Store, backup: Backup, request: Request, options: Options, reporter: Reporter
 ) -> Plan:
     """Nothing is written."""
-    present, request = store.install() if store.stored else None, replace(request, is_restore=True)
+    present = store.install() if store.stored else None
+    brought = tuple(map(Ref.of, referenced.in_namespace(backup.referenced, store.namespace)))
+    request = replace(request, is_restore=True, brought=brought)
     if present:
         operations.require_allowed(present.state, "restore")
     under_way = present.state.restore if present else None
@@ -81,7 +85,7 @@ def plan_restore(
             backup, preflight.prepare(gate, store, request, options, reporter).install, None, True, request
         )
     if problem := next(preflight.lost_state(gate.cluster, store), None):
-        raise RefusedError(problem.cause, next_step=f"fedctl init: {problem.fix}")
+        raise RefusedError(problem.cause, next_step=f"first: {presence.PUT_BACK}")
     saved, own = backup.stored.state, present.state if present else None
     state = saved.replace(
         install_id=own.install_id if own else store.keys_install_id or saved.install_id,
@@ -95,6 +99,9 @@ def plan_restore(
         restore=None,
         upgrade=None,
         adopting=(),
+        move=None,
+        etcd_change=None,
+        etcd_template_members=0,
         adaptations=own.adaptations if own else Adaptations(),
     )
     settings, saved_config = _settings(backup, request), validate(backup.stored.settings).config
@@ -104,7 +111,6 @@ def plan_restore(
         checks.rights,
         gate.cluster,
         has_snapshot=bool(backup.snapshot_sha256),
-        running=present if own and own.holds_data and not (own.operation or under_way) else None,
     )
     if request.config.karmada_version not in ("", saved.karmada_version):
         raise InputError(f"a restore keeps the backup's version, {saved.karmada_version}; upgrade afterwards")

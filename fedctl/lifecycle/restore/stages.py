@@ -19,6 +19,7 @@ from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.paths import path_of
 from fedctl.lifecycle import backup as backups
+from fedctl.lifecycle.backup import referenced
 from fedctl.lifecycle.restore import checks, suspension, volumes
 from fedctl.lifecycle.restore.plan import Plan
 from fedctl.manifests import host as manifests
@@ -27,9 +28,10 @@ from fedctl.manifests.control_plane import CLUSTERS
 from fedctl.manifests.install import Install
 from fedctl.plane import engine, operations, replaced
 from fedctl.plane.access import admin
+from fedctl.plane.apply import usable
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import STORE, Stage
-from fedctl.plane.apply.stopping import stop_workloads
+from fedctl.plane.apply.stopping import deployments_of, stop_quickly, stop_workloads
 from fedctl.plane.engine import Outcome
 from fedctl.plane.etcd import data as etcd_data
 from fedctl.plane.options import Options
@@ -53,7 +55,7 @@ def _keep_replaced(gate: Gate, plan: Plan, reporter: Reporter) -> None:
         replaced.keep(gate, plan.install)
 
 
-def _foreign_data(gate: Gate, install: Install) -> list[Finding]:
+def foreign_data(gate: Gate, install: Install) -> list[Finding]:
     directory = install.config.etcd.local.data_path
     if (
         install.config.storage != "hostPath"
@@ -109,7 +111,9 @@ def _progress(run: Run) -> Restore:
 def _check(plan: Plan, run: Run) -> None:
     """It also settles the state with which the restore begins, since that names what the checks found."""
     install, host = run.install, run.host.cluster
-    foreign = [] if run.host.dry_run else _foreign_data(run.host, install)
+    # The trial Pods mount these, and may need them to pull their images.
+    referenced.put_back(run.host, referenced.needed_by(install, plan.backup.referenced), run.reporter)
+    foreign = [] if run.host.dry_run else foreign_data(run.host, install)
     enforce(foreign, run.options.ignored, run.reporter)
     created = [] if run.host.dry_run else checks.prove(run, has_snapshot=bool(plan.backup.snapshot_sha256))
     progress = (run.store.stored and run.store.stored.state.restore) or Restore(
@@ -151,6 +155,18 @@ def _on_works(act: Callable[[Gate], None]) -> Stage:
     return Stage(action=action, in_dry_run=False)
 
 
+def _stop(run: Run) -> None:
+    stop_quickly(run.host, run.install, deployments_of(run.install))
+    stop_workloads(run.host, run.install)
+
+
+def _hold(install: Install, control_plane: Gate) -> None:
+    suspension.suspend(control_plane)
+    # Another host may be using an external etcd, and its Pods hold the Leases rightly.
+    if install.config.storage != "external":
+        usable.release_leases(control_plane, install)
+
+
 def _load(plan: Plan, run: Run) -> None:
     volumes.load(
         run.host, run.install, plan.backup, _progress(run).mark, partial(run.reporter.detail, "load")
@@ -186,13 +202,13 @@ def _stages(plan: Plan, agree: Agree) -> list[Stage]:
             # The state comes before the keys: it is what stops an `init` from starting the old data with them.
             Stage(action=lambda run: run.record()),
             STORE,
-            Stage("stop", lambda run: stop_workloads(run.host, run.install)),
+            Stage("stop", _stop),
             *([Stage("load", partial(_load, plan), in_dry_run=False)] if plan.backup.snapshot_sha256 else []),
             _reaching("held"),
         ],
         "held": [
             Stage(phases=_CLOSED, in_dry_run=False),
-            _on_works(suspension.suspend),
+            _on_works(partial(_hold, plan.install)),
             _reaching("reviewing"),
         ],
         "reviewing": [

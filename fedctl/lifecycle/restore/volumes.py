@@ -42,20 +42,25 @@ def nodes_by_claim(host: Cluster, install: Install) -> dict[str, str]:
     }
 
 
+def send_snapshot(
+    host: Cluster, pod: Obj, backup: Backup, timeout: float | None, tell: Callable[[str], None]
+) -> None:
+    """To a Pod whose init containers unpack it."""
+    helper_pods.await_end(host, pod, "reach etcd's volume", timeout, or_until=_is_receiving)
+    tell(f"sending {backup.snapshot_bytes / 2**20:.0f} MiB")
+    command = restore.receive_command(backup.snapshot_bytes, backup.snapshot_sha256)
+    feed(host, Ref.of(pod), restore.RECEIVER, command, backup.snapshot())
+
+
 def load(gate: Gate, install: Install, backup: Backup, mark: str, tell: Callable[[str], None]) -> None:
-    """`mark` names the directory in which each volume keeps what it held."""
+    """`mark` names the directory in which each volume keeps what it held. Without one, that is deleted."""
     host = gate.cluster
     for claim in missing_claims(host, install):
         gate.create(claim)
 
     def load_one(member: tuple[int, str | None]) -> None:
         with helper_pods.running(gate, restore.loader(install, *member, mark)) as pod:
-            helper_pods.await_end(
-                host, pod, "reach etcd's volume", install.config.timeout, or_until=_is_receiving
-            )
-            tell(f"sending {backup.snapshot_bytes / 2**20:.0f} MiB to each member")
-            command = restore.receive_command(backup.snapshot_bytes, backup.snapshot_sha256)
-            feed(host, Ref.of(pod), restore.RECEIVER, command, backup.snapshot())
+            send_snapshot(host, pod, backup, install.config.timeout, tell)
             helper_pods.await_success(
                 host, pod, "restore the snapshot", invocation.wait_limit(_RESTORE_SECONDS)
             )

@@ -19,6 +19,8 @@ from fedctl.manifests.install import Install
 from fedctl.plane import operations
 
 NAME = CONTROL_PLANE
+MOVER = "fedctl:move"
+"""The user whose writes a control plane still takes while it is being moved."""
 _DIRECT_SECONDS = 4
 """kube-proxy may need a moment to route to a Pod that has just become ready."""
 
@@ -54,8 +56,10 @@ def _await_answer(cluster: Cluster, seconds: float) -> None:
     poll(cluster, attempt, timeout=seconds, what=cluster.target.server, interval=0.05)
 
 
-def admin_target(install: Install) -> Target:
+def admin_target(install: Install, *, as_mover: bool = False) -> Target:
     pki = with_valid_admin(install).pki
+    if as_mover:
+        pki |= issue_pair(leaf(ADMIN)._replace(common_name=MOVER), pki.authority(), timedelta(hours=24), [])
     return Target(
         install.server,
         ca_pem=pki.require("ca.crt"),
@@ -65,13 +69,18 @@ def admin_target(install: Install) -> Target:
 
 
 @contextlib.contextmanager
-def connect(host: Cluster, install: Install, reporter: Reporter) -> Iterator[Cluster]:
+def connect(
+    host: Cluster, install: Install, reporter: Reporter, *, as_mover: bool = False
+) -> Iterator[Cluster]:
     server = install.config.components.api_server
     if server.networking.service_type == "ClusterIP" and not server.advertise_address:
         # That only the host's API leads there is no news.
         reporter = Reporter()
+    target = admin_target(install, as_mover=as_mover)
+    # During a restore the address leads nowhere, and during a move it may lead to the other host.
+    directly = not (install.state.is_closed or install.state.move)
     try:
-        with reach(host, install.namespace, admin_target(install), reporter) as control_plane:
+        with reach(host, install.namespace, target, reporter, directly=directly) as control_plane:
             yield control_plane
     except NoReadyPodError as error:
         error.details += [operation.cause for operation in operations.under_way(install.state)[:1]]
@@ -80,21 +89,24 @@ def connect(host: Cluster, install: Install, reporter: Reporter) -> Iterator[Clu
 
 
 @contextlib.contextmanager
-def reach(host: Cluster, namespace: str, target: Target, reporter: Reporter) -> Iterator[Cluster]:
-    pod = ready_pod(host, namespace, API_SERVER)
+def reach(
+    host: Cluster, namespace: str, target: Target, reporter: Reporter, *, directly: bool = True
+) -> Iterator[Cluster]:
+    pod, why = ready_pod(host, namespace, API_SERVER), "its address was not tried"
     pod()
-    with Cluster(target, NAME, host.cancel) as direct:
-        try:
-            _await_answer(direct, _DIRECT_SECONDS)
-        except (WaitTimeoutError, TlsError) as error:
-            why = (error.details or [error.cause])[0].removeprefix("last error: ")
-        else:
-            yield direct
-            return
-    reporter.warn(
-        f"{target.server} cannot be reached from this machine ({why}), so fedctl works through the "
-        "host's API. Members and kubectl need that address; --karmada-apiserver-advertise-address sets another"
-    )
+    if directly:
+        with Cluster(target, NAME, host.cancel) as direct:
+            try:
+                _await_answer(direct, _DIRECT_SECONDS)
+            except (WaitTimeoutError, TlsError) as error:
+                why = (error.details or [error.cause])[0].removeprefix("last error: ")
+            else:
+                yield direct
+                return
+        reporter.warn(
+            f"{target.server} cannot be reached from this machine ({why}), so fedctl works through the "
+            "host's API. Members and kubectl need that address; --karmada-apiserver-advertise-address sets another"
+        )
     from fedctl.kube.stream.tunnel import (
         Tunnel,  # Its WebSocket library is slow to import, and seldom needed.
     )

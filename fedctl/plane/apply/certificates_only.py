@@ -7,8 +7,8 @@ from fedctl.base.objects import Obj, Ref, dig
 from fedctl.base.parallel import map_at_once
 from fedctl.check.rollout import is_rolled_out, wait_for_rollout
 from fedctl.config.components import API_SERVER, ETCD
+from fedctl.plane.apply.etcd import SECRETS_HASH, refresh_etcd_certificates
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.steps import SECRETS_HASH, refresh_etcd_certificates
 
 _ANNOTATIONS = ("spec", "template", "metadata", "annotations")
 

@@ -55,6 +55,9 @@ def await_known(run: Run) -> None:
     install = run.install
     if run.options.dry_run or install.config.storage == "external" or phase_of(ETCD) in run.left_out:
         return
+    if install.state.etcd_change:
+        # A learner refuses requests, and the API server's new list of members would name it.
+        run.unblocked[phase_of(ETCD)].wait()
     # Of several members, the others answer while one is replaced.
     is_alone = install.config.etcd.local.replicas == 1
     if is_alone and run.host.cluster.get(Ref.of(run.blueprint.workloads[API_SERVER])):

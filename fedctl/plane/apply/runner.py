@@ -8,6 +8,7 @@ from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.parallel import result_of, start_thread
 from fedctl.base.progress import Reporter
 from fedctl.config.phases import PHASES, Phase, phase_of
+from fedctl.plane.apply import encryption
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.steps import STEPS
 
@@ -19,6 +20,7 @@ def run_phases(run: Run) -> None:
     run.unblocked = {phase.name: threading.Event() for phase in phases}
     failures: list[BaseException] = []
     idle = {"etcd", "addons"} - set(map(phase_of, run.install.config.running))
+    idle |= set() if encryption.has_work(run.install) else {"encryption"}
     cancel = run.host.cluster.cancel
 
     def perform(phase: Phase) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from fedctl.base.objects import Ref, digest, holds
+from fedctl.base.objects import Ref, holds
 from fedctl.base.parallel import map_at_once
 from fedctl.check.rollout import wait_for_rollout
 from fedctl.config import components
@@ -13,13 +13,12 @@ from fedctl.config.phases import phase_of
 from fedctl.kube.watch import poll
 from fedctl.manifests import control_plane
 from fedctl.plane.access import local_files, tokens
-from fedctl.plane.apply import etcd_address, first_start, registration, usable
+from fedctl.plane.apply import encryption, etcd, etcd_address, first_start, registration, usable
+from fedctl.plane.apply.etcd import SECRETS_HASH as SECRETS_HASH
+from fedctl.plane.apply.etcd import refresh_etcd_certificates as refresh_etcd_certificates
 from fedctl.plane.apply.run import Run
-from fedctl.plane.etcd import rollout as etcd_rollout
-from fedctl.plane.etcd.members import etcd_pods
 from fedctl.plane.store import crds_of
 
-SECRETS_HASH = "fedctl.io/secrets"
 _WEBHOOK_SECONDS = 60
 
 
@@ -29,27 +28,6 @@ def _start(run: Run, component: Component, once: Callable[[], object] = lambda: 
     once()
     tell = partial(run.reporter.detail, phase_of(component))
     wait_for_rollout(run.host, run.host.ensure(workload), run.timeout, tell)
-
-
-def _etcd(run: Run) -> None:
-    *supporting, workload = run.blueprint.components[components.ETCD]
-    run.host.ensure_all(supporting)
-    refresh_etcd_certificates(run)
-    etcd_rollout.roll(
-        run.host, workload, run.timeout, partial(run.reporter.detail, phase_of(components.ETCD))
-    )
-
-
-def refresh_etcd_certificates(run: Run) -> None:
-    """The kubelet refreshes a mounted Secret within two minutes, but at once when its Pod changes."""
-    secret = run.blueprint.components[components.ETCD][0]
-    if any(
-        change.ref == Ref.of(secret) and change.action in ("updated", "repaired")
-        for change in run.host.changes
-    ):
-        mark = {"metadata": {"annotations": {SECRETS_HASH: digest(secret["data"])}}}
-        for pod in etcd_pods(run.host.cluster, run.install):
-            run.host.patch(Ref.of(pod), mark)
 
 
 def _start_server(
@@ -174,7 +152,7 @@ def _prune(run: Run) -> None:
 
 STEPS: dict[str, Callable[[Run], object]] = {
     **{phase_of(component): partial(_start, component=component) for component in components.COMPONENTS},
-    phase_of(components.ETCD): _etcd,
+    phase_of(components.ETCD): etcd.converge,
     phase_of(components.API_SERVER): _api_server,
     phase_of(components.AGGREGATED_API_SERVER): _aggregated_api_server,
     phase_of(components.CONTROLLER_MANAGER): _controller_manager,
@@ -187,4 +165,5 @@ STEPS: dict[str, Callable[[Run], object]] = {
     "verify": usable.verify,
     "bootstrap-token": _bootstrap_token,
     "prune": _prune,
+    "encryption": lambda run: encryption.converge(run, partial(_start, run, components.API_SERVER)),
 }

@@ -9,6 +9,7 @@ from fedctl.config.components import Component
 from fedctl.config.phases import phase_of
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import WaitTimeoutError
+from fedctl.kube.gate import Gate
 from fedctl.kube.paths import path_of
 from fedctl.kube.watch import poll, wait_for
 from fedctl.manifests import control_plane
@@ -67,6 +68,14 @@ def lease_of(component: Component, install: Install) -> Ref | None:
         return None
     name = arguments.get("leader-elect-resource-name") or component.name
     return Ref("coordination.k8s.io/v1", "Lease", name, arguments["leader-elect-resource-namespace"] or "")
+
+
+def release_leases(control_plane: Gate, install: Install) -> None:
+    """In copied data they name Pods that are gone, and each new Pod would wait for its Lease to run out."""
+    map_at_once(
+        control_plane.delete,
+        list(filter(None, (lease_of(entry, install) for entry in install.config.running))),
+    )
 
 
 def _await_lease(run: Run, component: Component) -> None:

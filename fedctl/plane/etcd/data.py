@@ -20,7 +20,7 @@ from fedctl.manifests import helpers
 from fedctl.manifests import host as manifests
 from fedctl.manifests.control_plane import MARKER
 from fedctl.manifests.install import Install
-from fedctl.plane import helper_pods
+from fedctl.plane import helper_pods, presence
 from fedctl.plane.store import neighbours
 
 _A_KARMADA_CRD = Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition", "works.work.karmada.io")
@@ -110,8 +110,9 @@ def directory_problems(gate: Gate, install: Install) -> Iterator[Problem]:
     elif state.etcd_folder != directory and directory_holds_data(gate, install):
         yield Problem(
             f"{place} holds the data of another etcd",
-            "choose another --etcd-data, or move its `member` directory away. Ignoring this check takes the "
-            "data over, with its members and workloads; no other etcd may be running on it",
+            f"if it is this control plane's, take its keys from a backup: {presence.PUT_BACK}. Otherwise choose "
+            "another --etcd-data, or move its `member` directory away. Ignoring this check takes the data over "
+            "with a new CA, which locks every pull member out; no other etcd may be running on it",
         )
 
 

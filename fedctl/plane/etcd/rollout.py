@@ -16,10 +16,10 @@ from fedctl.check.rollout import is_rolled_out, pods_of, wait_for_rollout
 from fedctl.kube.gate import Gate
 
 PAUSE_SECONDS = 30
-_ON_DELETE: Obj = {"type": "OnDelete", "rollingUpdate": None}
+ON_DELETE: Obj = {"type": "OnDelete", "rollingUpdate": None}
 
 
-def _from_member(ordinal: int) -> Obj:
+def from_member(ordinal: int) -> Obj:
     return {"type": "RollingUpdate", "rollingUpdate": {"partition": ordinal}}
 
 
@@ -62,18 +62,18 @@ class _Pacer:
         ready = {n for n, pod in members.items() if holds(pod, "Ready")}
         working = {n for n, pod in members.items() if not pods.is_down(pod)}
         if not (to_go := working - new):
-            return _from_member(0), ""
+            return from_member(0), ""
         following = max(to_go)
         if any(n not in working | new for n in range(following)):
             # It may need the new settings to start, and no partition gives it those while a higher one stays.
-            return _ON_DELETE, ""
+            return ON_DELETE, ""
         settled = [self._is_settled(members[n], is_new=n in new) for n in ready]
         if len(ready) < live["spec"]["replicas"]:
-            return _from_member(following + 1), ""
+            return from_member(following + 1), ""
         if all(settled):
-            return _from_member(following), ""
+            return from_member(following), ""
         why = f"pausing {PAUSE_SECONDS} s for DNS caches before {name_of(members[following])} is replaced"
-        return _from_member(following + 1), why
+        return from_member(following + 1), why
 
     def pace(self, live: Obj) -> str:
         strategy, why = self._next_step(live)
@@ -90,11 +90,11 @@ def roll(gate: Gate, workload: Obj, timeout: float | None, tell: Callable[[str],
         return
     pacer, preview = _Pacer(gate), gate.preview(workload)
     if preview.live and any(field.startswith("spec.template") for field in preview.fields):
-        pacer.allow(workload, _from_member(replicas))
+        pacer.allow(workload, from_member(replicas))
     live = gate.ensure(workload)
     is_held = _partition(live["spec"]["updateStrategy"]) != 0
     if is_held and preview.action == "unchanged":
         gate.record("repaired", Ref.of(live), ("spec.updateStrategy",))
     wait_for_rollout(gate, live, timeout, tell, pacer.pace)
     if preview.live and (is_held or not is_rolled_out(live)):
-        pacer.allow(live, _from_member(0))
+        pacer.allow(live, from_member(0))

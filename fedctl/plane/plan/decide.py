@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from fedctl.base.durations import parse_duration
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Obj, name_of
-from fedctl.cert import pem
+from fedctl.cert import pem, storage_keys
 from fedctl.cert.pki import Pki, found_pki, with_leaves
 from fedctl.check import nodes as node_facts
 from fedctl.config import releases
@@ -22,25 +22,25 @@ from fedctl.config.models.values import reachable_address
 from fedctl.manifests.host import etcd_placement
 from fedctl.manifests.install import Install
 from fedctl.plane import operations
+from fedctl.plane.plan import etcd_changes
 from fedctl.plane.plan.request import Request
 from fedctl.plane.store import Current, pack_crds
 
 _FOR_HOST_PATH = {"storage_mode", "data_path", "node_selector_labels"}
-_ELSEWHERE = (
-    "install a second control plane in another --namespace, or purge this one: fedctl deinit --purge-data"
-)
+_ELSEWHERE = "install a second control plane in another --namespace"
 
 
-def refuse_changes(changes: list[str]) -> RefusedError:
+def refuse_changes(changes: list[str], way: str = "") -> RefusedError:
+    """`way` has the commands that make the change safely."""
     return RefusedError(
         "this change would lose the federation's data or lock its members out:",
         details=[f"- {change}" for change in changes],
-        next_step=f"leave the setting as it is, or {_ELSEWHERE}",
+        next_step=f"move the data: {way}" if way else f"leave the setting as it is, or {_ELSEWHERE}",
     )
 
 
-def _unsafe_changes(stored: Install, config: Config, nodes: list[Obj]) -> list[str]:
-    changes = rules.unsafe_changes(stored.config, config)
+def _unsafe_changes(stored: Install, config: Config, nodes: list[Obj], *, can_resize: bool) -> list[str]:
+    changes = rules.unsafe_changes(stored.config, config, can_resize=can_resize)
     placement, pinned = etcd_placement(config), stored.state.etcd_node
     if pinned and placement != etcd_placement(stored.config):
         node = next((node for node in nodes if name_of(node) == pinned), {"metadata": {"name": pinned}})
@@ -125,6 +125,9 @@ def decide(
     command: str = "init",
 ) -> Install:
     stored = store.install() if store.stored else None
+    with_data = stored if stored and stored.state.holds_data else None
+    if with_data and not (request.is_restore or request.is_adoption):
+        etcd_changes.refuse_more_members_on_a_node(with_data, request, default_class)
     config = request.on_top_of(store.stored.settings if store.stored else {})
     if stored:
         # A program's own purpose counts as init.
@@ -135,14 +138,30 @@ def decide(
     earlier = stored.state if stored else State(install_id=install_id, defaults=LATEST_DEFAULTS)
     if earlier.replace(**request.state).adaptations.avoids_host_path:
         config = _on_claims_unless_told(config, earlier, default_class)
-    if stored and stored.state.holds_data and (changes := _unsafe_changes(stored, config, nodes)):
-        raise refuse_changes(changes)
+    is_init = command == "init" or command not in operations.COMMANDS
+    can_resize = is_init and not (earlier.upgrade or earlier.operation)
+    if with_data and (changes := _unsafe_changes(with_data, config, nodes, can_resize=can_resize)):
+        raise refuse_changes(changes, etcd_changes.way_to(with_data.config, config, default_class))
 
     state = _state(_versioned(earlier, request, config), config, nodes, found_domain, host_server)
+    if with_data:
+        state = etcd_changes.with_resize(with_data, config, state)
     if config.storage == "PVC":
         kept = state.storage_class if state.holds_data else ""
         state = state.replace(storage_class=config.etcd.local.storage_classes_name or kept or default_class())
-    pki = _keys(request, store, config)
+    was_encrypting = stored is not None and stored.config.encrypt_secrets and not request.is_adoption
+    if command in ("adopt", "upgrade apply") and config.encrypt_secrets != was_encrypting:
+        raise RefusedError(
+            f"`fedctl {command}` cannot change the encryption of Secrets, since a rollback could not undo that",
+            next_step="leave that setting as it is, and change it afterwards with init",
+        )
+    pki = storage_keys.fitted(
+        _keys(request, store, config),
+        config,
+        state,
+        is_new=store.stored is None and store.pki is None,
+        rotate=request.rotates_storage_key,
+    )
     _require_estimator_accounts(config, pki)
     if issue:
         renew = request.renew or (

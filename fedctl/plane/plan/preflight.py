@@ -14,18 +14,20 @@ from fedctl.check import versions
 from fedctl.check.checks import Check, Finding, Problem, enforce, examine
 from fedctl.check.domain import find_domain
 from fedctl.check.nodes import NODES
-from fedctl.config.components import API_SERVER, ETCD
+from fedctl.config.components import ETCD
 from fedctl.config.load import rules
 from fedctl.config.models.state import LATEST_DEFAULTS, Adaptations
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
-from fedctl.kube.gate import Gate, is_ours
+from fedctl.kube.gate import Gate
 from fedctl.kube.watch import wait_for
 from fedctl.manifests import images
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.install import Install
+from fedctl.plane import presence
 from fedctl.plane.access import local_files
 from fedctl.plane.etcd import data as etcd_data
+from fedctl.plane.etcd import resize
 from fedctl.plane.options import Options
 from fedctl.plane.plan import admission
 from fedctl.plane.plan.decide import decide, refuse_changes
@@ -86,22 +88,16 @@ def _default_class(host: Cluster) -> str:
     return name_of(fit[0])
 
 
-def _live_workloads(host: Cluster, store: Current) -> list[Obj]:
-    workloads = [("StatefulSet", ETCD.name), ("Deployment", API_SERVER.name)]
-    return list(
-        filter(None, (host.get(Ref("apps/v1", kind, name, store.namespace)) for kind, name in workloads))
-    )
-
-
 def lost_state(host: Cluster, store: Current) -> Iterator[Problem]:
-    if store.stored is None and any(map(is_ours, _live_workloads(host, store))):
+    if store.stored is None and presence.own_workloads(host, store.namespace):
         yield Problem(
             f"a control plane that fedctl installed runs here, but its Secret {STATE_SECRET} is gone",
-            "put the Secret back; or pass every flag that it was installed with and ignore this check",
+            f"{presence.PUT_BACK}. Without a backup, run init with every flag that it was installed with, "
+            "and ignore this check",
         )
 
 
-def _with_etcd_where_it_runs(host: Cluster, install: Install) -> Install:
+def with_etcd_where_it_runs(host: Cluster, install: Install) -> Install:
     """With the state lost, only etcd's StatefulSet still knows where the data is."""
     live = host.get(Ref("apps/v1", "StatefulSet", ETCD.name, install.namespace))
     if live is None or labels_of(live).get(INSTALL_LABEL) != install.state.install_id:
@@ -143,6 +139,8 @@ def _refuse_to_empty_etcd(gate: Gate, blueprint: Blueprint, options: Options, *,
 
 
 def _refuse_to_change_bound_claims(host: Cluster, store: Current, install: Install) -> None:
+    if install.state.etcd_change:
+        return
     if store.stored and (changes := etcd_data.changes_to_bound_claims(host, store.install(), install)):
         raise RefusedError(
             "the earlier attempt's PVCs are bound, and cannot follow this change:",
@@ -194,7 +192,7 @@ def prepare(
         command=options.purpose,
     )
     if keys_only := store.stored is None and store.pki is not None:
-        install = _with_etcd_where_it_runs(host, install)
+        install = with_etcd_where_it_runs(host, install)
     for advice in rules.advice(install.config):
         reporter.warn(advice)
     for note in images.notes(install.config, install.state.release):
@@ -208,13 +206,22 @@ def prepare(
         install = blueprint.install
     rights = tuple(more_permissions(install))
     site = host_checks.Site(
-        host, install, blueprint.host_objects, namespace, nodes, domain, options.dry_run, rights
+        host,
+        install,
+        blueprint.host_objects,
+        namespace,
+        nodes,
+        domain,
+        options.dry_run,
+        rights,
+        request.brought,
     )
     stored = store.install() if store.stored else None
     files = {} if "kubeconfig" in options.skipped else local_files.wanted_files(install)
     checks: list[Check[host_checks.Site]] = [
         *host_checks.CHECKS,
         Check("EtcdData", lambda _: etcd_data.shared_directory_problems(host, install)),
+        Check("EtcdMembers", lambda _: resize.problems(host, stored, install, options), ignorable=False),
         Check(versions.CHECK, lambda _: versions.problems(stored, install)),
         Check("LocalFiles", lambda _: local_files.problems(files)),
         Check("StoredState", lambda _: lost_state(host, store), ignorable=store.pki is not None),

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fedctl.base.errors import InputError
-from fedctl.base.objects import Obj
+from fedctl.base.objects import Obj, Ref
 from fedctl.config.flags import NAMESPACE
 from fedctl.config.load import fitness, rules
 from fedctl.config.load import settings as explicit
@@ -35,6 +35,9 @@ class Request:
     is_adoption: bool = False
     packed_crds: bytes | None = field(default=None, repr=False)
     """In place of the stored CRDs. Empty for the built-in ones."""
+    brought: tuple[Ref, ...] = ()
+    """The user's Secrets and ConfigMaps that a backup holds."""
+    rotates_storage_key: bool = False
 
     @property
     def namespace(self) -> str | None:

@@ -2,7 +2,6 @@
 
 import gzip
 import hashlib
-import io
 import json
 import os
 import random
@@ -18,6 +17,7 @@ from fedctl.base.errors import InputError
 from fedctl.cert.pki import Pki
 from fedctl.lifecycle.backup import archive
 from fedctl.plane.store import pack_crds, settings_to_store
+from tests.support.archives import blocks, entries_of, header, repacked, with_fresh_sums
 from tests.support.paths import FROZEN
 from tests.unit.samples import install_of, keyless_install_of
 
@@ -28,31 +28,6 @@ MIB = 2**20
 
 def packed(install, snapshot=None):
     return b"".join(archive.packed(install, snapshot and (len(snapshot), iter([snapshot[:7], snapshot[7:]]))))
-
-
-def entries_of(content):
-    with tarfile.open(fileobj=io.BytesIO(content)) as tar:
-        return {entry.name: tar.extractfile(entry).read() for entry in tar}
-
-
-def header(name, size, kind=tarfile.REGTYPE):
-    entry = tarfile.TarInfo(name)
-    entry.size, entry.type = size, kind
-    return entry.tobuf(tarfile.GNU_FORMAT)
-
-
-def blocks(entries):
-    return b"".join(header(name, len(data)) + data + bytes(-len(data) % 512) for name, data in entries)
-
-
-def repacked(entries):
-    return gzip.compress(blocks(entries) + bytes(1024), 1)
-
-
-def with_fresh_sums(files):
-    rest = {name: data for name, data in files.items() if name != "SHA256SUMS"}
-    sums = "".join(f"{hashlib.sha256(data).hexdigest()}  {name}\n" for name, data in rest.items())
-    return repacked((rest | {"SHA256SUMS": sums.encode()}).items())
 
 
 def meaning(backup):

@@ -109,3 +109,23 @@ def test_only_what_was_sent_to_this_member_is_orphaned():
 
 def test_a_member_that_could_not_be_seen_is_not_called_unchanged():
     assert Effect("east", unknown="unknown (down)").lines() == ["east:", "  unknown (down)"]
+
+
+def test_an_unmanaged_object_of_the_same_name_is_left_alone_unless_the_policy_overwrites():
+    overwriting = deployment(annotations={"work.karmada.io/conflict-resolution": "overwrite"})
+    left, taken = (
+        compare("east", [work(obj)], [], has_unmanaged=bool) for obj in (deployment(), overwriting)
+    )
+    assert left == Effect("east", in_conflict=[WEB])
+    assert taken == Effect("east", rolled_back=[f"{WEB} (it overwrites an unmanaged object)"])
+
+
+@pytest.mark.parametrize("live", [[], [deployment(annotations=sent_to("east"))]], ids=["missing", "running"])
+def test_an_object_that_had_no_work_yet_is_listed_and_is_no_orphan(live):
+    assert compare("east", [], live, unplaced=[deployment()]) == Effect("east", unplaced=[WEB])
+    placed = compare("east", [], live, placed=[deployment()])
+    assert (placed.orphaned, len(placed.rolled_back), placed.recreated) == (
+        [],
+        len(live),
+        [] if live else [WEB],
+    )

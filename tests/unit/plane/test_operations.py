@@ -5,7 +5,7 @@ import re
 import pytest
 
 from fedctl.base.errors import RefusedError
-from fedctl.config.models.state import Restore, Upgrade
+from fedctl.config.models.state import EtcdChange, Move, Restore, Upgrade
 from fedctl.config.releases import DEFAULT_RELEASE
 from fedctl.plane import operations
 from tests.unit.samples import STATE
@@ -16,6 +16,10 @@ REMOVAL = "deinit, deinit --purge-data"
 
 def restore(stage):
     return {"restore": Restore(mark="m", stage=stage)}
+
+
+def move(stage):
+    return {"move": Move(mark="m", stage=stage, other_host="https://192.0.2.1:6443")}
 
 
 ALLOWED = [
@@ -32,8 +36,13 @@ ALLOWED = [
     (
         UPGRADE,
         f"upgrade apply, upgrade apply --abort, backup, restore, restore --abort, {REMOVAL}, certs renew, init, "
-        "addons enable, addons disable",
+        "addons enable, addons disable, etcd defrag, etcd replace",
     ),
+    ({"etcd_change": EtcdChange(most_members=3)}, "init, etcd replace, backup, restore, deinit --purge-data"),
+    (move("copying"), "move, move --abort"),
+    (move("cut-over"), "move, move --abort"),
+    (move("moved"), "move, move --abort, deinit --purge-data"),
+    (move("receiving"), "move, move --abort, deinit --purge-data"),
     (UPGRADE | {"operation": "removed"}, f"{REMOVAL}, init, restore, restore --abort, backup"),
     (restore("held") | {"operation": "removed"}, f"restore, restore --abort, {REMOVAL}"),
     (restore("held") | {"operation": "purging"}, "restore, deinit --purge-data"),
@@ -54,5 +63,10 @@ def test_each_command_is_allowed_or_refused_with_advice_that_is_allowed(fields, 
             passed.add(command)
     assert passed == set(allowed.split(", "))
     for step in (*advice, operations.how_to_repair(state)):
-        advised = {command.removesuffix(" FILE") for command in re.findall(r"fedctl ([^,]+)", step)}
-        assert set() < advised <= passed, step
+        advised = {
+            command.removesuffix(" FILE").removesuffix(" --to-kubeconfig")
+            for command in re.findall(r"fedctl ([^,]+)", step)
+        }
+        # The target of a move names no command, since that would get the target's kubeconfig added.
+        assert advised <= passed, step
+        assert advised or "the other host's kubeconfig" in step

@@ -1,0 +1,91 @@
+"""The lines of a health report about the data: etcd's members, its encryption and its backups."""
+
+from collections.abc import Iterator
+
+from fedctl.base.durations import format_duration
+from fedctl.cert import storage_keys
+from fedctl.health.lines import REPAIR, Line
+from fedctl.kube.client import Cluster
+from fedctl.manifests.install import Install
+from fedctl.plane import backup_record
+from fedctl.plane.etcd import room, survey
+from fedctl.plane.etcd.survey import Member
+
+_WITHOUT_QUORUM = "start the other members; if their data is lost, bring a backup back: fedctl restore FILE"
+
+
+def _in_trouble(member: Member, members: list[Member], install: Install) -> Line:
+    if "forbidden" in member.problem.lower():
+        # Without permission to forward a port, the Pod's own readiness has to do.
+        return Line("etcd", member.name, "warning", member.problem.replace("does not answer", "not asked", 1))
+    if install.state.etcd_change:
+        step = REPAIR
+    elif member.is_lost:
+        step = survey.how_to_replace(members) or "bring its data or its node back; or: fedctl restore FILE"
+    else:
+        step = _WITHOUT_QUORUM if member.status and not survey.has_quorum(members) else REPAIR
+    return Line("etcd", member.name, "broken", member.problem, step)
+
+
+def _line(member: Member, members: list[Member], install: Install) -> Line:
+    if member.problem:
+        return _in_trouble(member, members, install)
+    quota, is_tight = survey.quota_of(install), room.is_tight([member], install)
+    text = f"{member.size / 2**20:.1f} MiB of {quota / 2**20:.0f} MiB"
+    is_mostly_free = member.size_in_use < min(member.size, quota) / 2
+    text += f", of which {member.size_in_use / 2**20:.1f} MiB hold data" * (is_mostly_free and is_tight)
+    # The file never shrinks by itself.
+    needs_quota = is_tight and not is_mostly_free
+    more_room = f"fedctl init {room.larger_quota(members, install)}" if needs_quota else "fedctl etcd defrag"
+    if room.NO_SPACE in member.alarms:
+        return Line(
+            "etcd", member.name, "broken", f"full, and takes no writes (alarm NOSPACE); {text}", more_room
+        )
+    if member.alarms:
+        step = "bring a backup back: fedctl restore FILE"
+        return Line(
+            "etcd", member.name, "broken", f"takes no writes (alarm {', '.join(member.alarms)})", step
+        )
+    if is_tight:
+        return Line("etcd", member.name, "warning", f"nearly full: {text}", more_room)
+    return Line("etcd", member.name, "ok", f"healthy, {member.role}, {text}")
+
+
+def lines(members: list[Member], install: Install) -> list[Line]:
+    return [_line(member, members, install) for member in members]
+
+
+def etcd(host: Cluster, install: Install) -> list[Line]:
+    """Why a Pod is missing or does not run is the components' matter, unless its member is lost."""
+    members = survey.survey(host, install)
+    return [
+        line
+        for member, line in zip(members, lines(members, install), strict=True)
+        if member.status or member.is_lost or member.problem.startswith("does not answer")
+    ]
+
+
+def encryption(install: Install) -> Iterator[Line]:
+    if not storage_keys.is_settled(install.pki, install.config, install.state):
+        yield Line("etcd", "encryption", "warning", "not all Secrets and Works are rewritten yet", REPAIR)
+    elif key := storage_keys.writer(install.pki):
+        yield Line("etcd", "encryption", "ok", f"Secrets and Works are encrypted with {key}")
+
+
+def backups(host: Cluster, install: Install) -> Iterator[Line]:
+    """How old a backup may be is the user's decision, so no age is a warning."""
+    backup, drill = (backup_record.read(host, install.namespace, event) for event in backup_record.EVENTS)
+    is_external = install.config.storage == "external"
+    if backup is None:
+        step = f"fedctl backup FILE{' --without-data' * is_external}"
+        yield Line("Backups", "last backup", "warning", "none is recorded", step)
+    for subject, record in (("last backup", backup), ("last drill", drill)):
+        if record:
+            yield Line(
+                "Backups",
+                subject,
+                "ok",
+                ", ".join(filter(None, [f"{format_duration(record.age)} ago", record.place])),
+            )
+    if backup and not (drill or is_external):
+        yield Line("Backups", "last drill", "warning", "none is recorded", "fedctl restore --drill FILE")

@@ -1,0 +1,83 @@
+"""`fedctl etcd defrag` and `fedctl etcd replace`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fedctl.base.errors import InputError, RefusedError, not_one_of
+from fedctl.base.objects import Ref
+from fedctl.base.progress import Reporter
+from fedctl.config.load.settings import Settings
+from fedctl.config.models.state import EtcdChange
+from fedctl.kube.gate import Gate
+from fedctl.manifests.install import Install
+from fedctl.plane import engine, operations
+from fedctl.plane.apply.run import Run
+from fedctl.plane.apply.stages import STORE, Stage
+from fedctl.plane.etcd import room, survey
+from fedctl.plane.etcd.member_pods import claim_of
+from fedctl.plane.etcd.survey import Member
+from fedctl.plane.options import Options
+from fedctl.plane.store import Store
+from fedctl.plane.upkeep import request_for
+
+DEFRAG, REPLACE = "etcd defrag", "etcd replace"
+
+
+def with_own_etcd(store: Store, command: str = "") -> Install:
+    install = store.install()
+    if install.config.storage == "external":
+        raise RefusedError("this control plane uses an external etcd, which fedctl does not manage")
+    if command:
+        operations.require_allowed(install.state, command)
+    return install
+
+
+def defragment(gate: Gate, store: Store, reporter: Reporter) -> tuple[list[Member], list[Member]]:
+    """The members before and after. Where room is short, it drops the old revisions first."""
+    install = with_own_etcd(store, DEFRAG)
+    seen: list[list[Member]] = []
+
+    def act(run: Run) -> None:
+        seen.append(members := survey.survey(gate.cluster, install))
+        room.require_spare(members)
+        if not run.options.dry_run:
+            is_short = room.has_alarm(members) or room.is_tight(members, install)
+            members = room.defragment(gate, install, members, compact=is_short)
+            if room.has_alarm(members):
+                room.disarm(gate, install, members)
+            seen.append(survey.survey(gate.cluster, install))
+
+    options = Options(gate.dry_run, purpose=DEFRAG)
+    engine.apply(engine.Plan(store, install, options, [Stage("defrag", act)], None), gate, reporter)
+    return seen[0], seen[-1]
+
+
+def _change_for(install: Install, names: Sequence[str]) -> EtcdChange:
+    replicas = install.config.etcd.local.replicas
+    known = [f"etcd-{index}" for index in range(replicas)]
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(not_one_of(unknown[0], known))
+    earlier = install.state.etcd_change or EtcdChange(most_members=replicas)
+    to_wipe = tuple(name for name in known if name in (*names, *earlier.to_wipe))
+    if replicas - len(to_wipe) < survey.quorum_of(replicas):
+        raise RefusedError(
+            f"without {', '.join(to_wipe)}, etcd has no quorum from which a new member could copy the data",
+            next_step="if that data is lost, bring the newest backup back: fedctl restore FILE",
+        )
+    return earlier.replace(to_wipe=to_wipe)
+
+
+def plan_replacement(
+    gate: Gate, store: Store, names: Sequence[str], settings: Settings, options: Options, reporter: Reporter
+) -> engine.Plan:
+    install = with_own_etcd(store, REPLACE)
+    change = _change_for(install, names)
+
+    def preview(run: Run) -> None:
+        for name in change.to_wipe if run.options.dry_run else ():
+            run.host.delete(claim_of(install, name))
+            run.host.delete(Ref("v1", "Pod", name, install.namespace))
+
+    request = request_for(settings, {"etcd_change": change})
+    stages = (STORE, Stage(action=preview, phases=frozenset({"etcd"})))
+    return engine.plan(gate, store, request, replace(options, purpose=REPLACE), reporter, stages)

@@ -1,0 +1,1 @@
+"""Moving a control plane to another host cluster."""

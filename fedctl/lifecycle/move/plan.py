@@ -1,0 +1,143 @@
+"""What a move will make on the target host, decided before anything is written on either."""
+
+import secrets
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fedctl.base.errors import InputError, RefusedError
+from fedctl.base.objects import Obj, Ref
+from fedctl.base.progress import Reporter
+from fedctl.check import cluster as cluster_checks
+from fedctl.check.checks import Finding, enforce
+from fedctl.config.flags import ADVERTISE_ADDRESS
+from fedctl.config.load import settings as explicit
+from fedctl.config.models.state import Move
+from fedctl.config.models.values import is_ip
+from fedctl.kube.client import Cluster
+from fedctl.kube.gate import Gate
+from fedctl.lifecycle.backup import referenced, source_pod
+from fedctl.lifecycle.backup.archive import Backup
+from fedctl.lifecycle.restore.plan import plan_restore
+from fedctl.manifests.install import Install
+from fedctl.plane import operations
+from fedctl.plane.options import Options
+from fedctl.plane.plan import preflight
+from fedctl.plane.plan.request import Request
+from fedctl.plane.store import Current, Store, Stored, settings_to_store
+
+
+@dataclass(frozen=True)
+class Side:
+    gate: Gate
+    store: Store
+
+
+@dataclass(frozen=True)
+class Plan:
+    move: Move
+    """As the source records it."""
+    source: Install
+    target: Install
+    users_objects: list[Obj]
+
+
+def is_target_of(store: Store, move: Move) -> bool:
+    own = store.stored.state.move if store.stored else None
+    return own is not None and (own.stage, own.mark) == ("receiving", move.mark)
+
+
+def holds_unused_copy(store: Store, source: Install) -> bool:
+    """A target takes writes only after the cut-over, and stops being `receiving` as it does."""
+    state = store.stored.state if store.stored else None
+    is_receiving = state is not None and state.move is not None and state.move.stage == "receiving"
+    return is_receiving and state is not None and state.install_id == source.state.install_id
+
+
+def _require_port_forward(host: Cluster, namespace: str, reporter: Reporter) -> None:
+    needed = cluster_checks.stream_permissions(host, "pods/portforward", namespace)
+    enforce([Finding("Rights", problem) for problem in cluster_checks.rights(host, needed)], (), reporter)
+
+
+def _require_new_address(source: Install, request: Request) -> None:
+    address = source.config.components.api_server.advertise_address
+    if is_ip(address) and not explicit.get(request.settings, ADVERTISE_ADDRESS):
+        raise InputError(
+            f"this control plane is published at {address}, which probably stays with its present host",
+            next_step="name its new address with --karmada-apiserver-advertise-address, or the same one if you move it",
+        )
+
+
+def _first_plan(
+    source: Install,
+    users_objects: list[Obj],
+    target: Side,
+    request: Request,
+    options: Options,
+    reporter: Reporter,
+) -> Install:
+    """That of restoring a backup which is still to be taken."""
+    stored = Stored(settings_to_store(source), source.state, source.packed_crds)
+    future = Backup(Path(), [], {}, stored, source.pki, 0, "not known yet", users_objects)
+    return plan_restore(target.gate, target.store, future, request, options, reporter).install
+
+
+def _refuse_other_target(source: Install, target: Side, move: Move) -> None:
+    present = target.store.stored
+    if move.stage != "copying":
+        is_finished = (
+            present and not present.state.move and present.state.install_id == source.state.install_id
+        )
+        if not (is_finished or is_target_of(target.store, move)):
+            raise RefusedError(
+                f"this control plane has moved to {move.other_host}, and the target that you name does not hold it",
+                next_step="pass that host's kubeconfig",
+            )
+    elif holds_unused_copy(target.store, source) and not is_target_of(target.store, move):
+        raise RefusedError(
+            "the target still holds the copy of an earlier move, which was aborted",
+            next_step="delete it first: fedctl move --abort --to-kubeconfig FILE",
+        )
+    elif (present or target.store.pki) and not is_target_of(target.store, move):
+        raise RefusedError(
+            f"the namespace {source.namespace} of the target already holds a control plane",
+            next_step="name another target; or, with the target's kubeconfig, purge that control plane first",
+        )
+    elif not present and move.other_host != target.gate.cluster.target.server:
+        raise RefusedError(
+            f"a move to {move.other_host} is under way",
+            next_step="pass that host's kubeconfig, or first: fedctl move --abort",
+        )
+
+
+def plan_move(source: Side, target: Side, request: Request, options: Options, reporter: Reporter) -> Plan:
+    host, old = source.gate.cluster, source.store.install()
+    operations.require_allowed(old.state, operations.MOVE)
+    if old.state.move and old.state.move.stage == "receiving":
+        raise RefusedError("this is the target of a move", next_step="swap --kubeconfig and --to-kubeconfig")
+    if old.config.storage == "external":
+        raise RefusedError(
+            "the data is in an external etcd, which fedctl does not copy",
+            next_step="fedctl backup FILE --without-data, and restore that on the new host",
+        )
+    move = old.state.move or Move(
+        mark=secrets.token_hex(4), stage="copying", other_host=target.gate.cluster.target.server
+    )
+    _refuse_other_target(old, target, move)
+    for side in (source, target):
+        _require_port_forward(side.gate.cluster, old.namespace, reporter)
+    users_objects = []
+    if move.stage == "copying":
+        source_pod(host, old)
+        users_objects = referenced.collect(host, old, reporter)
+    if target.store.stored:
+        brought = tuple(map(Ref.of, referenced.in_namespace(users_objects, old.namespace)))
+        # A run may have been killed between storing the state there and storing the keys.
+        current = Current(old.namespace, target.store.stored, target.store.pki or old.pki)
+        blueprint = preflight.prepare(
+            target.gate, current, replace(request, brought=brought), options, reporter
+        )
+        return Plan(move, old, blueprint.install, users_objects)
+    _require_new_address(old, request)
+    new = _first_plan(old, users_objects, target, request, options, reporter)
+    receiving = Move(mark=move.mark, stage="receiving", other_host=host.target.server)
+    return Plan(move, old, replace(new, state=new.state.replace(move=receiving)), users_objects)

@@ -1,0 +1,252 @@
+"""`fedctl move`: one run on the target, inside one on the source, so that it holds both locks.
+
+Until the source records the cut-over, the target runs no controller and refuses writes. From then on the source never
+runs a controller again.
+"""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+from fedctl.base import progress
+from fedctl.base.errors import FedctlError
+from fedctl.base.objects import Obj, Ref, dig, name_of
+from fedctl.base.progress import Reporter
+from fedctl.cert.pki import with_leaves
+from fedctl.check.checks import enforce
+from fedctl.config import components
+from fedctl.config.phases import EVERY_PHASE, phase_of
+from fedctl.kube.client import Cluster
+from fedctl.kube.gate import Gate
+from fedctl.lifecycle import backup as backups
+from fedctl.lifecycle.backup import encryption, referenced
+from fedctl.lifecycle.backup.pipe import Pipe
+from fedctl.lifecycle.move import write_stop
+from fedctl.lifecycle.move.plan import Plan, Side
+from fedctl.lifecycle.restore import checks, volumes
+from fedctl.lifecycle.restore.stages import foreign_data
+from fedctl.member.cluster import membership, redirection
+from fedctl.plane import engine, operations
+from fedctl.plane.access import admin
+from fedctl.plane.apply import usable
+from fedctl.plane.apply.run import Run
+from fedctl.plane.apply.stages import STORE, Stage
+from fedctl.plane.apply.stopping import deployments_of, stop_etcd, stop_quickly
+from fedctl.plane.engine import Outcome
+from fedctl.plane.options import Options
+
+_FOR_AGENTS = (components.API_SERVER.name, components.WEBHOOK.name)
+"""What keeps running on the source until its agents have their new kubeconfig."""
+_WEBHOOK = frozenset({phase_of(components.WEBHOOK)})
+_SERVERS = _WEBHOOK | {"etcd", phase_of(components.API_SERVER), phase_of(components.AGGREGATED_API_SERVER)}
+ESSENTIAL_PHASES = frozenset({"certs", "etcd", phase_of(components.API_SERVER)})
+
+
+@dataclass
+class Report:
+    outcome: Outcome | None = None
+    """The target's."""
+    seconds_without_writes: float | None = None
+    """None if an earlier run had stopped them."""
+    connected: list[str] = field(default_factory=list)
+    left_behind: dict[str, str] = field(default_factory=dict)
+    """The pull members that have not connected to the new host, each with the reason."""
+
+
+@contextlib.contextmanager
+def connections(run: Run) -> Iterator[tuple[Gate, Cluster]]:
+    """As the user whom the write stop exempts, and as an administrator whom it does not."""
+    host, install = run.host.cluster, run.install
+    ordinary = admin.admin_target(install)
+    with (
+        admin.connect(host, install, Reporter(), as_mover=True) as exempt,
+        Cluster(replace(ordinary, server=exempt.target.server), admin.NAME, host.cancel) as as_admin,
+    ):
+        yield Gate(exempt, guard=run.host.guard), as_admin
+
+
+def _check_target(plan: Plan, run: Run) -> None:
+    """It also settles the state with which the target begins."""
+    install = run.install
+    referenced.put_back(run.host, referenced.needed_by(install, plan.users_objects), run.reporter)
+    if run.store.stored:
+        return
+    if not run.host.dry_run:
+        # Unlike a restore, a move sets nothing aside, so this cannot be ignored.
+        enforce(foreign_data(run.host, install), (), run.reporter)
+        checks.prove(run, has_snapshot=True)
+    for claim in volumes.missing_claims(run.host.cluster, install):
+        run.host.create(claim)
+    is_on_a_node = install.config.storage == "hostPath"
+    state = install.state.replace(
+        holds_data=True, etcd_folder=install.config.etcd.local.data_path if is_on_a_node else ""
+    )
+    pki = with_leaves(install.pki, install.config, state, install.namespace)
+    run.redraw(replace(install, state=state, pki=pki))
+
+
+class _Mover:
+    """Each action gets the target's run."""
+
+    def __init__(self, plan: Plan, source: Run, report: Report) -> None:
+        self._plan, self._source, self._report = plan, source, report
+        self._stopped_at: float | None = None
+        self._fingerprint = ""
+        self._pull_members: list[Obj] = []
+        self._redirected: set[str] = set()
+
+    def _reach(self, stage: str) -> None:
+        self._source.record(move=self._plan.move.replace(stage=stage))
+
+    def _stop_writes(self, _: Run) -> None:
+        source = self._source
+        self._stopped_at = None if self._plan.source.state.move else time.monotonic()
+        stop_quickly(
+            source.host, source.install, [n for n in deployments_of(source.install) if n not in _FOR_AGENTS]
+        )
+        if not source.options.dry_run:
+            with connections(source) as (gate, as_admin):
+                write_stop.begin(gate, source.install, as_admin, source.timeout)
+
+    def _clear_target(self, target: Run) -> None:
+        """An earlier run may have started it on a copy that is out of date by now."""
+        stop_quickly(
+            target.host,
+            target.install,
+            [n for n in deployments_of(target.install) if n != components.WEBHOOK.name],
+        )
+        stop_etcd(target.host, target.install)
+
+    def _copy(self, target: Run) -> None:
+        host, install = self._source.host.cluster, self._source.install
+        self._fingerprint = write_stop.fingerprint(host, install)
+        with contextlib.ExitStack() as stack:
+            # Encrypted for a key that only this process has, it is safe in a temporary file.
+            recipient = encryption.throwaway_identity().to_public()
+            unmoved = replace(install, state=install.state.replace(move=None))
+            backup = backups.back_up(host, unmoved, Pipe("the move", stack), [recipient], Reporter())
+            volumes.load(target.host, target.install, backup, "", progress.listener())
+
+    def _cut_over(self, target: Run) -> None:
+        if write_stop.fingerprint(self._source.host.cluster, self._source.install) != self._fingerprint:
+            raise FedctlError(
+                "a write that was already under way reached this control plane after it was copied"
+            )
+        self._reach("cut-over")
+
+    def _open(self, target: Run) -> None:
+        with connections(target) as (gate, as_admin):
+            write_stop.end(gate, target.install, as_admin, target.timeout)
+            if self._stopped_at:
+                self._report.seconds_without_writes = time.monotonic() - self._stopped_at
+            usable.release_leases(gate, target.install)
+        target.record(move=None)
+        target.redraw(target.install)
+
+    def _redirect(self, target: Run) -> None:
+        source, new = self._source, target.install
+        if phase_of(components.AGGREGATED_API_SERVER) in target.options.skipped:
+            return
+        with admin.connect(target.host.cluster, new, Reporter()) as control_plane:
+            members = membership.list_members(control_plane)
+            self._pull_members = [entry for entry in members if dig(entry, "spec", "syncMode") == "Pull"]
+            able = [
+                entry
+                for entry in self._pull_members
+                if redirection.has_own_identity(control_plane, name_of(entry))
+            ]
+        # An earlier run has done this, if it went on to stop the source.
+        is_running = source.host.cluster.get(
+            Ref("apps/v1", "Deployment", components.API_SERVER.name, new.namespace)
+        )
+        if new.server == source.install.server or not is_running:
+            self._redirected = set(map(name_of, self._pull_members))
+        elif able:
+            with connections(source) as (gate, _):
+                self._redirected = redirection.redirect(gate, able, new)
+
+    def _stop_source(self, _: Run) -> None:
+        source = self._source
+        for names in ([components.API_SERVER.name], deployments_of(source.install)):
+            stop_quickly(source.host, source.install, names)
+        if source.install.config.storage != "emptyDir":
+            stop_etcd(source.host, source.install)
+        self._reach("moved")
+
+    def _await_agents(self, target: Run) -> None:
+        new, names = target.install, sorted(map(name_of, self._pull_members))
+        keeps_address = new.server == self._source.install.server
+        if keeps_address:
+            target.reporter.warn(f"the address stays {new.server}: make it lead to the new host now")
+        if not names:
+            return
+        with admin.connect(target.host.cluster, new, Reporter()) as control_plane:
+            connected = redirection.await_agents(control_plane, self._redirected, target.timeout)
+        self._report.connected = sorted(connected)
+        silent = f"its agent has not connected to {new.server}"
+        offline = "it was offline or its agent was deployed by hand, so it still has the old address"
+        self._report.left_behind = {
+            name: silent if name in self._redirected else offline for name in names if name not in connected
+        }
+
+    def stages(self) -> list[Stage]:
+        def real(name: str, action: Callable[[Run], None]) -> Stage:
+            return Stage(name, action, in_dry_run=False)
+
+        copying = [
+            # The state comes before the keys: it is what stops an `init` from starting the target.
+            Stage(action=lambda run: run.record()),
+            STORE,
+            real("", self._clear_target),
+            # This also waits for a load balancer, while the source still takes writes.
+            Stage(phases=_WEBHOOK, in_dry_run=False),
+            Stage("stop writes", self._stop_writes),
+            real("copy", self._copy),
+            Stage(phases=_SERVERS, in_dry_run=False),
+            real("cut over", self._cut_over),
+        ]
+        restart = [STORE, Stage(phases=_SERVERS, in_dry_run=False)]
+        return [
+            *(copying if self._plan.move.stage == "copying" else restart),
+            *([real("", self._open)] if self._plan.target.state.move else []),
+            Stage(action=Run.leave_control_plane_unasked, phases=EVERY_PHASE - {"bootstrap-token"}),
+            real("redirect the agents", self._redirect),
+            Stage("stop the source", self._stop_source),
+            real("agents", self._await_agents),
+        ]
+
+
+def _on_failure(source: Run, error: FedctlError) -> None:
+    if (move := source.install.state.move) is None:
+        return
+    if move.stage == "copying":
+        error.left = (
+            "the data is safe on the source, which may be refusing writes; the target runs no controller"
+        )
+        error.then(
+            f"run the same command again to continue, or to undo the move: fedctl {operations.ABORT_MOVE}"
+        )
+    else:
+        error.left = "the cut-over is done, so the control plane is now the one on the target"
+        error.then("run the same command again to finish")
+
+
+def move(source: Side, target: Side, plan: Plan, options: Options, reporter: Reporter) -> Report:
+    report = Report()
+
+    def on_the_target(source_run: Run) -> None:
+        def check(run: Run) -> None:
+            _check_target(plan, run)
+            source_run.record(move=plan.move)
+
+        stages = [
+            *([Stage(action=check)] if options.dry_run else []),
+            *_Mover(plan, source_run, report).stages(),
+        ]
+        inner = engine.Plan(target.store, plan.target, options, stages, check, lambda *_: None)
+        report.outcome = engine.apply(inner, target.gate, reporter)
+
+    outer = engine.Plan(source.store, plan.source, options, [Stage(action=on_the_target)], None, _on_failure)
+    engine.apply(outer, source.gate, reporter)
+    return report

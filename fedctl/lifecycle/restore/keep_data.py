@@ -1,0 +1,139 @@
+"""`fedctl restore --keep-data`: taking a deleted Secret of fedctl's from a backup. No Pod is touched."""
+
+import contextlib
+from dataclasses import replace
+
+from fedctl.base.errors import RefusedError
+from fedctl.base.objects import INSTALL_LABEL, MANAGED_BY_LABEL, Ref, labels_of, secret_text
+from fedctl.base.parallel import map_at_once
+from fedctl.base.progress import Reporter
+from fedctl.cert import storage_keys
+from fedctl.cert.pki import Pki, has_lasting_keys, with_leaves
+from fedctl.cert.table import AUTHORITIES, ESTIMATOR_AUTHORITY
+from fedctl.config.components import pair
+from fedctl.config.load import settings as explicit
+from fedctl.config.load.validation import validate
+from fedctl.health.host import drift
+from fedctl.kube.client import Cluster
+from fedctl.kube.gate import Gate
+from fedctl.lifecycle.backup import referenced
+from fedctl.lifecycle.backup.archive import Backup
+from fedctl.lifecycle.restore.as_it_runs import as_it_runs
+from fedctl.manifests.blueprint import Blueprint
+from fedctl.manifests.install import Install
+from fedctl.plane import engine, presence
+from fedctl.plane.apply.stages import Stage
+from fedctl.plane.options import Options
+from fedctl.plane.store import PKI_SECRET, Store
+
+COMMAND = "restore --keep-data"
+
+
+def _mounted_files(host: Cluster, install: Install) -> dict[str, str]:
+    """The Pods have the certificates, and any storage key, that were made since the backup."""
+    names = [f"{component.name}-cert" for component in install.config.running]
+    found = map_at_once(lambda name: host.get(Ref("v1", "Secret", name, install.namespace)), names)
+    return {name: text for secret in found for name, text in secret_text(secret).items()}
+
+
+def _install_ids(host: Cluster, store: Store) -> set[str]:
+    claims = host.list(
+        Ref("v1", "PersistentVolumeClaim", "", store.namespace), labels=f"{MANAGED_BY_LABEL}=fedctl"
+    )
+    labelled = [*presence.own_workloads(host, store.namespace), *claims]
+    found = {labels_of(obj).get(INSTALL_LABEL, "") for obj in labelled} | {store.keys_install_id}
+    return (found | ({store.stored.state.install_id} if store.stored else set())) - {""}
+
+
+def _ca_hash(files: Pki) -> str:
+    with contextlib.suppress(KeyError, ValueError):
+        return files.ca_hash
+    return ""
+
+
+def _require_same_control_plane(backup: Backup, known: Pki, install_ids: set[str]) -> None:
+    has_other_ca = _ca_hash(known) not in ("", _ca_hash(backup.pki))
+    if has_other_ca or install_ids - {backup.stored.state.install_id}:
+        raise RefusedError(
+            f"{backup.path} is the backup of another control plane",
+            next_step="name a backup of this one",
+        )
+
+
+def _keys(backup: Backup, present: Pki, mounted: dict[str, str]) -> Pki:
+    lasting = [*(file for name in AUTHORITIES for file in pair(name)), "sa.key"]
+    files = {**backup.pki, **present, **mounted}
+    files |= {name: backup.pki[name] for name in lasting if name in backup.pki}
+    certificate, key = pair(ESTIMATOR_AUTHORITY)
+    if files.get(certificate) != backup.pki.get(certificate):
+        # No Pod mounts that CA's key. Nothing depends on it either, so a new one is made.
+        files.pop(key, None)
+    return Pki(files)
+
+
+def _state_of_backup(host: Cluster, store: Store, backup: Backup) -> Install:
+    is_running = bool(presence.own_workloads(host, store.namespace))
+    state = backup.stored.state.replace(
+        operation="" if is_running else "removed",
+        restore=None,
+        upgrade=None,
+        adopting=(),
+        etcd_change=None,
+        move=None,
+    )
+    config = validate(backup.stored.settings).config
+    return as_it_runs(host, Install(store.namespace, config, state, Pki(), backup.stored.packed_crds))
+
+
+def _with_encryption_of_its_keys(install: Install) -> Install:
+    """Encryption may have been turned on or off since the backup."""
+    writer = storage_keys.writer(install.pki)
+    if bool(writer) == install.config.encrypt_secrets and (
+        not writer or writer == install.state.encrypted_with
+    ):
+        return install
+    settings = explicit.merge(install.config.explicit(), {"encryptSecrets": bool(writer)})
+    return replace(install, config=validate(settings).config, state=install.state.replace(encrypted_with=""))
+
+
+def _recovered(host: Cluster, store: Store, backup: Backup) -> Install:
+    present = store.pki or Pki()
+    install = store.install() if store.stored else _state_of_backup(host, store, backup)
+    config, state = install.config, install.state
+    mounted = _mounted_files(host, install)
+    _require_same_control_plane(backup, Pki(mounted) | present, _install_ids(host, store))
+    if store.stored is None:
+        pki = present if has_lasting_keys(present) else _keys(backup, present, mounted)
+        return _with_encryption_of_its_keys(replace(install, pki=pki))
+    if has_lasting_keys(present) and storage_keys.has_key_for(present, state):
+        return install
+    pki = with_leaves(_keys(backup, present, mounted), config, state, install.namespace)
+    if not storage_keys.has_key_for(pki, state):
+        raise RefusedError(
+            f"the data is encrypted with {state.encrypted_with}, which is newer than this backup",
+            next_step=f"name a later backup, or put the Secret {PKI_SECRET} back from a copy",
+        )
+    return replace(install, pki=pki)
+
+
+def _is_as_stored(host: Cluster, install: Install) -> bool:
+    with contextlib.suppress(KeyError, RefusedError):
+        return not drift(host, filter(lambda obj: host.get(Ref.of(obj)), Blueprint(install).host_objects))
+    return False
+
+
+def put_back(gate: Gate, store: Store, backup: Backup, reporter: Reporter) -> Install:
+    install = _recovered(gate.cluster, store, backup)
+    users_objects = referenced.needed_by(install, backup.referenced)
+    stages = [
+        Stage(action=lambda run: referenced.put_back(run.host, users_objects, run.reporter)),
+        Stage(action=lambda run: run.store.save(run.host, install)),
+    ]
+    options = Options(gate.dry_run, purpose=COMMAND)
+    engine.apply(engine.Plan(store, install, options, stages, None), gate, reporter)
+    if not (store.stored or install.state.operation or _is_as_stored(gate.cluster, install)):
+        reporter.warn(
+            "the control plane has changed since this backup, and the next `fedctl init` would undo that. "
+            "`fedctl diff` shows what differs; give init the flags that you want to keep"
+        )
+    return install

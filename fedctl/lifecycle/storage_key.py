@@ -1,0 +1,30 @@
+"""`fedctl encryption rotate`."""
+
+from dataclasses import replace
+
+from fedctl.base.errors import InputError, RefusedError
+from fedctl.base.progress import Reporter
+from fedctl.config.components import API_SERVER
+from fedctl.config.load.settings import Settings
+from fedctl.config.phases import phase_of
+from fedctl.kube.gate import Gate
+from fedctl.plane import engine
+from fedctl.plane.apply.stages import STORE, UPDATE
+from fedctl.plane.engine import Outcome
+from fedctl.plane.options import Options
+from fedctl.plane.store import Store
+from fedctl.plane.upkeep import request_for, running_install
+
+COMMAND = "encryption rotate"
+
+
+def rotate(gate: Gate, store: Store, settings: Settings, options: Options, reporter: Reporter) -> Outcome:
+    """After an interrupted rotation it finishes that one, and makes no further key."""
+    if needed := options.skipped & {"encryption", "certs", phase_of(API_SERVER)}:
+        raise InputError(f"--skip-phases: a rotation needs {', '.join(sorted(needed))}")
+    if not running_install(store, COMMAND).config.encrypt_secrets:
+        raise RefusedError(
+            "this control plane does not encrypt its Secrets", next_step="fedctl init --encrypt-secrets"
+        )
+    request = replace(request_for(settings), rotates_storage_key=True)
+    return engine.change(gate, store, request, replace(options, purpose=COMMAND), reporter, (STORE, UPDATE))

@@ -1,0 +1,111 @@
+"""Giving pull members' agents another kubeconfig through the control plane, with no access to the members.
+
+A Work has each agent overwrite its own Secret. An agent reads that only when it starts, and it exits as soon as it
+cannot renew its Lease. So it comes up with the new kubeconfig once the control plane that it knows has stopped.
+"""
+
+import contextlib
+from datetime import timedelta
+
+from fedctl.base.objects import Obj, Ref, annotation, dig, holds, name_of
+from fedctl.base.parallel import map_at_once
+from fedctl.cert import kubeconfig
+from fedctl.cert.pki import issue_pair
+from fedctl.cert.table import Leaf
+from fedctl.config.components import KARMADA_NAMESPACE
+from fedctl.config.models.member import CLUSTER_NAMESPACE
+from fedctl.kube.client import Cluster
+from fedctl.kube.errors import WaitTimeoutError
+from fedctl.kube.gate import Gate
+from fedctl.kube.watch import wait_for
+from fedctl.manifests import member as manifests
+from fedctl.manifests.install import Install
+from fedctl.member.cluster import works
+from fedctl.member.cluster.record import AGENT_NAMESPACE
+
+_NAME = "fedctl-agent-kubeconfig"
+_LIFETIME = timedelta(days=365)
+_APPLYING_SECONDS = 30
+_WORKS, _BY_NAME = works.WORKS, f"metadata.name={_NAME}"
+
+
+def has_own_identity(control_plane: Cluster, member: str) -> bool:
+    """An agent that was deployed by hand may use any credential, and a certificate in its name would allow nothing."""
+    binding = Ref("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", f"system:karmada:{member}:agent")
+    return control_plane.get(binding) is not None
+
+
+def _work(cluster: Obj, install: Install) -> Obj:
+    """The agent's present key never leaves the member, so it gets a new one."""
+    name = name_of(cluster)
+    leaf = Leaf("agent", "ca", manifests.agent_user(name), group=manifests.AGENT_GROUP)
+    pair = issue_pair(leaf, install.pki.authority(), _LIFETIME, [])
+    text = kubeconfig.kubeconfig(
+        install.server, install.pki["ca.crt"], name, pair["agent.crt"], pair["agent.key"]
+    )
+    secret = manifests.agent_kubeconfig(annotation(cluster, AGENT_NAMESPACE) or KARMADA_NAMESPACE, text)
+    secret["metadata"]["annotations"] = {"work.karmada.io/conflict-resolution": "overwrite"}
+    if not annotation(cluster, AGENT_NAMESPACE):
+        # It is karmadactl's, and must not come to look like fedctl's.
+        del secret["metadata"]["labels"]
+    return {
+        "apiVersion": _WORKS.api_version,
+        "kind": _WORKS.kind,
+        "metadata": {
+            "name": _NAME,
+            "namespace": manifests.execution_space(name),
+            "finalizers": [works.EXECUTION],
+        },
+        "spec": {"workload": {"manifests": [secret]}, "preserveResourcesOnDeletion": True},
+    }
+
+
+def withdraw(gate: Gate) -> None:
+    left = gate.cluster.list(_WORKS, fields=_BY_NAME)
+    works.drop_finalizers(gate, left)
+    map_at_once(gate.delete, list(map(Ref.of, left)))
+
+
+def redirect(gate: Gate, clusters: list[Obj], to: Install) -> set[str]:
+    """The members whose agents have taken the kubeconfig for `to`. `gate` leads to the control plane that they know."""
+    cluster, applied = gate.cluster, set[str]()
+    map_at_once(gate.create_unless_there, [_work(entry, to) for entry in clusters])
+
+    def are_applied(found: list[Obj]) -> bool:
+        applied.update(work["metadata"]["namespace"] for work in found if holds(work, "Applied"))
+        return len(applied) >= len(clusters)
+
+    def are_released(found: list[Obj]) -> bool:
+        return not any(work["metadata"]["namespace"] in applied for work in found)
+
+    with contextlib.suppress(WaitTimeoutError):
+        wait_for(cluster, _WORKS, are_applied, timeout=_APPLYING_SECONDS, what="the agents", fields=_BY_NAME)
+    # As the Work is deleted, the agent takes Karmada's marks off the Secret again.
+    map_at_once(gate.delete, [_WORKS._replace(name=_NAME, namespace=namespace) for namespace in applied])
+    with contextlib.suppress(WaitTimeoutError):
+        wait_for(cluster, _WORKS, are_released, timeout=_APPLYING_SECONDS, what="the agents", fields=_BY_NAME)
+    withdraw(gate)
+    return {name_of(entry) for entry in clusters if manifests.execution_space(name_of(entry)) in applied}
+
+
+def await_agents(control_plane: Cluster, members: set[str], timeout: float | None) -> set[str]:
+    """Those that renew their Lease here in that time. In copied data, a Cluster is Ready whether they do or not."""
+    renewals: dict[str, set[str]] = {name: set() for name in members}
+
+    def have_renewed(leases: list[Obj]) -> bool:
+        found = {name_of(lease): dig(lease, "spec", "renewTime", default="") for lease in leases}
+        for name, seen in renewals.items():
+            seen.add(found.get(name, ""))
+        return all(len(seen) > 1 for seen in renewals.values())
+
+    leases = Ref("coordination.k8s.io/v1", "Lease", "", CLUSTER_NAMESPACE)
+    with contextlib.suppress(WaitTimeoutError):
+        wait_for(
+            control_plane,
+            leases,
+            have_renewed,
+            timeout=timeout,
+            what="the agents to connect",
+            state=lambda: "",
+        )
+    return {name for name, seen in renewals.items() if len(seen) > 1}
