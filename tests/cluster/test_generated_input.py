@@ -86,7 +86,9 @@ def test_every_accepted_config_renders_objects_that_the_server_accepts(refusals,
         settings = blueprint.install.config.explicit()
         used |= {path.rpartition(".")[2] for path in paths() if get(settings, path) is not None}
         objects = [obj for obj in blueprint.host_objects if obj["kind"] != "Secret" or chance.random() < 0.1]
-        objects += [state_secret(blueprint.install), *blueprint.control_plane_objects]
+        # This server has none of Karmada's kinds.
+        inside = [obj for obj in blueprint.control_plane_objects if obj not in blueprint.failover]
+        objects += [state_secret(blueprint.install), *inside]
         assert refusals(objects) == [], (spec, flags)
     assert 0.25 < sum(verdicts) / len(verdicts) < 0.9
     assert {path.rpartition(".")[2] for path in paths()} - used == NOT_GENERATED

@@ -280,6 +280,8 @@ class Generator:
         spec = self.some(
             0.6,
             profile=lambda: self.pick(["default", "HA"], ["large"]),
+            failover=lambda: self.pick(["manual", "automatic"], ["sometimes"]),
+            encryptSecrets=lambda: self.pick([True, False], ["perhaps"]),
             proxy=self.proxy,
             resourceLimits=lambda: self.pick([{"cpu": "1k", "memory": "2Gi"}], [{"gpu": "1"}, {"cpu": "1m"}]),
             karmadaVersion=lambda: self.pick(["v1.18", "1.18.0-rc.1"], ["v2.0.0"]),
