@@ -86,6 +86,11 @@ def _check_target(plan: Plan, run: Run) -> None:
     run.redraw(replace(install, state=state, pki=pki))
 
 
+def _create_services(target: Run) -> None:
+    """The webhook looks the API server up as it starts, and DNS would remember that the name does not exist."""
+    target.host.ensure_all(obj for obj in target.blueprint.host_objects if obj["kind"] == "Service")
+
+
 class _Mover:
     """Each action gets the target's run."""
 
@@ -199,6 +204,7 @@ class _Mover:
             Stage(action=lambda run: run.record()),
             STORE,
             real("", self._clear_target),
+            real("", _create_services),
             # This also waits for a load balancer, while the source still takes writes.
             Stage(phases=_WEBHOOK, in_dry_run=False),
             Stage("stop writes", self._stop_writes),
