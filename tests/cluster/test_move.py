@@ -64,12 +64,16 @@ def test_a_move_under_a_steady_writer_loses_nothing_and_the_source_stays_stopped
 @pytest.mark.slow
 def test_a_killed_move_is_aborted_and_another_is_finished(planes, fedctl):
     source, target = planes
+    parts = {"token-id": "abcdef", "token-secret": "0123456789abcdef"}
+    metadata = {"name": "bootstrap-token-abcdef", "namespace": "kube-system"}
+    secret = {"apiVersion": "v1", "kind": "Secret", "type": "bootstrap.kubernetes.io/token"}
+    source.api.apply(secret | {"metadata": metadata, "stringData": parts})
     kill_once_it_says(
         "control-plane/karmada-apiserver", fedctl.start(*moving(source, target), cluster=source.host)
     )
     assert "is moving to another host" in source.api.run("create", "configmap", "a", check=False).stderr
     token = fedctl(
-        "token", "create", "--karmada-namespace", source.namespace, cluster=source.host, check=False
+        "token", "delete", "abcdef", "--karmada-namespace", source.namespace, cluster=source.host, check=False
     )
     assert (token.returncode != 0, "moving to another host" in token.stderr) == (True, True), token
     assert (target.init(check=False).returncode, source.run("backup", "b", check=False).returncode) == (3, 3)
