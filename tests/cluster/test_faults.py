@@ -8,8 +8,9 @@ import time
 import pytest
 
 from tests.faults import meddlers
+from tests.faults.catalogue import SCENARIOS
 from tests.faults.outcome import identities
-from tests.faults.scenarios import SCENARIOS, note
+from tests.faults.scenarios import note
 from tests.faults.stage import Stage
 from tests.faults.sweep import sample_of
 from tests.faults.trials import Trials
@@ -60,7 +61,12 @@ def test_one_init_comes_through_every_kind_of_brief_fault(trials_of):
 
 @pytest.mark.parametrize(
     "command",
-    ["init", *(pytest.param(name, marks=pytest.mark.slow) for name in ("renew", "restore")), "upgrade"],
+    [
+        "init",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("renew", "restore")),
+        "drill",
+        "upgrade",
+    ],
 )
 def test_a_killed_run_and_the_next_end_as_an_undisturbed_one(trials_of, command):
     trials = trials_of(command)

@@ -1,12 +1,15 @@
 """Just enough HTTP/1.1 to pass requests and answers on unchanged, and to tell which requests are writes."""
 
 import json
+import re
 import select
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import parse_qs, urlsplit
 
 CHUNK = 65536
+# etcd's gateway takes every call as a POST.
+_CHANGING_ETCD = re.compile(r"/v3/(cluster/member/(?!list)|kv/compaction|maintenance/(defragment|transfer))")
 _CHANGING = ("POST", "PUT", "PATCH", "DELETE")
 
 
@@ -107,6 +110,8 @@ class Request:
     @property
     def is_write(self):
         """Reviews and dry runs store nothing, and the lock's renewals come by the clock."""
+        if self.server == "etcd":
+            return bool(_CHANGING_ETCD.match(self.path)) or b"DEACTIVATE" in self.body
         stores = self.method in _CHANGING and "dryRun" not in self.query and not self.path.endswith("reviews")
         return stores and not self._renews_a_lease()
 
@@ -118,7 +123,7 @@ class Request:
 
     def __str__(self):
         name = ""
-        if self.method == "POST":
+        if self.method == "POST" and self.server != "etcd":
             metadata = json.loads(self.body).get("metadata", {})
             name = "/" + (metadata.get("name") or metadata.get("generateName", ""))
         return f"{self.server}: {self.method} {self.path}{name}"

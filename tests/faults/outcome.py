@@ -23,6 +23,7 @@ _JWT = re.compile(r"eyJ[\w-]+\.(eyJ[\w-]+)\.[\w-]+")
 _DETACHED_SIGNATURE = re.compile(r"eyJ[\w-]+\.\.[\w-]+")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TIME = re.compile(r"\d{4}-?\d\d-?\d\dT\d\d:?\d\d:?\d\d(?:\.\d+)?Z")
+_STORAGE_KEY = re.compile(r'"name": "(key-[\w-]+)", "secret": "([^"]+)"')
 _BOOKKEEPING = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "generateName")
 # Digests of keys, and a count of rollouts.
 _OPAQUE = ("fedctl.io/applied", "fedctl.io/secrets", "deployment.kubernetes.io/revision")
@@ -88,6 +89,8 @@ def _content(obj):
         case "CustomResourceDefinition":
             versions = _digest(json.dumps(obj["spec"]["versions"], sort_keys=True).encode())
             return content | {"spec": obj["spec"] | {"versions": versions}}
+        case "PersistentVolumeClaim":
+            return content | {"spec": obj["spec"] | {"volumeName": None}}
         case "Service":
             return content | {"spec": obj["spec"] | {"clusterIP": None, "clusterIPs": None}}
         case "Secret":
@@ -124,9 +127,17 @@ class _Meanings:
 
     def _learn(self, obj):
         if _is_key_store(obj):
+            # After a move both hosts have keys. The target's come last, and are the ones in use.
             self.keys = {name: value.decode() for name, value in _decoded(obj).items() if name != "format"}
             self._words[obj["metadata"]["labels"]["fedctl.io/install"]] = "<install ID>"
             self._words[pin(x509.load_pem_x509_certificate(self.keys["ca.crt"].encode()))] = "<the CA's pin>"
+            for number, (name, secret) in enumerate(
+                _STORAGE_KEY.findall(self.keys.get("encryption.json", ""))
+            ):
+                self._words |= {name: f"<storage key {number}>", secret: f"<secret of storage key {number}>"}
+        elif (obj["kind"], obj["metadata"]["name"]) == ("Secret", "fedctl-state"):
+            if move := json.loads(_decoded(obj)["state.json"]).get("move"):
+                self._words[move["mark"]] = "<the move's mark>"
         elif obj.get("type") == "bootstrap.kubernetes.io/token":
             self._words |= {
                 _decoded(obj)[part].decode(): f"<{part}>" for part in ("token-secret", "token-id")
@@ -202,6 +213,8 @@ def outcome_of(snapshot, earlier):
         found[f"file: {meanings.plain(path)}"].append({"mode": file.mode, "content": content})
     for name in snapshot.etcd_folder:
         found[f"etcd's directory: {name}"].append({})
+    for fact in snapshot.inside_etcd:
+        found[f"in etcd: {meanings.plain(fact)}"].append({})
     return {place: sorted(entries, key=repr) for place, entries in found.items()}
 
 

@@ -8,13 +8,13 @@ import traceback
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fedctl.config.components import API_PORT
 from tests.faults import authorities, port_forward
 from tests.faults.messages import Head, Link, Request, body_pieces, readable
 from tests.lab.network import DESK_IP
 from tests.support.relay import BackgroundServer
 
 _CONNECT_SECONDS = 5
+_LOOPBACK = "127.0.0.1"
 _UPLOAD_SUCCEEDED = b'"status":"Success"'
 
 
@@ -24,6 +24,11 @@ class Server(NamedTuple):
     port: int
     authority: Callable[[], authorities.Authority | None]
     """Asked at each connection, since a control plane gets its CA in the middle of a run."""
+
+
+def in_a_pod(name, port, authority):
+    """A server that fedctl reaches through a port-forward."""
+    return Server(name, _LOOPBACK, port, authority)
 
 
 class Exchange:
@@ -49,9 +54,9 @@ class Exchange:
                 self._client.send(piece)
             if self._head.headers.get("connection") != "close":
                 return
-        elif self.request.query.get("ports") == str(API_PORT):
-            with port_forward.plain_sockets(self._client, self._server, API_PORT) as sockets:
-                self._proxy.converse(self._proxy.control_plane, *sockets)
+        elif inside := self._proxy.forwarded.get(self.request.query.get("ports")):
+            with port_forward.plain_sockets(self._client, self._server, inside.port) as sockets:
+                self._proxy.converse(inside, *sockets)
         else:
             self._shuttle(on_upload)
         raise ConnectionAbortedError
@@ -111,10 +116,11 @@ class FaultProxy(BackgroundServer):
 
     request_queue_size = 128
 
-    def __init__(self, meddler, control_plane, *clusters):
+    def __init__(self, meddler, *servers):
         super().__init__((DESK_IP, 0), _Tunnel)
-        self.control_plane, self._meddler, self._own_faults = control_plane, meddler, []
-        self.servers = {f"{server.ip}:{server.port}": server for server in (control_plane, *clusters)}
+        self._meddler, self._own_faults = meddler, []
+        self.servers = {f"{server.ip}:{server.port}": server for server in servers if server.ip != _LOOPBACK}
+        self.forwarded = {str(server.port): server for server in servers if server.ip == _LOOPBACK}
         self.environment = {"HTTPS_PROXY": f"http://{DESK_IP}:{self.server_address[1]}"}
 
     def converse(self, server, inward, onward):

@@ -1,4 +1,4 @@
-"""For each command of the sweep: what it runs on, and the cheapest way back to the state before it."""
+"""For the sweep's everyday commands: what each runs on, and the cheapest way back to the state before it."""
 
 import itertools
 import shutil
@@ -37,6 +37,8 @@ class Scenario:
     """The commands that change a running control plane, with a user's objects in it."""
 
     needs_karmada = False
+    etcd_members_on_pvcs = 0
+    """Otherwise one member runs on a hostPath."""
     must_keep = (
         "key: ca.key",
         "control plane: ConfigMap default/sent",
@@ -53,6 +55,8 @@ class Scenario:
         self._install()
 
     def _install(self, *flags):
+        if self.etcd_members_on_pvcs:
+            self.plane.storage, flags = "PVC", (f"--etcd-replicas={self.etcd_members_on_pvcs}", *flags)
         self.line = Line.printed_in(self.plane.install(*self.stage.install_flags, *flags, timeout=600).stdout)
         with self.stage.control_plane() as api:
             for obj in _users_objects():
@@ -60,6 +64,21 @@ class Scenario:
             if self.stage.karmada:
                 binding = Ref("work.karmada.io/v1alpha2", "ResourceBinding", "sent-configmap", "default")
                 eventually(lambda: dig(api.get(binding), "status", "conditions"))
+
+    def _wipe(self):
+        host, namespace = self.stage.apis["host"], Ref("v1", "Namespace", self.plane.namespace)
+        pods = Ref("v1", "Pod", "", namespace.name)
+        # The namespace's controller would take several passes, and give each Pod its grace period.
+        for kind in ("Deployment", "ReplicaSet", "StatefulSet"):
+            for workload in host.list(Ref("apps/v1", kind, "", namespace.name)):
+                host.delete(Ref.of(workload))
+        for pod in host.list(pods):
+            host.delete(Ref.of(pod), grace_seconds=1)
+        host.delete(namespace)
+        eventually(lambda: host.get(namespace) is None, timeout=180, interval=0.5)
+        self.cluster.recycle_volumes()
+        self.cluster.on_node("rm", "-rf", self.plane.etcd_folder)
+        shutil.rmtree(self.stage.fedctl.home / ".local", ignore_errors=True)
 
     def rewind(self):
         """To the state in which the command starts. Returns the identities that an outcome is relative to."""
@@ -73,18 +92,7 @@ class Init(Scenario):
         self.arguments = self.plane.init_arguments(*self.plane.settings, *self.stage.install_flags)
 
     def rewind(self):
-        host, namespace = self.stage.apis["host"], Ref("v1", "Namespace", self.plane.namespace)
-        pods = Ref("v1", "Pod", "", namespace.name)
-        # The namespace's controller would take several passes, and give each Pod its grace period.
-        for kind in ("Deployment", "ReplicaSet", "StatefulSet"):
-            for workload in host.list(Ref("apps/v1", kind, "", namespace.name)):
-                host.delete(Ref.of(workload))
-        for pod in host.list(pods):
-            host.delete(Ref.of(pod), grace_seconds=1)
-        host.delete(namespace)
-        eventually(lambda: host.get(namespace) is None, timeout=180, interval=0.5)
-        self.cluster.on_node("rm", "-rf", self.plane.etcd_folder)
-        shutil.rmtree(self.stage.fedctl.home / ".local", ignore_errors=True)
+        self._wipe()
         return set()
 
 
@@ -186,6 +194,3 @@ class Upgrade(Scenario):
         for backup in self.plane.kubeconfig.parent.glob("before-upgrade-*"):
             backup.unlink()
         return super().rewind()
-
-
-SCENARIOS = {scenario.__name__.lower(): scenario for scenario in (Init, Register, Renew, Restore, Upgrade)}

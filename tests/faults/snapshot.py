@@ -1,14 +1,24 @@
-"""Everything that a command could have left: in each cluster, in the user's home and in etcd's directory."""
+"""Everything that a command could have left: in each cluster, in the user's home and in etcd."""
 
 import hashlib
 import stat
 from dataclasses import dataclass
 
 from fedctl.base.parallel import map_at_once
+from fedctl.plane.etcd.members import etcd_pods, visit
+from fedctl.plane.store import Store
 
 _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
-# Kubernetes derives these from other objects, or keeps them as a history.
-_DERIVED = {"Event", "Endpoints", "EndpointSlice", "IPAddress", "ControllerRevision", "ComponentStatus"}
+# Kubernetes derives these from other objects, or keeps them as a history. The volumes are the lab's.
+_DERIVED = {
+    "PersistentVolume",
+    "Event",
+    "Endpoints",
+    "EndpointSlice",
+    "IPAddress",
+    "ControllerRevision",
+    "ComponentStatus",
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,7 @@ class Snapshot:
     """By the name of the server."""
     files: dict[str, File]
     etcd_folder: list[str]
+    inside_etcd: list[str]
 
 
 def _collections(cluster):
@@ -57,3 +68,23 @@ def files_in(home):
         for path in home.rglob("*")
         if path.is_file()
     }
+
+
+def etcd_facts(host, namespace):
+    """What no API server shows: etcd's members, its alarms, and the keys that encrypt the Secrets and Works."""
+    store = Store(host, namespace)
+    if not (store.stored and store.pki and (pods := etcd_pods(host, install := store.install()))):
+        return []
+    with visit(host, install, pods[0]) as etcd:
+        members = etcd.call("cluster/member/list")["members"]
+        alarms = etcd.call("maintenance/alarm", {"action": "GET"}).get("alarms", [])
+        keys = {
+            value.split(b":")[4].decode() if value.startswith(b"k8s:enc:") else "no key"
+            for place in ("secrets", "work.karmada.io/works")
+            for _, value in etcd.entries(f"/registry/{place}/")
+        }
+    return [
+        *(f"{'learner' if entry.get('isLearner') else 'member'} {entry['peerURLs']}" for entry in members),
+        *(f"alarm {entry['alarm']}" for entry in alarms),
+        *(f"values under {key}" for key in keys),
+    ]

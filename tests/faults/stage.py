@@ -1,20 +1,21 @@
 """A control plane and its clusters as the fault tests see them: from the outside, and through the proxy."""
 
-import base64
 import contextlib
 import itertools
+from functools import partial
 
-from fedctl.base.objects import Ref
+from fedctl.base.objects import Ref, secret_text
+from fedctl.config import components
 from fedctl.kube.auth.kubeconfig import load_target
 from fedctl.kube.client import Cluster
 from tests.faults.authorities import Authority
-from tests.faults.proxy import FaultProxy, Server
-from tests.faults.snapshot import Snapshot, files_in, objects_in
+from tests.faults.proxy import FaultProxy, Server, in_a_pod
+from tests.faults.snapshot import Snapshot, etcd_facts, files_in, objects_in
 from tests.lab.programs import Fedctl
 from tests.lab.waiting import eventually
 from tests.support.planes import WITHOUT_KARMADA, Plane
 
-_CLUSTER_PORT = 6443
+_CLUSTER_PORT, _ETCD_PORT = 6443, 2379
 # Not the default, so that a fault cannot make fedctl fall back on that unnoticed.
 _DOMAIN = "faults.test"
 NO_ELECTION = "--kube-controller-manager-extra-args=--leader-elect=false"
@@ -56,17 +57,19 @@ class Stage(contextlib.ExitStack):
         """By the kubeconfig that fedctl wrote, which is thereby seen to work."""
         return connect(self.plane.kubeconfig)
 
-    def stored_authority(self):
+    def stored_authority(self, name="ca"):
         keys = self.apis["host"].get(Ref("v1", "Secret", "fedctl-pki", self.plane.namespace))
-        return keys and Authority(*(base64.b64decode(keys["data"][n]).decode() for n in ("ca.crt", "ca.key")))
+        return keys and Authority(*(secret_text(keys)[file] for file in components.pair(name)))
 
     def proxy(self, meddler):
-        clusters = [
-            Server(role, cluster.ip, _CLUSTER_PORT, lambda cluster=cluster: Authority.of_cluster(cluster))
-            for role, cluster in self.clusters.items()
+        servers = [
+            in_a_pod("control plane", components.API_PORT, self.stored_authority),
+            in_a_pod("etcd", _ETCD_PORT, lambda: self.stored_authority("etcd-ca")),
         ]
-        own = Server("control plane", self.plane.host.ip, self.plane.port, self.stored_authority)
-        return FaultProxy(meddler, own, *clusters)
+        for role, cluster in self.clusters.items():
+            servers.append(Server(role, cluster.ip, _CLUSTER_PORT, partial(Authority.of_cluster, cluster)))
+            servers.append(Server("control plane", cluster.ip, self.plane.port, self.stored_authority))
+        return FaultProxy(meddler, *servers)
 
     def await_departures(self):
         """A snapshot is too costly to take again and again while old Pods stop."""
@@ -81,5 +84,16 @@ class Stage(contextlib.ExitStack):
         with self.control_plane() as control_plane:
             apis = self.apis | {"control plane": control_plane}
             objects = {name: objects_in(api) for name, api in apis.items()}
-        folder = self.plane.host.on_node("ls", "-A", self.plane.etcd_folder).split()
-        return Snapshot(objects, files_in(self.fedctl.home), folder)
+        hosts = [role for role in self.clusters if role != "member"]
+        directories = [
+            f"{role}: {name}"
+            for role in hosts
+            if self.plane.storage == "hostPath"
+            for name in self.clusters[role]
+            .on_node("sh", "-c", 'ls -A "$0"; true', self.plane.etcd_folder)
+            .split()
+        ]
+        inside = [
+            f"{role}: {fact}" for role in hosts for fact in etcd_facts(self.apis[role], self.plane.namespace)
+        ]
+        return Snapshot(objects, files_in(self.fedctl.home), directories, inside)

@@ -11,8 +11,8 @@ from collections import Counter
 from pathlib import Path
 
 from tests.faults import meddlers
+from tests.faults.catalogue import SCENARIOS
 from tests.faults.ledger import Ledger
-from tests.faults.scenarios import SCENARIOS
 from tests.faults.stage import Stage
 from tests.faults.trials import Trials
 from tests.lab import bed, machine
