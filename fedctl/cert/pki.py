@@ -9,7 +9,7 @@ from fedctl.base.durations import parse_duration
 from fedctl.base.errors import RefusedError
 from fedctl.cert import issue, pem
 from fedctl.cert.table import ADDON_LEAVES, AUTHORITIES, ESTIMATOR_AUTHORITY, Leaf, leaves_of
-from fedctl.config.components import API_SERVER, ETCD
+from fedctl.config.components import API_SERVER, ETCD, ETCD_CLIENT_SERVICE, etcd_members
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
 
@@ -65,7 +65,11 @@ def lost(what: str) -> RefusedError:
 
 
 def etcd_hosts(config: Config, namespace: str, domain: str) -> list[str]:
-    return [f"etcd-{index}.etcd.{namespace}.svc.{domain}" for index in range(config.etcd.local.replicas)]
+    return [f"{name}.etcd.{namespace}.svc.{domain}" for name in etcd_members(config.etcd.local.replicas)]
+
+
+def etcd_service_hosts(state: State, namespace: str) -> list[str]:
+    return [f"{ETCD_CLIENT_SERVICE}.{namespace}.svc.{state.domain}"] * state.has_etcd_client_service
 
 
 def names_for(leaf: Leaf, config: Config, state: State, namespace: str) -> list[str]:
@@ -73,7 +77,8 @@ def names_for(leaf: Leaf, config: Config, state: State, namespace: str) -> list[
         return []
     if leaf.service == ETCD.name:
         # Exact names: etcd checks a peer's wildcard by reverse DNS, which many clusters lack.
-        return [*etcd_hosts(config, namespace, state.domain), "localhost", "127.0.0.1", "::1"]
+        hosts = [*etcd_hosts(config, namespace, state.domain), *etcd_service_hosts(state, namespace)]
+        return [*hosts, "localhost", "127.0.0.1", "::1"]
     in_cluster = f"{leaf.service}.{namespace}.svc"
     names = [in_cluster, f"{in_cluster}.{state.domain}"]
     if leaf.service == API_SERVER.name:

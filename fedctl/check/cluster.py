@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from fedctl.base.durations import format_duration
 from fedctl.base.parallel import map_at_once
+from fedctl.base.progress import Reporter
 from fedctl.cert.issue import BACKDATING
-from fedctl.check.checks import Problem
+from fedctl.check.checks import Finding, Problem, enforce
 from fedctl.config.releases import OLDEST_HOST
 from fedctl.kube.client import Cluster
 
@@ -72,6 +73,11 @@ def rights(cluster: Cluster, needed: Iterable[Permission]) -> Iterator[Problem]:
             "have them granted, or use another --kubeconfig or --context",
             [f"{', '.join(verbs)}: {resource}" for resource, verbs in denied.items()],
         )
+
+
+def require_streams(cluster: Cluster, namespace: str, reporter: Reporter, *resources: str) -> None:
+    needed = [entry for resource in resources for entry in stream_permissions(cluster, resource, namespace)]
+    enforce([Finding("Rights", problem) for problem in rights(cluster, needed)], (), reporter)
 
 
 # The name in release 0.1.0.

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 KARMADA_NAMESPACE = "karmada-system"
 API_PORT = 5443
+ETCD_CLIENT_SERVICE = "etcd-client"
 
 
 class Health(NamedTuple):
@@ -204,6 +205,11 @@ ESTIMATOR = Component(
 """What every member's estimator shares; `estimator_of` gives the one that runs."""
 
 ADDONS = (DESCHEDULER, SEARCH, METRICS_ADAPTER, ESTIMATOR)
+
+
+def etcd_members(count: int) -> list[str]:
+    """The names of etcd's members, which are those of their Pods."""
+    return [f"{ETCD.name}-{index}" for index in range(count)]
 
 
 def estimator_kubeconfig(member: str) -> str:

@@ -15,8 +15,7 @@ _WITHOUT_QUORUM = "start the other members; if their data is lost, bring a backu
 
 
 def _in_trouble(member: Member, members: list[Member], install: Install) -> Line:
-    if "forbidden" in member.problem.lower():
-        # Without permission to forward a port, the Pod's own readiness has to do.
+    if member.is_off_limits:
         return Line("etcd", member.name, "warning", member.problem.replace("does not answer", "not asked", 1))
     if install.state.etcd_change:
         step = REPAIR

@@ -26,6 +26,10 @@ class TlsError(UnreachableError):
     """One side does not accept the other's certificate, which trying again will not change."""
 
 
+class UploadError(FedctlError):
+    """A command in a Pod has failed, or did not get all of its input."""
+
+
 class BrokenSnapshotError(FedctlError):
     """etcd began to send a snapshot, and it did not arrive whole."""
 

@@ -6,15 +6,16 @@ from dataclasses import replace
 from fedctl.base.errors import InputError, RefusedError, not_one_of
 from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
+from fedctl.config.components import etcd_members
 from fedctl.config.load.settings import Settings
 from fedctl.config.models.state import EtcdChange
 from fedctl.kube.gate import Gate
+from fedctl.manifests.host import claim_of
 from fedctl.manifests.install import Install
 from fedctl.plane import engine, operations
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import STORE, Stage
 from fedctl.plane.etcd import room, survey
-from fedctl.plane.etcd.member_pods import claim_of
 from fedctl.plane.etcd.survey import Member
 from fedctl.plane.options import Options
 from fedctl.plane.store import Store
@@ -39,8 +40,9 @@ def defragment(gate: Gate, store: Store, reporter: Reporter) -> tuple[list[Membe
 
     def act(run: Run) -> None:
         seen.append(members := survey.survey(gate.cluster, install))
-        room.require_spare(members)
-        if not run.options.dry_run:
+        if run.options.dry_run:
+            room.require_spare(members)
+        else:
             is_short = room.has_alarm(members) or room.is_tight(members, install)
             members = room.defragment(gate, install, members, compact=is_short)
             if room.has_alarm(members):
@@ -54,7 +56,7 @@ def defragment(gate: Gate, store: Store, reporter: Reporter) -> tuple[list[Membe
 
 def _change_for(install: Install, names: Sequence[str]) -> EtcdChange:
     replicas = install.config.etcd.local.replicas
-    known = [f"etcd-{index}" for index in range(replicas)]
+    known = etcd_members(replicas)
     if unknown := [name for name in names if name not in known]:
         raise InputError(not_one_of(unknown[0], known))
     earlier = install.state.etcd_change or EtcdChange(most_members=replicas)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import groupby
 
 from fedctl.cert import storage_keys
-from fedctl.cert.pki import etcd_hosts
+from fedctl.cert.pki import etcd_hosts, etcd_service_hosts
 from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
 from fedctl.config import components, container_paths
 from fedctl.config.components import Component
@@ -29,7 +29,7 @@ def peer_url(install: Install, member: str) -> str:
 
 
 def _etcd(install: Install) -> Arguments:
-    members = [f"etcd-{index}" for index in range(install.replicas_in_template(components.ETCD))]
+    members = components.etcd_members(install.replicas_in_template(components.ETCD))
     own_host = f"$(POD_NAME).{install.service_host(components.ETCD)}"
     return {
         "name": "$(POD_NAME)",
@@ -61,6 +61,9 @@ def storage_arguments(install: Install, client: str) -> Arguments:
         servers, authority, client = list(external.endpoints), EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
     else:
         hosts = etcd_hosts(install.config, install.namespace, install.state.domain)
+        if len(hosts) == 1:
+            # DNS caches would give a replaced Pod's address for up to 30 s.
+            hosts = etcd_service_hosts(install.state, install.namespace) or hosts
         servers, authority = [f"https://{host}:2379" for host in hosts], "etcd-ca"
     files = {
         "etcd-cafile": f"{authority}.crt",

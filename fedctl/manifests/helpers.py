@@ -12,6 +12,8 @@ from fedctl.manifests.render import render
 
 RESTORE_SCRATCH = "/data/fedctl-restore"
 KEPT_PREFIX = "/data/member.before-restore-"
+STANDING_BY = "sleep 7200"
+"""The script of a Pod that starts ahead of time, and is given its work later."""
 _IDENTITY = ("runAsUser", "runAsGroup", "fsGroup", "supplementalGroups", "seLinuxOptions")
 
 

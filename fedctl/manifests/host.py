@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from fedctl.base.objects import Obj, Ref, dig, digest, encode
 from fedctl.cert import storage_keys
 from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
-from fedctl.config.components import API_SERVER, ETCD, Component, pair
+from fedctl.config.components import API_SERVER, ETCD, ETCD_CLIENT_SERVICE, Component, etcd_members, pair
 from fedctl.config.models.config import Config
 from fedctl.manifests import arguments, images
 from fedctl.manifests.customise import customised
@@ -119,11 +119,13 @@ def pod_values(install: Install, *, on_etcd_folder: bool, on_etcd_claim: bool = 
     }
 
 
+def claim_of(install: Install, member: str) -> Ref:
+    return Ref("v1", "PersistentVolumeClaim", f"etcd-data-{member}", install.namespace)
+
+
 def claims(install: Install) -> list[Ref]:
     count = install.config.etcd.local.replicas if install.config.storage == "PVC" else 0
-    return [
-        Ref("v1", "PersistentVolumeClaim", f"etcd-data-etcd-{i}", install.namespace) for i in range(count)
-    ]
+    return [claim_of(install, member) for member in etcd_members(count)]
 
 
 def _has_readiness_probe(component: Component, install: Install) -> bool:
@@ -155,6 +157,8 @@ def component_objects(component: Component, install: Install) -> list[Obj]:
         "storage_class": config.etcd.local.storage_classes_name or install.state.storage_class,
     }
     services = render("host/service", install.labels, **values) if component.ports else []
+    if component is ETCD and install.state.has_etcd_client_service:
+        services += render("host/etcd_client", install.labels, **values, name=ETCD_CLIENT_SERVICE)
     if component is API_SERVER and install.state.is_closed:
         # No agent may see the restored Works before they are suspended. Only a port-forward gets in.
         services[0]["spec"]["selector"]["fedctl.io/held-by-restore"] = "true"

@@ -1,19 +1,28 @@
 """The Pod that turns a snapshot into one etcd member's data, and the scripts that tidy up after it."""
 
-from fedctl.base.objects import Obj
+from fedctl.base.objects import Obj, dig, labels_of
 from fedctl.config.components import ETCD
 from fedctl.manifests import arguments, helpers, host, images
 from fedctl.manifests.install import Install
 
-RECEIVER = "receive"
+RECEIVER, UNPACKER = "receive", "restore"
 ETCDUTL = "/usr/local/bin/etcdutl"
 SHELL_TRIAL = "for p in head sha256sum mkdir rmdir mv rm sleep sync; do command -v $p || exit 127; done"
 """Fails if the helper image lacks a program that the scripts below use."""
 WRITE_TRIAL = "mkdir -p /data/fedctl-trial && rmdir /data/fedctl-trial"
-_NODE = "kubernetes.io/hostname"
+_ON_A_CLAIM = {"fedctl.io/uses": "etcd-data"}
 _SCRATCH = helpers.RESTORE_SCRATCH
 _SNAPSHOT = f"{_SCRATCH}/snapshot.db"
 UNPACKED = f"{_SCRATCH}/new"
+# etcd's image has no shell and no sleep. This waits for a server that never comes.
+_IDLE = [
+    "/usr/local/bin/etcdctl",
+    "--endpoints=127.0.0.1:1",
+    "--dial-timeout=2h",
+    "--command-timeout=2h",
+    "alarm",
+    "list",
+]
 _AWAIT_FILE = f"rm -rf {_SCRATCH} && mkdir {_SCRATCH} && until [ -e {_SNAPSHOT} ]; do sleep 0.2; done"
 
 
@@ -32,7 +41,17 @@ def receive_command(size: int, sha256: str) -> list[str]:
     return ["sh", "-c", script]
 
 
-def _swap_in(mark: str) -> str:
+def store_command(size: int, sha256: str) -> list[str]:
+    """For the loader. The protocol cannot close standard input, so the command knows how much to read."""
+    checking = f"echo '{sha256}  {_SNAPSHOT}' | sha256sum -c >&2"
+    return [
+        "sh",
+        "-c",
+        f"rm -rf {_SCRATCH} && mkdir {_SCRATCH} && head -c {size} > {_SNAPSHOT} && {checking}",
+    ]
+
+
+def swap_in(mark: str) -> str:
     """Safe to repeat: the kept directory, once there, says that `member` is no longer the original.
 
     Without a mark nothing is kept.
@@ -81,23 +100,23 @@ def claims(install: Install) -> list[Obj]:
     ]
 
 
-def unpacking(with_shell: Obj, etcd_image: str, *arguments: str) -> list[Obj]:
+def _unpack_command(*arguments: str) -> list[str]:
+    return [ETCDUTL, "snapshot", "restore", _SNAPSHOT, f"--data-dir={UNPACKED}", *arguments]
+
+
+def unpacking(with_shell: Obj, etcd_image: str) -> list[Obj]:
     """The init containers that receive a snapshot and unpack it. `with_shell` is a helper's container."""
-    etcdutl = [ETCDUTL, "snapshot", "restore", _SNAPSHOT, f"--data-dir={UNPACKED}", *arguments]
     return [
         with_shell | {"name": RECEIVER, "command": ["sh", "-c", _AWAIT_FILE]},
-        with_shell | {"name": "restore", "image": etcd_image, "command": etcdutl},
+        with_shell | {"name": UNPACKER, "image": etcd_image, "command": _unpack_command()},
     ]
 
 
-def loader(install: Install, index: int, claim: str | None, mark: str) -> Obj:
-    etcd = arguments.arguments_of(ETCD, install)
-    name = f"etcd-{index}"
+def unpack_command(install: Install, index: int, mark: str) -> list[str]:
+    """For the loader. It makes the data of that member."""
+    etcd, name = arguments.arguments_of(ETCD, install), f"{ETCD.name}-{index}"
     peer_url = (etcd["initial-advertise-peer-urls"] or "").replace("$(POD_NAME)", name)
-    pod = helpers.on_volume(install, claim, _swap_in(mark))
-    pod["spec"]["initContainers"] = unpacking(
-        pod["spec"]["containers"][0],
-        images.image_of(ETCD, install.config, install.state.release),
+    return _unpack_command(
         f"--name={name}",
         f"--initial-cluster={etcd['initial-cluster']}",
         f"--initial-advertise-peer-urls={peer_url}",
@@ -105,27 +124,52 @@ def loader(install: Install, index: int, claim: str | None, mark: str) -> Obj:
         # Clients that saw a later revision must be made to list again, and not wait for it.
         *("--bump-revision=1000000000", "--mark-compacted"),
     )
+
+
+def standing_loader(install: Install, claim: str | None) -> Obj:
+    """A shell and etcd's tools on one volume, which wait for commands. Each init container would cost a second."""
+    pod = helpers.on_volume(install, claim, helpers.STANDING_BY)
+    (shell,) = pod["spec"]["containers"]
+    image = images.image_of(ETCD, install.config, install.state.release)
+    pod["spec"]["containers"].append(shell | {"name": UNPACKER, "image": image, "command": _IDLE})
     return spread_as_etcd(pod, install) if claim else pod
+
+
+def loader(install: Install, index: int, claim: str | None, mark: str) -> Obj:
+    """For programs written against release 0.1.0: it does all by itself once `receive_command` has run."""
+    pod = helpers.on_volume(install, claim, swap_in(mark))
+    image = images.image_of(ETCD, install.config, install.state.release)
+    receiver, unpacker = unpacking(pod["spec"]["containers"][0], image)
+    pod["spec"]["initContainers"] = [receiver, unpacker | {"command": unpack_command(install, index, mark)}]
+    return spread_as_etcd(pod, install) if claim else pod
+
+
+def _for_loaders(term: Obj) -> Obj:
+    """A term that keeps etcd's Pods apart keeps these Pods apart instead. Any other term stays as it is."""
+    if "podAffinityTerm" in term:
+        return term | {"podAffinityTerm": _for_loaders(term["podAffinityTerm"])}
+    selector = dig(term, "labelSelector", default={})
+    apps = [dig(selector, "matchLabels", "app")]
+    for rule in selector.get("matchExpressions", []):
+        apps += rule["values"] if (rule["key"], rule["operator"]) == ("app", "In") else []
+    return term | {"labelSelector": {"matchLabels": _ON_A_CLAIM}} if ETCD.name in apps else term
 
 
 def spread_as_etcd(pod: Obj, install: Install) -> Obj:
     """The first Pod to use a PVC decides where its volume is, so it spreads as etcd's own would.
 
-    It avoids the other helpers, and not the etcd that may still run: a PVC in use can be shared only on its node.
+    It avoids the Pods on the other PVCs, and not the etcd that may still run: a PVC in use can be shared only on
+    its node.
     """
     own = host.component_objects(ETCD, install)[-1]["spec"]["template"]["spec"]
-    helpers_only = {"labelSelector": {"matchLabels": {"app": "fedctl-helper"}}}
-    # The scheduler ignores every one of these constraints on nodes that have no zone, so they are not enough.
-    spread = helpers_only | {"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}
-    apart = {"weight": 100, "podAffinityTerm": helpers_only | {"topologyKey": _NODE}}
+    apart = dig(own, "affinity", "podAntiAffinity", default={})
     placement = {
         "affinity": own["affinity"]
-        | {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [apart]}},
-        "topologySpreadConstraints": [
-            spread | {"topologyKey": key} for key in ("topology.kubernetes.io/zone", _NODE)
-        ],
+        | {"podAntiAffinity": {kind: list(map(_for_loaders, terms)) for kind, terms in apart.items()}},
+        "topologySpreadConstraints": list(map(_for_loaders, own.get("topologySpreadConstraints", []))),
     }
-    return pod | {"spec": pod["spec"] | placement}
+    metadata = pod["metadata"] | {"labels": labels_of(pod) | _ON_A_CLAIM}
+    return pod | {"metadata": metadata, "spec": pod["spec"] | placement}
 
 
 # The name in release 0.1.0.

@@ -1,12 +1,14 @@
 """A workload's Pod for trying out: as its controller would create it, or made harmless so that it can run."""
 
+from collections.abc import Collection
+
 from fedctl.base.objects import Obj, dig, labels_of, name_of
 from fedctl.manifests import helpers, resources
 from fedctl.manifests.install import Install
 
 # These would keep a trial off the node of the running Pod, let it preempt others or hold it back.
 _LEFT_OUT = ("priorityClassName", "topologySpreadConstraints", "initContainers", "readinessGates")
-_FOR_SERVING = ("ports", "startupProbe", "readinessProbe", "livenessProbe", "lifecycle")
+FOR_SERVING = ("ports", "startupProbe", "readinessProbe", "livenessProbe", "lifecycle")
 
 
 def pod_of(workload: Obj) -> Obj:
@@ -25,7 +27,7 @@ def pod_of(workload: Obj) -> Obj:
     }
 
 
-def _harmless_volume(volume: Obj, own_secrets: set[str]) -> Obj:
+def harmless_volume(volume: Obj, own_secrets: Collection[str] = ()) -> Obj:
     """fedctl's Secrets may not exist yet, and a PVC may be in use on another node."""
     is_claim = "persistentVolumeClaim" in volume or "ephemeral" in volume
     if is_claim or dig(volume, "secret", "secretName") in own_secrets:
@@ -41,7 +43,7 @@ def starter(install: Install, objects: list[Obj]) -> Obj:
     workload = objects[-1]
     real, name = pod_of(workload), name_of(workload)
     main = next(entry for entry in real["spec"]["containers"] if entry["name"] == name)
-    container = {key: value for key, value in main.items() if key not in _FOR_SERVING} | {
+    container = {key: value for key, value in main.items() if key not in FOR_SERVING} | {
         "command": [*main["command"], "--help"],
         "volumeMounts": [mount | {"readOnly": True} for mount in main["volumeMounts"]],
         "resources": {},
@@ -52,7 +54,7 @@ def starter(install: Install, objects: list[Obj]) -> Obj:
         "restartPolicy": "Never",
         "terminationGracePeriodSeconds": 1,
         "containers": [resources.completed(container, resources.HELPER, limits)],
-        "volumes": [_harmless_volume(volume, own_secrets) for volume in real["spec"]["volumes"]],
+        "volumes": [harmless_volume(volume, own_secrets) for volume in real["spec"]["volumes"]],
         "affinity": {"nodeAffinity": dig(real, "spec", "affinity", "nodeAffinity", default={})},
     }
     helper = helpers.running_once(install, main["image"], [])["metadata"]

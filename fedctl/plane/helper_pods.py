@@ -5,16 +5,17 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from fedctl.base import invocation, journal
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, dig
 from fedctl.check import pods
 from fedctl.kube.client import Cluster
+from fedctl.kube.errors import UploadError
 from fedctl.kube.gate import Gate
 from fedctl.kube.waiting import Wait
-from fedctl.kube.watch import snapshots
+from fedctl.kube.watch import snapshots, wait_for
 
 _HELPERS = f"app=fedctl-helper,{MANAGED_BY_LABEL}=fedctl"
 # Admission may add containers, such as a service mesh's proxy. This names the ones that fedctl sent.
@@ -32,6 +33,12 @@ def sweep(gate: Gate, namespace: str) -> None:
         if not pod["metadata"].get("deletionTimestamp"):
             with journal.unrecorded():
                 gate.delete(Ref.of(pod))
+
+
+def await_none(host: Cluster, namespace: str, timeout: float | None) -> None:
+    """Until those that `sweep` has deleted are gone."""
+    pods, what = Ref("v1", "Pod", "", namespace), "an earlier run's helper Pods to stop"
+    wait_for(host, pods, lambda left: not left, timeout=timeout, what=what, labels=_HELPERS)
 
 
 def _named(pod: Obj) -> Obj:
@@ -182,3 +189,40 @@ def await_end(
             if wait.is_due_to_show:
                 wait.show(f"waiting to {what} ({Ref.of(pod)}: {pods.explained(cluster, seen, trouble)})")
     raise FedctlError(f"cannot {what}: {Ref.of(pod)} was deleted")
+
+
+def await_standing_by(cluster: Cluster, pod: Obj, what: str, timeout: float | None) -> None:
+    """Until all of its own containers run."""
+
+    def is_settled(seen: Obj) -> bool:
+        statuses = dig(seen, "status", "containerStatuses", default=[])
+        return bool(_endings(seen)) or bool(statuses and all(dig(s, "state", "running") for s in statuses))
+
+    if _endings(seen := await_end(cluster, pod, what, timeout, or_until=is_settled)):
+        raise _failure(cluster, seen, what)
+
+
+def run_inside(
+    gate: Gate,
+    pod: Obj,
+    command: Sequence[str],
+    what: str,
+    *,
+    container: str = "helper",
+    pieces: Iterable[bytes] = (),
+    patience: float | None = None,
+) -> None:
+    """In a Pod that stands by. `pieces` are the command's input."""
+    from fedctl.kube.stream.upload import feed  # Its WebSocket library is slow to import.
+
+    gate.guard()
+    try:
+        feed(gate.cluster, Ref.of(pod), container, command, pieces, patience)
+    except UploadError as error:
+        last_lines = "\n".join(error.details).splitlines()[-5:]
+        raise FedctlError(f"cannot {what}", details=[line[:300] for line in last_lines]) from None
+
+
+def run_script(gate: Gate, pod: Obj, script: str, what: str) -> None:
+    """The script waits for one byte, so it does not run for a request that fedctl has given up and repeats."""
+    run_inside(gate, pod, ["sh", "-c", f'[ "$(head -c 1)" = y ] || exit 1; {script}'], what, pieces=[b"y"])

@@ -12,7 +12,15 @@ import pyrage
 import pytest
 import yaml
 
+from fedctl.base.errors import BusyError
+from fedctl.base.progress import Reporter
+from fedctl.kube.auth.kubeconfig import load_target
+from fedctl.kube.client import HOST, Cluster
+from fedctl.kube.gate import Gate
 from fedctl.lifecycle.backup import archive
+from fedctl.lifecycle.restore.drill import drill
+from fedctl.plane.store import Store
+from fedctl.plane.upkeep import request_for
 from tests.lab.kubectl import Kubectl
 from tests.support import buckets
 from tests.support.archives import entries_of, with_fresh_sums
@@ -122,7 +130,6 @@ def test_a_killed_rotation_is_finished_and_leaves_nothing_of_the_old_key(plane):
     assert password_in(plane.api) == PASSWORD
 
 
-@pytest.mark.slow
 def test_the_advised_flag_decrypts_everything(plane):
     try:
         plane.init("--encrypt-secrets=false")
@@ -156,6 +163,23 @@ def test_a_backup_in_a_bucket_passes_a_drill_and_restores_elsewhere_on_its_own(p
         assert other.get("secret", "audit-policy")["data"] == plane.get("secret", "audit-policy")["data"]
         assert 0 <= result.json()["backup"]["ageSeconds"] < 600
         assert "s old" in result.stderr or "m old" in result.stderr
+
+
+def test_a_drill_deletes_the_namespace_that_it_created_unless_an_install_has_begun_there(plane, host):
+    backup, scratch = fresh_backup(plane, "now"), Plane(plane.fedctl, host)
+    with Cluster(load_target(str(host.kubeconfig), None), HOST) as cluster:
+        gate, store = Gate(cluster), Store(cluster, scratch.namespace)
+        gate.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": scratch.namespace}})
+        scratch.kubectl("create", "secret", "generic", "fedctl-pki", "--from-literal=format=1")
+        with pytest.raises(BusyError):
+            drill(gate, store, archive.read_backup(backup, []), request_for(), Reporter())
+    assert "deletionTimestamp" not in host.get("namespace", scratch.namespace)["metadata"]
+    host.kubectl("delete", "namespace", scratch.namespace, "--wait=false")
+
+    other = Plane(plane.fedctl, host)
+    other.run("restore", "--drill", backup)
+    left = host.get("namespaces", f"--field-selector=metadata.name={other.namespace}")["items"]
+    assert all("deletionTimestamp" in entry["metadata"] for entry in left)
 
 
 def without_its_key(files):
@@ -256,7 +280,6 @@ def test_deleted_secrets_come_back_from_a_backup_older_than_the_key_and_the_data
     assert password_in(plane.api) == PASSWORD
 
 
-@pytest.mark.slow
 def test_after_the_namespace_was_deleted_init_names_the_backup_and_that_keeps_the_ca(fedctl, host, plane):
     with Plane(fedctl, host, always=SKIPPING) as own:
         own.install()

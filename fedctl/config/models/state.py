@@ -8,8 +8,8 @@ from pydantic.alias_generators import to_camel
 from fedctl.base.objects import Ref
 from fedctl.config.releases import DEFAULT_RELEASE, Release
 
-LATEST_DEFAULTS = 3
-"""2 fits the controller manager for large fleets, and drops the controllers' readiness probes. 3 adds requests."""
+LATEST_DEFAULTS = 4
+"""docs/explanation/compatibility.md says what each version changes."""
 
 
 def versions_of(release: Release) -> dict[str, object]:
@@ -142,6 +142,11 @@ class State(_Record):
     def is_closed(self) -> bool:
         """A restore keeps all clients away from the API server."""
         return self.restore is not None and self.restore.stage in ("loading", "held")
+
+    @property
+    def has_etcd_client_service(self) -> bool:
+        """Clients of a single member then know it by a cluster IP, which stays when its Pod is replaced."""
+        return self.defaults >= 4
 
     def on(self, release: Release) -> "State":
         return self.replace(**versions_of(release))

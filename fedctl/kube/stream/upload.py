@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 import websocket
 
 from fedctl.base import invocation
-from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Ref
 from fedctl.kube.client import Cluster
+from fedctl.kube.errors import UploadError
 from fedctl.kube.http.limits import Limit
 from fedctl.kube.stream.streams import open_stream
 
@@ -17,8 +17,18 @@ _STDIN, _STDERR, _STATUS = 0, 2, 3
 _STALL_SECONDS = 120
 
 
-def feed(cluster: Cluster, pod: Ref, container: str, command: Sequence[str], pieces: Iterable[bytes]) -> None:
-    """The protocol cannot close standard input, so the command must know how much to read."""
+def feed(
+    cluster: Cluster,
+    pod: Ref,
+    container: str,
+    command: Sequence[str],
+    pieces: Iterable[bytes],
+    patience: float | None = None,
+) -> None:
+    """The protocol cannot close standard input, so the command must know how much to read.
+
+    `patience` is for a command that works in silence for longer than a transfer may stall.
+    """
     query = [
         ("container", container),
         ("stdin", "true"),
@@ -28,7 +38,9 @@ def feed(cluster: Cluster, pod: Ref, container: str, command: Sequence[str], pie
     said, status = b"", b""
     with open_stream(cluster, pod, "exec", query) as (stream, wire):
         progressed = time.monotonic()
-        wire.limit = lambda: Limit(progressed + invocation.at_most(_STALL_SECONDS), cluster.cancel)
+        wire.limit = lambda: Limit(
+            progressed + (patience or invocation.at_most(_STALL_SECONDS)), cluster.cancel
+        )
         try:
             for piece in pieces:
                 stream.send_binary(bytes([_STDIN]) + piece)
@@ -40,4 +52,4 @@ def feed(cluster: Cluster, pod: Ref, container: str, command: Sequence[str], pie
         except (OSError, websocket.WebSocketException) as error:
             said += f"the connection failed: {error or type(error).__name__}".encode()
     if not status or json.loads(status).get("status") != "Success":
-        raise FedctlError(f"cannot send a file to {pod}", details=[(said or status).decode(errors="replace")])
+        raise UploadError(f"cannot send a file to {pod}", details=[(said or status).decode(errors="replace")])

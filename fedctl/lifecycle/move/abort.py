@@ -46,11 +46,6 @@ def _resume_writes(run: Run) -> None:
         write_stop.end(gate, run.install, as_admin, run.timeout)
 
 
-def _forget_move(run: Run) -> None:
-    run.record(move=None)
-    run.redraw(run.install)
-
-
 def _on_failure(run: Run, error: FedctlError) -> None:
     error.then(
         "run the same command again" if run.install.state.move else f"finish with: {operations.REPAIR}"
@@ -65,7 +60,7 @@ def abort(source: Side, target: Side | None, options: Options, reporter: Reporte
             Stage(phases=_FOR_WRITES),
             Stage("resume writes", _resume_writes, in_dry_run=False),
             UPDATE,
-            Stage(action=_forget_move),
+            Stage(action=lambda run: run.record(move=None)),
         )
         plan = engine.plan(source.gate, source.store, request_for(), options, reporter, stages)
         engine.apply(replace(plan, on_failure=_on_failure), source.gate, reporter)

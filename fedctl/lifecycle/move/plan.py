@@ -8,12 +8,12 @@ from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Obj, Ref
 from fedctl.base.progress import Reporter
 from fedctl.check import cluster as cluster_checks
-from fedctl.check.checks import Finding, enforce
+from fedctl.config.components import AGGREGATED_API_SERVER
 from fedctl.config.flags import ADVERTISE_ADDRESS
 from fedctl.config.load import settings as explicit
 from fedctl.config.models.state import Move
 from fedctl.config.models.values import is_ip
-from fedctl.kube.client import Cluster
+from fedctl.config.phases import phase_of
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.backup import referenced, source_pod
 from fedctl.lifecycle.backup.archive import Backup
@@ -51,11 +51,6 @@ def holds_unused_copy(store: Store, source: Install) -> bool:
     state = store.stored.state if store.stored else None
     is_receiving = state is not None and state.move is not None and state.move.stage == "receiving"
     return is_receiving and state is not None and state.install_id == source.state.install_id
-
-
-def _require_port_forward(host: Cluster, namespace: str, reporter: Reporter) -> None:
-    needed = cluster_checks.stream_permissions(host, "pods/portforward", namespace)
-    enforce([Finding("Rights", problem) for problem in cluster_checks.rights(host, needed)], (), reporter)
 
 
 def _require_new_address(source: Install, request: Request) -> None:
@@ -119,12 +114,14 @@ def plan_move(source: Side, target: Side, request: Request, options: Options, re
             "the data is in an external etcd, which fedctl does not copy",
             next_step="fedctl backup FILE --without-data, and restore that on the new host",
         )
+    if old.state.served_clusters and (phase := phase_of(AGGREGATED_API_SERVER)) in options.skipped:
+        raise InputError(f"--skip-phases: a move needs {phase}, to find the pull members and redirect them")
     move = old.state.move or Move(
         mark=secrets.token_hex(4), stage="copying", other_host=target.gate.cluster.target.server
     )
     _refuse_other_target(old, target, move)
     for side in (source, target):
-        _require_port_forward(side.gate.cluster, old.namespace, reporter)
+        cluster_checks.require_streams(side.gate.cluster, old.namespace, reporter, "pods/portforward")
     users_objects = []
     if move.stage == "copying":
         source_pod(host, old)

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from fedctl.base.objects import Obj, Ref
+from fedctl.base.objects import Obj, Ref, holds
 from fedctl.check import cluster as cluster_checks
 from fedctl.check import versions
-from fedctl.check.checks import enforce
 from fedctl.config import releases, skew
-from fedctl.config.components import ETCD
+from fedctl.config.components import ETCD, Component
 from fedctl.kube.client import Cluster
 from fedctl.lifecycle.restore import volumes
 from fedctl.manifests import helpers, images
@@ -73,9 +72,7 @@ def _volume_trials(host: Cluster, install: Install) -> list[trial.Trial]:
 
     def writer(claim: Ref) -> Obj:
         pod = scripts.spread_as_etcd(helpers.on_volume(install, claim.name, scripts.WRITE_TRIAL), install)
-        return pod | {
-            "spec": pod["spec"] | ({"nodeName": nodes[claim.name]} if nodes.get(claim.name) else {})
-        }
+        return volumes.beside_etcd(pod, claim.name, nodes)
 
     fix = "repair the volume or its StorageClass, or restore into other storage with --etcd-storage-mode"
     return [
@@ -84,17 +81,35 @@ def _volume_trials(host: Cluster, install: Install) -> list[trial.Trial]:
     ]
 
 
+def _unproven(run: Run) -> list[Component]:
+    """A component that runs now with the same image and settings needs no trial, unless each Pod pulls anew."""
+    install, config = run.install, run.install.config
+    if run.store.stored is None or config.images.image_pull_policy == "Always":
+        return list(config.running)
+    changed = trial.changed_components(run.store.install(), install)
+    pods = run.host.cluster.list(Ref("v1", "Pod", "", install.namespace), labels=install.pod_selector())
+    ready = {
+        (c["name"], c["image"]) for pod in pods if holds(pod, "Ready") for c in pod["spec"]["containers"]
+    }
+    return [
+        entry
+        for entry in config.running
+        if entry in changed
+        or (entry.name, images.image_of(entry, config, install.state.release)) not in ready
+    ]
+
+
 def prove(run: Run, *, has_snapshot: bool) -> list[str]:
     """The names of the PVCs that it has created. It leaves none behind if it fails."""
     gate, install = run.host, run.install
-    proof.prove(run, install.config.running, _tool_trials(install) if has_snapshot else ())
     if not (has_snapshot and trial.is_wanted(run.options)):
+        proof.prove(run, _unproven(run))
         return []
     created: list[Ref] = []
     try:
         for claim in volumes.missing_claims(gate.cluster, install):
             created.append(Ref.of(gate.create(claim)))
-        enforce(trial.findings(run, _volume_trials(gate.cluster, install)), run.options.ignored, run.reporter)
+        proof.prove(run, _unproven(run), [*_tool_trials(install), *_volume_trials(gate.cluster, install)])
     except BaseException:
         for ref in created:
             gate.delete_own(ref)

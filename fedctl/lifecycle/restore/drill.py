@@ -8,14 +8,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fedctl.base import journal, progress
-from fedctl.base.errors import FedctlError, InputError
+from fedctl.base.errors import BusyError, FedctlError, InputError
 from fedctl.base.objects import Obj, Ref, dig, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
 from fedctl.cert.pki import with_leaves
 from fedctl.check import cluster as cluster_checks
 from fedctl.check import pods
-from fedctl.check.checks import Finding, enforce
 from fedctl.config.components import API_PORT
 from fedctl.config.models.state import Adaptations
 from fedctl.kube.client import PAGE_SIZE, Cluster
@@ -187,18 +186,22 @@ def _install_of(backup: Backup, store: Store, request: Request) -> Install:
     return Install(store.namespace, config, state, pki, backup.stored.packed_crds)
 
 
-def _require_permissions(host: Cluster, namespace: str, reporter: Reporter) -> None:
-    needed = [
-        *cluster_checks.stream_permissions(host, "pods/exec", namespace),
-        *cluster_checks.stream_permissions(host, "pods/portforward", namespace),
+def _delete_scratch_namespace(gate: Gate, store: Store) -> None:
+    """Unless an install has begun there since the drill created it."""
+    created = [
+        change.ref for change in gate.changes if (change.action, change.ref.kind) == ("created", "Namespace")
     ]
-    enforce([Finding("Rights", problem) for problem in cluster_checks.rights(host, needed)], (), reporter)
+    if created and not gate.dry_run:
+        with contextlib.suppress(BusyError), engine.locked(gate, store.namespace, COMMAND):
+            store.confirm_unchanged()
+            gate.delete(created[0])
 
 
 def drill(gate: Gate, store: Store, backup: Backup, request: Request, reporter: Reporter) -> dict[str, int]:
     """How many objects of each resource were read. A dry run only sees that the Pod can be made, and reads none."""
     host, install = gate.cluster, _install_of(backup, store, request)
-    _require_permissions(host, store.namespace, reporter)
+    cluster_checks.require_streams(host, store.namespace, reporter, "pods/exec", "pods/portforward")
+    # For its refusals, which a dry run must give too. The real Pod depends on what the namespace admits.
     drill_pod(install, backup)
     counts: dict[str, int] = {}
     stage = Stage("drill", lambda run: counts.update(_read_everything(run, backup)), in_dry_run=False)
@@ -206,9 +209,7 @@ def drill(gate: Gate, store: Store, backup: Backup, request: Request, reporter: 
     try:
         engine.apply(plan, gate, reporter)
     finally:
-        for change in [] if gate.dry_run else list(gate.changes):
-            if (change.action, change.ref.kind) == ("created", "Namespace"):
-                gate.delete(change.ref)
+        _delete_scratch_namespace(gate, store)
     is_own = store.stored and store.stored.state.install_id == backup.stored.state.install_id
     if is_own and not gate.dry_run:
         place = "" if isinstance(backup.path, Pipe) else str(backup.path)

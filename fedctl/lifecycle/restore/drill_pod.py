@@ -15,12 +15,12 @@ from fedctl.lifecycle.backup.archive import MAX_SNAPSHOT_BYTES, Backup
 from fedctl.manifests import arguments, helpers, images, restore
 from fedctl.manifests.host import component_objects
 from fedctl.manifests.install import Install
+from fedctl.manifests.trial import FOR_SERVING, harmless_volume
 
 _ETCD_URL = "https://127.0.0.1:2379"
 _DATA, _ETCD_KEYS = "fedctl-drill-data", "fedctl-drill-etcd"
 # A killed run leaves the Pod until the next run deletes it, and it holds all the data.
 _LIFETIME_SECONDS = 2 * 3600
-_FOR_SERVING = ("ports", "startupProbe", "readinessProbe", "livenessProbe", "lifecycle")
 _FOR_THE_REAL_POD = ("priorityClassName", "topologySpreadConstraints", "readinessGates", "hostNetwork")
 
 
@@ -69,14 +69,9 @@ def _api_server(real: Obj) -> Obj:
     """Of a repeated flag the last one counts."""
     kept = [word for word in real["command"] if not word.startswith(("--etcd-servers", "--audit-"))]
     scratch = [f"--etcd-servers={_ETCD_URL}", "--bind-address=127.0.0.1", "--watch-cache=false"]
-    return {key: value for key, value in real.items() if key not in _FOR_SERVING} | {
+    return {key: value for key, value in real.items() if key not in FOR_SERVING} | {
         "command": [*kept, *scratch]
     }
-
-
-def _unshared(volume: Obj) -> Obj:
-    is_claim = "persistentVolumeClaim" in volume or "ephemeral" in volume
-    return {"name": volume["name"], "emptyDir": {}} if is_claim else volume
 
 
 def _with_copies(pod: Obj, available: list[Obj], backup: Backup) -> DrillPod:
@@ -117,7 +112,7 @@ def drill_pod(install: Install, backup: Backup) -> DrillPod:
             ),
         ],
         "volumes": [
-            *map(_unshared, real["volumes"]),
+            *map(harmless_volume, real["volumes"]),
             {"name": _DATA, "emptyDir": {}},
             {"name": _ETCD_KEYS, "secret": {"secretName": name_of(etcd_secret), "defaultMode": 0o440}},
         ],

@@ -3,12 +3,14 @@
 import contextlib
 import secrets
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import name_of
+from fedctl.base.parallel import map_at_once, result_of
 from fedctl.base.progress import Reporter
 from fedctl.cert.pki import with_leaves
 from fedctl.check.checks import Finding, Problem, enforce
@@ -26,12 +28,12 @@ from fedctl.manifests import host as manifests
 from fedctl.manifests import restore as scripts
 from fedctl.manifests.control_plane import CLUSTERS
 from fedctl.manifests.install import Install
-from fedctl.plane import engine, operations, replaced
+from fedctl.plane import engine, helper_pods, operations, replaced
 from fedctl.plane.access import admin
 from fedctl.plane.apply import usable
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import STORE, Stage
-from fedctl.plane.apply.stopping import deployments_of, stop_quickly, stop_workloads
+from fedctl.plane.apply.stopping import deployments_of, stop_etcd, stop_quickly, wait_limit
 from fedctl.plane.engine import Outcome
 from fedctl.plane.etcd import data as etcd_data
 from fedctl.plane.options import Options
@@ -42,7 +44,7 @@ Agree = Callable[[list[suspension.Effect]], None]
 _CLOSED = frozenset(
     {"etcd", phase_of(components.API_SERVER), phase_of(components.WEBHOOK), "rbac", "crds", "webhooks"}
 )
-_REVIEW = _CLOSED | {phase_of(components.AGGREGATED_API_SERVER)}
+_OPENING = frozenset({phase_of(components.API_SERVER), phase_of(components.AGGREGATED_API_SERVER)})
 
 
 def _keep_replaced(gate: Gate, plan: Plan, reporter: Reporter) -> None:
@@ -157,7 +159,7 @@ def _on_works(act: Callable[[Gate], None]) -> Stage:
 
 def _stop(run: Run) -> None:
     stop_quickly(run.host, run.install, deployments_of(run.install))
-    stop_workloads(run.host, run.install)
+    stop_etcd(run.host, run.install)
 
 
 def _hold(install: Install, control_plane: Gate) -> None:
@@ -167,10 +169,26 @@ def _hold(install: Install, control_plane: Gate) -> None:
         usable.release_leases(control_plane, install)
 
 
-def _load(plan: Plan, run: Run) -> None:
-    volumes.load(
-        run.host, run.install, plan.backup, _progress(run).mark, partial(run.reporter.detail, "load")
-    )
+def _stop_and_load(plan: Plan, run: Run) -> None:
+    stopped = Future[None]()
+
+    def stop() -> None:
+        try:
+            with run.reporter.task("stop"):
+                _stop(run)
+        except BaseException as error:
+            stopped.set_exception(error)
+            raise
+        stopped.set_result(None)
+
+    def load() -> None:
+        with run.reporter.task("load"):
+            tell, mark = partial(run.reporter.detail, "load"), _progress(run).mark
+            volumes.load(run.host, run.install, plan.backup, mark, tell, partial(result_of, stopped))
+
+    # A killed run's Pod may still be writing to the volume.
+    helper_pods.await_none(run.host.cluster, run.install.namespace, wait_limit())
+    map_at_once(lambda part: part(), (stop, load))
 
 
 def _review(agree: Agree, run: Run) -> None:
@@ -184,26 +202,36 @@ def _review(agree: Agree, run: Run) -> None:
     agree(effects)
 
 
-def _delete_replaced(run: Run) -> None:
-    gate, install, progress = run.host, run.install, _progress(run)
-    if progress.snapshot:
-        script = scripts.discard_kept(progress.mark, unless_used=progress.keeps_foreign_data)
-        volumes.run_on_each(gate, install, script, "delete the replaced data")
-    for place in _places_left(gate, install, progress):
-        run.reporter.note(f"the replaced data is still in {place}; delete it when you no longer need it")
-    replaced.drop(gate, install.namespace)
+class _Cleanup:
+    """Deleting what the restore has replaced. Its Pods start along with the controllers."""
+
+    def __init__(self) -> None:
+        self._on_each_volume: Callable[[str, str], None] | None = None
+
+    def prepare(self, run: Run) -> None:
+        if _progress(run).snapshot:
+            self._on_each_volume = run.lasting.enter_context(volumes.standing_by(run.host, run.install))
+
+    def finish(self, run: Run) -> None:
+        gate, install, progress = run.host, run.install, _progress(run)
+        if self._on_each_volume:
+            script = scripts.discard_kept(progress.mark, unless_used=progress.keeps_foreign_data)
+            self._on_each_volume(script, "delete the replaced data")
+        for place in _places_left(gate, install, progress):
+            run.reporter.note(f"the replaced data is still in {place}; delete it when you no longer need it")
+        replaced.drop(gate, install.namespace)
 
 
-def _stages(plan: Plan, agree: Agree) -> list[Stage]:
+def _stages(plan: Plan, agree: Agree, *, dry_run: bool) -> list[Stage]:
     """From the stage that an earlier run has reached."""
+    loads, cleanup = plan.backup.snapshot_sha256 and not dry_run, _Cleanup()
     from_stage = {
         "loading": [
             Stage(action=lambda run: _keep_replaced(run.host, plan, run.reporter), in_dry_run=False),
             # The state comes before the keys: it is what stops an `init` from starting the old data with them.
             Stage(action=lambda run: run.record()),
             STORE,
-            Stage("stop", _stop),
-            *([Stage("load", partial(_load, plan), in_dry_run=False)] if plan.backup.snapshot_sha256 else []),
+            Stage(action=partial(_stop_and_load, plan)) if loads else Stage("stop", _stop),
             _reaching("held"),
         ],
         "held": [
@@ -212,22 +240,25 @@ def _stages(plan: Plan, agree: Agree) -> list[Stage]:
             _reaching("reviewing"),
         ],
         "reviewing": [
-            Stage(phases=_REVIEW, in_dry_run=False),
+            Stage(phases=_OPENING, in_dry_run=False),
             Stage(action=partial(_review, agree), in_dry_run=False),
             _reaching("released"),
         ],
         "released": [
             _on_works(suspension.resume),
+            Stage(action=cleanup.prepare, in_dry_run=False),
             Stage(action=Run.leave_control_plane_unasked, phases=EVERY_PHASE - {"bootstrap-token"}),
             _reaching("done"),
         ],
-        "done": [Stage(action=_delete_replaced, in_dry_run=False), _reaching(None)],
+        "done": [Stage(action=cleanup.finish, in_dry_run=False), _reaching(None)],
     }
     if (progress := plan.install.state.restore) is None:
         return [stage for stages in from_stage.values() for stage in stages]
     # A removal may have stopped the control plane since, and this run's flags may change it.
     start = "released" if progress.stage == "done" else progress.stage
-    restart = [Stage(phases=_REVIEW, in_dry_run=False)] if start == "released" else []
+    restart = (
+        [Stage(phases=_CLOSED | _OPENING, in_dry_run=False)] if start in ("reviewing", "released") else []
+    )
     names = list(from_stage)
     rest = [stage for name in names[names.index(start) :] for stage in from_stage[name]]
     return [STORE, *restart, *rest]
@@ -246,7 +277,7 @@ def restore(
     gate: Gate, store: Store, plan: Plan, options: Options, reporter: Reporter, agree: Agree
 ) -> Outcome:
     """`agree` sees what would happen to the members, and raises to leave dispatching suspended."""
-    stages = _stages(plan, agree)
+    stages = _stages(plan, agree, dry_run=gate.dry_run)
     begin = None if plan.install.state.restore else partial(_check, plan)
     if begin and gate.dry_run:
         stages.insert(0, Stage(action=begin))

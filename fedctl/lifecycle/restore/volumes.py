@@ -1,6 +1,8 @@
 """Putting a snapshot onto etcd's volumes, beside the data that it replaces, and taking either away again."""
 
-from collections.abc import Callable
+import contextlib
+import math
+from collections.abc import Callable, Iterator
 
 from fedctl.base import invocation
 from fedctl.base.objects import Obj, Ref, dig
@@ -42,6 +44,12 @@ def nodes_by_claim(host: Cluster, install: Install) -> dict[str, str]:
     }
 
 
+def beside_etcd(pod: Obj, claim: str | None, nodes: dict[str, str]) -> Obj:
+    """`nodes` is the result of `nodes_by_claim`."""
+    node = nodes.get(claim) if claim else None
+    return pod | {"spec": pod["spec"] | {"nodeName": node}} if node else pod
+
+
 def send_snapshot(
     host: Cluster, pod: Obj, backup: Backup, timeout: float | None, tell: Callable[[str], None]
 ) -> None:
@@ -52,40 +60,73 @@ def send_snapshot(
     feed(host, Ref.of(pod), restore.RECEIVER, command, backup.snapshot())
 
 
-def load(gate: Gate, install: Install, backup: Backup, mark: str, tell: Callable[[str], None]) -> None:
-    """`mark` names the directory in which each volume keeps what it held. Without one, that is deleted."""
-    host = gate.cluster
+def load(
+    gate: Gate,
+    install: Install,
+    backup: Backup,
+    mark: str,
+    tell: Callable[[str], None],
+    once: Callable[[], object] = lambda: None,
+) -> None:
+    """`mark` names the directory in which each volume keeps what it held. Without one, that is deleted.
+
+    `once` returns when no etcd uses the volumes any more. The snapshot is sent and unpacked meanwhile.
+    """
+    host, what = gate.cluster, "restore the snapshot"
+    nodes = nodes_by_claim(host, install)
     for claim in missing_claims(host, install):
         gate.create(claim)
 
     def load_one(member: tuple[int, str | None]) -> None:
-        with helper_pods.running(gate, restore.loader(install, *member, mark)) as pod:
-            send_snapshot(host, pod, backup, install.config.timeout, tell)
-            helper_pods.await_success(
-                host, pod, "restore the snapshot", invocation.wait_limit(_RESTORE_SECONDS)
+        index, claim = member
+        with helper_pods.running(
+            gate, beside_etcd(restore.standing_loader(install, claim), claim, nodes)
+        ) as pod:
+            helper_pods.await_standing_by(host, pod, "reach etcd's volume", install.config.timeout)
+            tell(f"sending {backup.snapshot_bytes / 2**20:.0f} MiB")
+            storing = restore.store_command(backup.snapshot_bytes, backup.snapshot_sha256)
+            helper_pods.run_inside(gate, pod, storing, "send the snapshot", pieces=backup.snapshot())
+            unpacking, patience = (
+                restore.unpack_command(install, index, mark),
+                invocation.wait_limit(_RESTORE_SECONDS),
             )
+            helper_pods.run_inside(
+                gate, pod, unpacking, what, container=restore.UNPACKER, patience=patience or math.inf
+            )
+            once()
+            helper_pods.run_script(gate, pod, restore.swap_in(mark), what)
 
     map_at_once(load_one, list(enumerate(_claims_or_directory(install))), limit=3)
 
 
-def run_on_each(gate: Gate, install: Install, script: str, what: str) -> None:
-    nodes = nodes_by_claim(gate.cluster, install)
+def _on_each(host: Cluster, install: Install, script: str) -> Iterator[Obj]:
+    nodes = nodes_by_claim(host, install)
+    for claim in _claims_or_directory(install):
+        live = claim and host.get(Ref("v1", "PersistentVolumeClaim", claim, install.namespace))
+        if claim is None or dig(live, "status", "phase") == "Bound":
+            yield beside_etcd(helpers.on_volume(install, claim, script), claim, nodes)
 
-    def run(claim: str | None) -> None:
-        if (
-            claim
-            and dig(
-                gate.cluster.get(Ref("v1", "PersistentVolumeClaim", claim, install.namespace)),
-                "status",
-                "phase",
-            )
-            != "Bound"
-        ):
-            return
-        pod = helpers.on_volume(install, claim, script)
-        if claim and nodes.get(claim):
-            pod["spec"]["nodeName"] = nodes[claim]
+
+def run_on_each(gate: Gate, install: Install, script: str, what: str) -> None:
+    def run(pod: Obj) -> None:
         with helper_pods.running(gate, pod) as made:
             helper_pods.await_success(gate.cluster, made, what, invocation.wait_limit(install.config.timeout))
 
-    map_at_once(run, _claims_or_directory(install))
+    map_at_once(run, _on_each(gate.cluster, install, script))
+
+
+@contextlib.contextmanager
+def standing_by(gate: Gate, install: Install) -> Iterator[Callable[[str, str], None]]:
+    """Like `run_on_each`, but the Pods start now and get their script later, when no time is to be lost."""
+    with contextlib.ExitStack() as stack:
+        wanted = _on_each(gate.cluster, install, helpers.STANDING_BY)
+        started = [stack.enter_context(helper_pods.running(gate, pod)) for pod in wanted]
+
+        def run(script: str, what: str) -> None:
+            for pod in started:
+                helper_pods.await_standing_by(
+                    gate.cluster, pod, what, invocation.wait_limit(install.config.timeout)
+                )
+                helper_pods.run_script(gate, pod, script, what)
+
+        yield run

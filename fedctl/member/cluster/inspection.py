@@ -10,12 +10,12 @@ from fedctl.base.objects import Obj, Ref, dig, holds, name_of, secret_text
 from fedctl.config.models.urls import is_loopback
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster
+from fedctl.kube.discovery import METADATA_ONLY as METADATA_ONLY
 from fedctl.kube.errors import ApiError
 from fedctl.kube.http.retry import TRANSIENT_SECONDS
 from fedctl.kube.paths import path_of
 from fedctl.member.cluster.proxy import through_the_proxy
 
-METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 _PROBE_SECONDS = 8
 
 

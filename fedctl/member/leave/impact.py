@@ -8,11 +8,10 @@ from fedctl.base.objects import Obj, Ref, condition, dig, holds, labels_of, name
 from fedctl.base.parallel import map_at_once
 from fedctl.config.models.member import EXECUTION_PREFIX
 from fedctl.kube.client import Cluster
-from fedctl.kube.discovery import namespace_contents
+from fedctl.kube.discovery import METADATA_ONLY, namespace_contents
 from fedctl.kube.paths import collection_path
 from fedctl.manifests.member import IMPERSONATOR, execution_space
 from fedctl.member.cluster import works
-from fedctl.member.cluster.inspection import METADATA_ONLY
 from fedctl.member.cluster.works import Ending
 
 MANAGED = "karmada.io/managed"

@@ -1,6 +1,7 @@
 """The phase `encryption`: bringing every stored Secret and Work under one key, and dropping the others.
 
-Each step is stored before it is applied, and is safe to repeat. No key is dropped while etcd holds a value of its.
+Each step is stored before it is applied, and is safe to repeat. A key is dropped only after every object has been
+rewritten. fedctl reads its own etcd to confirm that; for an external one it relies on the API server's answers.
 """
 
 import posixpath
@@ -91,10 +92,8 @@ def _rewrite(run: Run) -> None:
 
 def _require_all_under(key: str, install: Install, run: Run, members: list[survey.Member]) -> None:
     """etcd itself is asked, since the API server shows no difference."""
-    pod = next(member.pod for member in members if member.is_working)
-    assert pod is not None
     root = storage_root(install)
-    with visit(run.host.cluster, install, pod) as etcd:
+    with visit(run.host.cluster, install, survey.working_pod(members)) as etcd:
         others = [
             name
             for place in _PLACES_IN_ETCD.values()

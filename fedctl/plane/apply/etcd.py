@@ -52,6 +52,11 @@ def _change_members(run: Run, change: EtcdChange) -> None:
     run.record(etcd_change=None)
 
 
+def _silent_members(run: Run) -> list[str]:
+    members = survey.survey(run.host.cluster, run.install)
+    return [member.name for member in members if not (member.is_working or member.is_off_limits)]
+
+
 def converge(run: Run) -> None:
     state, workload, is_real = run.install.state, run.blueprint.workloads[ETCD], not run.options.dry_run
     if state.etcd_change and is_real:
@@ -59,7 +64,13 @@ def converge(run: Run) -> None:
     else:
         _apply_supporting_objects(run)
     try:
-        rollout.roll(run.host, workload, run.timeout, partial(run.reporter.detail, phase_of(ETCD)))
+        rollout.roll(
+            run.host,
+            workload,
+            run.timeout,
+            partial(run.reporter.detail, phase_of(ETCD)),
+            partial(_silent_members, run),
+        )
     except RolloutError as error:
         if workload["spec"]["replicas"] > 2:
             error.next_step = (

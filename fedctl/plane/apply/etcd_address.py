@@ -45,7 +45,7 @@ def _outlast_caches(run: Run) -> None:
         for change in run.own_changes
         if change.ref == etcd
     )
-    if was_replaced:
+    if was_replaced and not run.install.state.has_etcd_client_service:
         seconds = invocation.at_most(PAUSE_SECONDS)
         progress.tell(f"pausing {seconds:g} s, until DNS caches know etcd's new address")
         pause(seconds, run.host.cluster.cancel)

@@ -6,20 +6,14 @@ from collections.abc import Callable
 from fedctl.base.objects import Obj, Ref, dig, labels_of
 from fedctl.check import pods
 from fedctl.check.rollout import is_observed
-from fedctl.config.components import ETCD
+from fedctl.config.components import ETCD, etcd_members
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll, wait_for
 from fedctl.manifests.arguments import peer_url
+from fedctl.manifests.host import claim_of
 from fedctl.manifests.install import Install
 from fedctl.plane.etcd import rollout
-
-
-def ordinal_of(member: str) -> int:
-    return int(member.rpartition("-")[2])
-
-
-def claim_of(install: Install, member: str) -> Ref:
-    return Ref("v1", "PersistentVolumeClaim", f"etcd-data-{member}", install.namespace)
+from fedctl.plane.etcd.members import ordinal_of
 
 
 class MemberPods:
@@ -34,7 +28,7 @@ class MemberPods:
     def _names(self, start: int = 0) -> list[str]:
         change = self._install.state.etcd_change
         assert change is not None
-        return [f"{ETCD.name}-{index}" for index in range(start, change.most_members)]
+        return etcd_members(change.most_members)[start:]
 
     def _observed(self) -> Obj:
         (live,) = wait_for(

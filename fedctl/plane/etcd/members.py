@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 _VISITOR = Leaf("visitor", "etcd-ca", "fedctl")
 
 
+def ordinal_of(member: str) -> int:
+    return int(member.rpartition("-")[2])
+
+
 def etcd_pods(host: Cluster, install: Install) -> list[Obj]:
     # Until an adoption has replaced it, the Pod is karmadactl's.
     labels = f"app={ETCD.name}" if install.state.adopting else install.pod_selector(ETCD)

@@ -14,16 +14,17 @@ from fedctl.base import progress
 from fedctl.base.objects import Obj
 from fedctl.check import cluster as cluster_checks
 from fedctl.check.checks import Problem
-from fedctl.config.components import ETCD
+from fedctl.config.components import ETCD, etcd_members
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll
 from fedctl.manifests.arguments import peer_url, storage_root
 from fedctl.manifests.control_plane import MARKER
+from fedctl.manifests.host import claim_of
 from fedctl.manifests.install import Install
 from fedctl.plane.etcd import survey
-from fedctl.plane.etcd.member_pods import MemberPods, claim_of, ordinal_of
-from fedctl.plane.etcd.members import visit
+from fedctl.plane.etcd.member_pods import MemberPods
+from fedctl.plane.etcd.members import ordinal_of, visit
 from fedctl.plane.options import Options
 
 if TYPE_CHECKING:
@@ -48,17 +49,32 @@ def _peers(etcd: "Etcd") -> dict[str, _Peer]:
 
 
 def _wanted(install: Install) -> list[str]:
-    return [f"{ETCD.name}-{index}" for index in range(install.config.etcd.local.replicas)]
+    return etcd_members(install.config.etcd.local.replicas)
 
 
 def _holds_the_federation(host: Cluster, install: Install, members: list[survey.Member]) -> bool:
     """Two members that have both lost their data form a quorum of their own, and the third has the only copy."""
-    pod = next((member.pod for member in members if member.is_working), None)
-    if pod is None:
+    if not survey.has_quorum(members):
         return False
     config_maps = posixpath.join(storage_root(install), "configmaps", MARKER.namespace, "")
-    with visit(host, install, pod) as etcd:
+    with visit(host, install, survey.working_pod(members)) as etcd:
         return any(key == config_maps + MARKER.name for key, _ in etcd.revisions(config_maps))
+
+
+def _problems_of_those_that_stay(host: Cluster, stored: Install, names: set[str]) -> Iterator[Problem]:
+    members = survey.survey(host, stored)
+    staying = [member for member in members if member.name in names]
+    if down := [member for member in staying if member.problem]:
+        yield Problem(
+            "etcd's members can change only while all those that stay are healthy",
+            survey.how_to_replace(members) or "fedctl etcd status",
+            [f"{member.name}: {member.problem}" for member in down],
+        )
+    elif not _holds_the_federation(host, stored, staying):
+        yield Problem(
+            "the members that would stay do not hold this control plane's data; they may have started empty",
+            "save the data of the member that has it: fedctl backup FILE, then fedctl restore FILE",
+        )
 
 
 def problems(host: Cluster, stored: Install | None, install: Install, options: Options) -> Iterator[Problem]:
@@ -74,31 +90,15 @@ def problems(host: Cluster, stored: Install | None, install: Install, options: O
         yield from denied
         return
     earlier = stored.state.etcd_change
-    if earlier and set(change.to_wipe) <= set(earlier.to_wipe):
-        return
-    members = survey.survey(host, stored)
-    staying = [m for m in members if m.name in _wanted(install) and m.name not in change.to_wipe]
-    if down := [
-        member
-        for member in staying
-        if member.problem and member.name not in (earlier.to_wipe if earlier else ())
-    ]:
-        yield Problem(
-            "etcd's members can change only while all those that stay are healthy",
-            survey.how_to_replace(members) or "fedctl etcd status",
-            [f"{member.name}: {member.problem}" for member in down],
-        )
-    elif not _holds_the_federation(host, stored, staying):
-        yield Problem(
-            "the members that would stay do not hold this control plane's data; they may have started empty",
-            "save the data of the member that has it: fedctl backup FILE, then fedctl restore FILE",
-        )
-    for name in [] if earlier else _wanted(install)[stored.config.etcd.local.replicas :]:
+    known = earlier.most_members if earlier else stored.config.etcd.local.replicas
+    for name in _wanted(install)[known:]:
         if host.get(claim := claim_of(install, name)):
             yield Problem(
                 f"the {claim} is left from earlier, and a new member must start empty",
                 f"if you no longer need its data: kubectl -n {claim.namespace} delete pvc {claim.name}",
             )
+    if not (earlier and set(change.to_wipe) <= set(earlier.to_wipe)):
+        yield from _problems_of_those_that_stay(host, stored, set(_wanted(install)) - set(change.to_wipe))
 
 
 class _Change:

@@ -14,6 +14,7 @@ from fedctl.base.objects import Obj, Ref, condition, dig, holds, labels_of, name
 from fedctl.check import pods
 from fedctl.check.rollout import is_rolled_out, pods_of, wait_for_rollout
 from fedctl.kube.gate import Gate
+from fedctl.plane.etcd.members import ordinal_of
 
 PAUSE_SECONDS = 30
 ON_DELETE: Obj = {"type": "OnDelete", "rollingUpdate": None}
@@ -23,10 +24,6 @@ def from_member(ordinal: int) -> Obj:
     return {"type": "RollingUpdate", "rollingUpdate": {"partition": ordinal}}
 
 
-def _ordinal(pod: Obj) -> int:
-    return int(name_of(pod).rpartition("-")[2])
-
-
 def _partition(strategy: Obj) -> int | None:
     if strategy.get("type") == "OnDelete":
         return None
@@ -34,7 +31,8 @@ def _partition(strategy: Obj) -> int | None:
 
 
 class _Pacer:
-    def __init__(self, gate: Gate) -> None:
+    def __init__(self, gate: Gate, silent_members: Callable[[], list[str]] = list) -> None:
+        self._silent_members = silent_members
         # To the user the roll is one change, which is recorded already.
         self._gate = Gate(gate.cluster, guard=gate.guard)
         self._ready_since: dict[tuple[str, str], float] = {}
@@ -56,7 +54,7 @@ class _Pacer:
         )
 
     def _next_step(self, live: Obj) -> tuple[Obj, str]:
-        members = {_ordinal(pod): pod for pod in pods_of(self._gate.cluster, live)}
+        members = {ordinal_of(name_of(pod)): pod for pod in pods_of(self._gate.cluster, live)}
         revision = dig(live, "status", "updateRevision")
         new = {n for n, pod in members.items() if labels_of(pod).get("controller-revision-hash") == revision}
         ready = {n for n, pod in members.items() if holds(pod, "Ready")}
@@ -70,10 +68,13 @@ class _Pacer:
         settled = [self._is_settled(members[n], is_new=n in new) for n in ready]
         if len(ready) < live["spec"]["replicas"]:
             return from_member(following + 1), ""
-        if all(settled):
-            return from_member(following), ""
-        why = f"pausing {PAUSE_SECONDS} s for DNS caches before {name_of(members[following])} is replaced"
-        return from_member(following + 1), why
+        before = f"before {name_of(members[following])} is replaced"
+        if not all(settled):
+            return from_member(following + 1), f"pausing {PAUSE_SECONDS} s for DNS caches {before}"
+        # A Pod stays ready for up to a minute after its node has died.
+        if silent := self._silent_members():
+            return from_member(following + 1), f"waiting for {', '.join(silent)} to answer {before}"
+        return from_member(following), ""
 
     def pace(self, live: Obj) -> str:
         strategy, why = self._next_step(live)
@@ -82,13 +83,19 @@ class _Pacer:
         return why
 
 
-def roll(gate: Gate, workload: Obj, timeout: float | None, tell: Callable[[str], None]) -> None:
+def roll(
+    gate: Gate,
+    workload: Obj,
+    timeout: float | None,
+    tell: Callable[[str], None],
+    silent_members: Callable[[], list[str]] = list,
+) -> None:
     """Applies etcd's StatefulSet and waits for it. An `updateStrategy` from the user's patch is left to work."""
     replicas = workload["spec"]["replicas"]
     if gate.dry_run or replicas == 1 or "updateStrategy" in workload["spec"]:
         wait_for_rollout(gate, gate.ensure(workload), timeout, tell)
         return
-    pacer, preview = _Pacer(gate), gate.preview(workload)
+    pacer, preview = _Pacer(gate, silent_members), gate.preview(workload)
     if preview.live and any(field.startswith("spec.template") for field in preview.fields):
         pacer.allow(workload, from_member(replicas))
     live = gate.ensure(workload)

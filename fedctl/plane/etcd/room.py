@@ -94,10 +94,8 @@ def disarm(gate: Gate, install: Install, members: list[Member]) -> None:
             details=["Deleting objects still works, and `fedctl etcd defrag` then frees their space."],
             next_step=f"pass {flag}" if install.state.restore else f"fedctl init {flag}",
         )
-    pod = next(member.pod for member in members if member.is_working)
-    assert pod is not None
     gate.guard()
-    with visit(gate.cluster, install, pod) as etcd:
+    with visit(gate.cluster, install, survey.working_pod(members)) as etcd:
         for alarm in etcd.call("maintenance/alarm", {"action": "GET"}).get("alarms", []):
             if alarm["alarm"] == NO_SPACE:
                 etcd.call("maintenance/alarm", alarm | {"action": "DEACTIVATE"})

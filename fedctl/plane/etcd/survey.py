@@ -8,12 +8,12 @@ from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.objects import Obj, condition, dig, holds, labels_of, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.check import pods
-from fedctl.config.components import ETCD
+from fedctl.config.components import ETCD, etcd_members
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.manifests.arguments import arguments_of
 from fedctl.manifests.install import Install
-from fedctl.plane.etcd import members as etcd_members
+from fedctl.plane.etcd.members import etcd_pods, visit
 
 _DEFAULT_QUOTA = 2 * 2**30
 _POD_REVISION = "controller-revision-hash"
@@ -65,6 +65,11 @@ class Member:
     @property
     def is_working(self) -> bool:
         return not self.problem and self.role != "learner"
+
+    @property
+    def is_off_limits(self) -> bool:
+        """This user may not forward a port to it, so only its Pod's readiness tells how it is."""
+        return "forbidden" in self.problem.lower()
 
     @property
     def size(self) -> int:
@@ -123,11 +128,13 @@ def _ask(host: Cluster, install: Install, name: str, pod: Obj | None) -> Member:
     if not any(dig(status, "state", "running") for status in pods.containers(pod)):
         return Member(name, pod, problem=f"it is not running ({pods.trouble_of(pod) or 'stopped'})")
     try:
-        with etcd_members.visit(host, install, pod) as etcd:
+        with visit(host, install, pod) as etcd:
             member = Member(name, pod, etcd.call("maintenance/status"))
     except CancelledError:
         raise
     except FedctlError as error:
+        if pod["metadata"].get("deletionTimestamp"):
+            return Member(name, pod, problem="its Pod is stopping")
         if _logs_lost_data(host, pod):
             return Member(name, pod, problem=_STARTED_EMPTY, is_lost=True)
         return Member(name, pod, problem=f"does not answer: {error.cause}")
@@ -158,9 +165,9 @@ def _compared(member: Member, working: list[Member]) -> Member:
 
 def survey(host: Cluster, install: Install) -> list[Member]:
     """Those that the settings call for, and any other that has a Pod."""
-    found = {name_of(pod): pod for pod in etcd_members.etcd_pods(host, install)}
-    wanted = [] if install.config.storage == "external" else range(install.config.etcd.local.replicas)
-    names = list(dict.fromkeys([*(f"{ETCD.name}-{index}" for index in wanted), *found]))
+    found = {name_of(pod): pod for pod in etcd_pods(host, install)}
+    wanted = [] if install.config.storage == "external" else etcd_members(install.config.etcd.local.replicas)
+    names = list(dict.fromkeys([*wanted, *found]))
     members = map_at_once(lambda name: _ask(host, install, name, found.get(name)), names)
     working = [member for member in members if member.is_working]
     return [member if member.is_working else _compared(member, working) for member in members]
@@ -169,6 +176,11 @@ def survey(host: Cluster, install: Install) -> list[Member]:
 def has_quorum(members: list[Member]) -> bool:
     """A member knows a leader only while a majority follows that leader."""
     return any(member.is_working for member in members)
+
+
+def working_pod(members: list[Member]) -> Obj:
+    """For a caller that has seen a quorum."""
+    return next(member.pod for member in members if member.pod and member.is_working)
 
 
 def how_to_replace(members: list[Member]) -> str:

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable
 
 from fedctl.base.errors import InputError, RefusedError
+from fedctl.config.components import etcd_members
 from fedctl.config.flags import flag_for
 from fedctl.config.load import rules
 from fedctl.config.load import settings as explicit
@@ -72,7 +73,7 @@ def with_resize(stored: Install, config: Config, state: State) -> State:
             f"than {after - 1}",
             next_step=f"fedctl init --etcd-replicas {after + 1}",
         )
-    wanted = {f"etcd-{index}" for index in range(after)}
+    wanted = etcd_members(after)
     change = earlier.replace(
         most_members=max(earlier.most_members, after),
         to_wipe=tuple(name for name in earlier.to_wipe if name in wanted),

@@ -14,7 +14,7 @@ from fedctl.check import versions
 from fedctl.check.checks import Check, Finding, Problem, enforce, examine
 from fedctl.check.domain import find_domain
 from fedctl.check.nodes import NODES
-from fedctl.config.components import ETCD
+from fedctl.config.components import ETCD, ETCD_CLIENT_SERVICE
 from fedctl.config.load import rules
 from fedctl.config.models.state import LATEST_DEFAULTS, Adaptations
 from fedctl.kube.client import Cluster
@@ -106,6 +106,8 @@ def with_etcd_where_it_runs(host: Cluster, install: Install) -> Install:
     if not dig(pod["containers"][0], "resources", "requests"):
         # It is from before there were default requests, and adding them would replace its Pod.
         install = replace(install, state=install.state.replace(defaults=2))
+    elif host.get(Ref("v1", "Service", ETCD_CLIENT_SERVICE, install.namespace)) is None:
+        install = replace(install, state=install.state.replace(defaults=3))
     directory = next((volume["hostPath"]["path"] for volume in pod["volumes"] if "hostPath" in volume), "")
     pinning = dig(pod, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
     terms = dig(pinning, "nodeSelectorTerms", default=[])

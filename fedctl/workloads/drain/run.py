@@ -7,12 +7,12 @@ from fedctl.base.objects import Obj, Ref
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
 from fedctl.base.text import counted
+from fedctl.kube.discovery import METADATA_ONLY
 from fedctl.kube.gate import Gate
 from fedctl.kube.http.limits import pause
 from fedctl.kube.waiting import Wait
 from fedctl.manifests.member import execution_space
 from fedctl.member.cluster import taints, works
-from fedctl.member.cluster.inspection import METADATA_ONLY
 from fedctl.workloads import advice, bindings
 from fedctl.workloads.drain import marks, returning
 from fedctl.workloads.drain.plan import (

@@ -13,11 +13,11 @@ from fedctl.base.text import some_of
 from fedctl.config.load.argument_rules import Given
 from fedctl.config.models.member import EXECUTION_PREFIX
 from fedctl.kube.client import Cluster
+from fedctl.kube.discovery import METADATA_ONLY
 from fedctl.kube.errors import ApiError
 from fedctl.kube.kinds import Kind, Kinds
 from fedctl.kube.obstacles import time_of_event
 from fedctl.member.cluster import controller_manager, membership
-from fedctl.member.cluster.inspection import METADATA_ONLY
 from fedctl.member.cluster.plane import Plane
 from fedctl.member.cluster.works import WORKS
 from fedctl.workloads import advice, bindings

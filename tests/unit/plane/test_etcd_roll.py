@@ -17,7 +17,8 @@ class StandInHost:
     def __init__(self, monkeypatch):
         self.now, self.strategy, self.members = 0, {"rollingUpdate": {"partition": 3}}, ""
         monkeypatch.setattr(etcd_rollout, "time", types.SimpleNamespace(monotonic=lambda: self.now))
-        self._pacer = etcd_rollout._Pacer(Gate(self))
+        self.silent = []
+        self._pacer = etcd_rollout._Pacer(Gate(self), lambda: self.silent)
 
     def list(self, *_, **__):
         return [
@@ -70,6 +71,13 @@ def test_a_member_that_is_unready_for_a_moment_is_not_replaced_out_of_turn(host)
     assert [host.allowed(members, 1) for members in ("Oo-", "oo-", "oON")] == [2, 2, 2]
     host.since = LONG_AGO
     assert host.allowed("oON") == "OnDelete"
+
+
+def test_no_member_goes_while_another_looks_ready_and_does_not_answer(host):
+    host.silent = ["etcd-0"]
+    assert (host.allowed("OOO"), host.allowed("OOO", 60)) == (3, 3)
+    host.silent = []
+    assert host.allowed("OOO") == 2
 
 
 def test_a_rerun_pauses_again_whatever_the_nodes_clock_says(host):

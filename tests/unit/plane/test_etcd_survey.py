@@ -53,10 +53,9 @@ def surveyed(monkeypatch):
         return contextlib.nullcontext(SimpleNamespace(call=lambda _: pod["answer"]))
 
     def run(*members):
-        monkeypatch.setattr(
-            survey.etcd_members, "etcd_pods", lambda *_: [pod_of(*e) for e in enumerate(members)]
-        )
-        monkeypatch.setattr(survey.etcd_members, "visit", visit)
+        monkeypatch.setattr(survey, "etcd_pods", lambda *_: [pod_of(*e) for e in enumerate(members)])
+        monkeypatch.setattr(create.etcd_members, "etcd_pods", survey.etcd_pods)
+        monkeypatch.setattr(survey, "visit", visit)
         return survey.survey(None, INSTALL)
 
     return run

@@ -47,6 +47,27 @@ spec:
     port: 2380
     targetPort: 2380
 ---
+apiVersion: v1
+kind: Service
+metadata:
+  name: etcd-client
+  namespace: karmada-system
+  labels:
+    app: etcd
+    app.kubernetes.io/managed-by: fedctl
+    fedctl.io/install: 0a1b2c3d
+spec:
+  type: ClusterIP
+  selector:
+    app: etcd
+    statefulset.kubernetes.io/pod-name: etcd-0
+  publishNotReadyAddresses: true
+  ports:
+  - name: client
+    protocol: TCP
+    port: 2379
+    targetPort: 2379
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -306,7 +327,7 @@ spec:
         imagePullPolicy: IfNotPresent
         command:
         - kube-apiserver
-        - --etcd-servers=https://etcd-0.etcd.karmada-system.svc.cluster.local:2379
+        - --etcd-servers=https://etcd-client.karmada-system.svc.cluster.local:2379
         - --etcd-cafile=/etc/karmada/pki/etcd-ca.crt
         - --etcd-certfile=/etc/karmada/pki/etcd-client.crt
         - --etcd-keyfile=/etc/karmada/pki/etcd-client.key
@@ -511,7 +532,7 @@ spec:
         - --kubeconfig=/etc/karmada/config/karmada.config
         - --authentication-kubeconfig=/etc/karmada/config/karmada.config
         - --authorization-kubeconfig=/etc/karmada/config/karmada.config
-        - --etcd-servers=https://etcd-0.etcd.karmada-system.svc.cluster.local:2379
+        - --etcd-servers=https://etcd-client.karmada-system.svc.cluster.local:2379
         - --etcd-cafile=/etc/karmada/pki/etcd-ca.crt
         - --etcd-certfile=/etc/karmada/pki/aggregated-apiserver-etcd-client.crt
         - --etcd-keyfile=/etc/karmada/pki/aggregated-apiserver-etcd-client.key

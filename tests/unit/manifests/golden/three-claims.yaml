@@ -47,6 +47,27 @@ spec:
     port: 2380
     targetPort: 2380
 ---
+apiVersion: v1
+kind: Service
+metadata:
+  name: etcd-client
+  namespace: karmada-system
+  labels:
+    app: etcd
+    app.kubernetes.io/managed-by: fedctl
+    fedctl.io/install: 0a1b2c3d
+spec:
+  type: ClusterIP
+  selector:
+    app: etcd
+    statefulset.kubernetes.io/pod-name: etcd-0
+  publishNotReadyAddresses: true
+  ports:
+  - name: client
+    protocol: TCP
+    port: 2379
+    targetPort: 2379
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
