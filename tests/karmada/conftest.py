@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.support.enrolment import Line
-from tests.support.federation import Federation, await_health
+from tests.support.federation import await_health, with_two_members
 from tests.support.planes import Plane
 
 CUSTOM = (
@@ -14,16 +13,10 @@ CUSTOM = (
 
 @pytest.fixture(scope="module")
 def shared_federation(lab, fedctl_for_module):
-    with (
-        lab.up("day-two") as host,
-        lab.up("pulling") as pulling,
-        lab.up("pushed-to", preload=False) as pushed,
-    ):
+    with lab.up("day-two") as host:
         plane = Plane(fedctl_for_module, host, karmada=True)
-        plane.line = Line.printed_in(plane.install(*CUSTOM).stdout)
-        fedctl_for_module(*plane.line.words, cluster=pulling)
-        fedctl_for_module("join", "pushed-to", "--cluster-kubeconfig", pushed.kubeconfig, cluster=host)
-        yield plane, Federation(lambda: plane.api, pulling, pushed)
+        with with_two_members(lab, plane, *CUSTOM) as federation:
+            yield plane, federation
 
 
 @pytest.fixture

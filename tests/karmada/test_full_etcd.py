@@ -3,18 +3,11 @@
 import json
 
 from tests.lab.waiting import eventually
+from tests.support.federation import await_health
 from tests.support.fixes import follow
-from tests.support.planes import Plane
 
 
-def test_a_full_etcd_of_mostly_free_pages_is_repaired_as_status_says(fedctl, host):
-    with Plane(fedctl, host, karmada=True) as plane:
-        fill_and_recover(plane)
-
-
-def fill_and_recover(plane):
-    plane.install()
-
+def test_a_full_etcd_of_mostly_free_pages_is_repaired_as_status_says(plane, federation):
     def finding():
         findings = plane.run("status", "--output=json", check=False).json()["findings"]
         return next(entry for entry in findings if entry["subject"] == "etcd-0")
@@ -38,3 +31,5 @@ def fill_and_recover(plane):
         eventually(lambda: "defrag" in (step := finding()["next"] or "") and step), plane.fedctl, plane.host
     )
     assert finding()["level"] == "ok"
+    await_health(plane)
+    federation.assert_propagates("with-room")

@@ -1,7 +1,9 @@
 """A pull and a push member that run one propagated Deployment, which nothing may disturb."""
 
+import contextlib
+
 from tests.lab.waiting import eventually
-from tests.support.enrolment import await_replicas, pod_uids, workload
+from tests.support.enrolment import Line, await_replicas, pod_uids, workload
 
 
 def await_health(plane):
@@ -40,3 +42,13 @@ class Federation:
                 lambda member=member: name not in member.kubectl("get", "deployments", "--output=name")
             )
         self.assert_undisturbed()
+
+
+@contextlib.contextmanager
+def with_two_members(lab, plane, *flags, registering=(), **options):
+    """It installs the control plane with these flags, and gives its Federation."""
+    with lab.up("pulling") as pulling, lab.up("pushed-to", preload=False) as pushed:
+        plane.line = Line.printed_in(plane.install(*flags, **options).stdout)
+        plane.fedctl(*plane.line.words, *registering, cluster=pulling)
+        plane.fedctl("join", "pushed-to", "--cluster-kubeconfig", pushed.kubeconfig, cluster=plane.host)
+        yield Federation(lambda: plane.api, pulling, pushed)
