@@ -22,6 +22,10 @@ class Drill(Scenario):
         self.plane.run("backup", self.archive, "--overwrite")
         self.arguments = ("restore", "--drill", self.archive)
 
+    def rewind(self):
+        self.plane.kubectl("delete", "lease", "fedctl-last-drill", "--ignore-not-found")
+        return super().rewind()
+
 
 class KeepData(Drill):
     """Both of fedctl's Secrets were deleted."""

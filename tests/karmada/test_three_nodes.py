@@ -79,7 +79,9 @@ def test_the_control_plane_takes_writes_while_a_node_is_stopped(replicated, numb
         eventually(lambda: kubectl("get", "resourcebinding", f"{name}-deployment"), 120, 1)
         print(f"written after {written:.0f} s, and bound after {time.monotonic() - since:.0f} s")
         eventually(lambda: not is_whole(plane))
-        token = plane.fedctl("token", "create", "--karmada-namespace", NAMESPACE, cluster=plane.host).stdout
+        # A leader may need over a minute to notice that its watch went to the stopped node, and to list again.
+        create = ("token", "create", "--karmada-namespace", NAMESPACE)
+        token = eventually(lambda: plane.fedctl(*create, cluster=plane.host).stdout, 90)
     finally:
         stopped.start()
 
