@@ -47,8 +47,8 @@ def backup(
     `recipients` are age or SSH public keys. Without any, the backup holds every key unencrypted.
     """
     from fedctl.lifecycle import backup as backups
-    from fedctl.lifecycle.backup import encryption, places
-    from fedctl.plane import backup_record, operations
+    from fedctl.lifecycle.backup import create, encryption, places
+    from fedctl.plane import operations
     from fedctl.plane.access.host import open_host
 
     reporter = reporter or Reporter()
@@ -59,8 +59,7 @@ def backup(
         cluster, store = stack.enter_context(open_host(host.kubeconfig, host.context, host.namespace))
         plane = store.install()
         operations.require_allowed(plane.state, "backup")
-        is_complete = with_data or plane.config.storage == "external"
-        if not is_complete:
+        if not (with_data or plane.config.storage == "external"):
             reporter.warn("without etcd's data, `fedctl restore` cannot bring this federation back")
         target, surplus = places.choose(
             destination, plane, keep, with_data=with_data, is_encrypted=bool(keys)
@@ -71,11 +70,7 @@ def backup(
             if with_data:
                 backups.source_pod(cluster, plane)
             return BackupFile(path, None, bool(keys), None, None, deleted)
-        made = backups.back_up(cluster, plane, target, keys, reporter, with_data=with_data)
-        if is_complete:
-            backup_record.write(cluster, plane, "backup", "" if file == "-" else str(path), reporter)
-        for older in surplus:
-            places.delete(older)
+        made = create.back_up_and_retain(cluster, plane, target, surplus, keys, reporter, with_data=with_data)
         size = places.size_of(target)
     return BackupFile(
         path, size, bool(keys), made.snapshot_bytes or None, made.snapshot_sha256 or None, deleted

@@ -94,6 +94,10 @@ class Status:
     members: list[Obj]
     workloads: dict[str, int] | None = None
     """The total, and how many are unscheduled, unapplied and unhealthy. None if they could not be counted."""
+    maintenance: list[Obj] = field(default_factory=list)
+    """For each scheduled task, its last success and its last failure."""
+    metrics: str = field(default="", repr=False)
+    """In Prometheus' text format."""
 
     @property
     def broken(self) -> "list[Line]":
@@ -112,6 +116,7 @@ def status(
     reporter: Reporter | None = None,
 ) -> Status:
     """With `wait`, it checks again until nothing is broken or `timeout` seconds have passed."""
+    from fedctl.health import metrics
     from fedctl.health.report import examine
     from fedctl.kube.waiting import Wait
     from fedctl.plane.access.host import open_host
@@ -128,6 +133,11 @@ def status(
             (reporter or Reporter()).detail("status", f"{report.broken[0].subject}: {report.broken[0].text}")
             time.sleep(max(min(_LOOK_AGAIN_SECONDS, limit.deadline - time.monotonic()), 0))
             report = examine(cluster, plane := Store(cluster, store.namespace).install())
+        samples = [
+            metrics.Sample("fedctl_healthy", int(not report.broken)),
+            *metrics.of_host(plane, report.backups, report.jobs),
+            *metrics.of_members(report.members),
+        ]
     return Status(
         plane.namespace,
         plane.state.karmada_version,
@@ -136,6 +146,8 @@ def status(
         report.certificates,
         report.members,
         report.workloads._asdict() if report.workloads else None,
+        [entry.as_json() for entry in report.jobs],
+        metrics.exposition(samples),
     )
 
 

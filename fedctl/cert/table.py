@@ -8,6 +8,8 @@ AUTHORITIES = {"ca": "karmada", "front-proxy-ca": "front-proxy-ca", "etcd-ca": "
 """File name and common name."""
 
 ADMIN = "karmada"
+SCRAPER = "metrics-client"
+"""With it, Prometheus may read the API servers' metrics and nothing else."""
 
 
 class Leaf(NamedTuple):
@@ -51,6 +53,7 @@ ADDON_LEAVES = (
     Leaf("descheduler-client", "ca", "system:karmada:descheduler"),
     Leaf("search-client", "ca", "system:karmada:search"),
     Leaf("metrics-adapter-client", "ca", "system:karmada:metrics-adapter"),
+    Leaf(SCRAPER, "ca", "fedctl:metrics"),
     Leaf("search", "ca", "karmada-search", "server", service="karmada-search"),
     Leaf("metrics-adapter", "ca", "karmada-metrics-adapter", "server", service="karmada-metrics-adapter"),
     Leaf("search-etcd-client", "etcd-ca", "karmada-search-etcd-client"),
@@ -62,6 +65,7 @@ ADDON_LEAVES = (
 def leaves_of(config: Config) -> list[Leaf]:
     """The certificates that this config calls for."""
     used = {file for entry in config.running for file in (*config.files_of(entry), f"{entry.identity}.crt")}
+    used |= {f"{SCRAPER}.crt"} if config.addons.monitoring.enabled else set()
     estimators = [
         Leaf(f"estimator-of-{entry.member}", ESTIMATOR_AUTHORITY, entry.name, "server", service=entry.name)
         for entry in config.running

@@ -20,6 +20,13 @@ class Port(NamedTuple):
     container: int
 
 
+class Metrics(NamedTuple):
+    """Where /metrics is served. Over HTTPS, a client needs permission for that URL in the control plane."""
+
+    port: int = 8080
+    scheme: Literal["http", "https"] = "http"
+
+
 class Requests(NamedTuple):
     """What a container asks for unless the user says otherwise. docs/reference/performance.md has the measurements."""
 
@@ -56,6 +63,7 @@ class Component(NamedTuple):
     capabilities: tuple[str, ...] = ()
     """The file capabilities of its binary in the official image, which cannot be executed without them."""
     requests: Requests = Requests()
+    metrics: Metrics = Metrics()
 
     @property
     def is_addon(self) -> bool:
@@ -79,6 +87,7 @@ ETCD = Component(
     ports=(Port("client", 2379, 2379), Port("server", 2380, 2380)),
     files=("etcd-ca.crt", *pair("etcd-server"), *pair("etcd-peer")),
     requests=Requests("50m", "64Mi"),
+    metrics=Metrics(2381),
 )
 API_SERVER = Component(
     "karmada-apiserver",
@@ -96,6 +105,7 @@ API_SERVER = Component(
     ),
     capabilities=("NET_BIND_SERVICE",),
     requests=Requests("100m", "512Mi"),
+    metrics=Metrics(API_PORT, "https"),
 )
 AGGREGATED_API_SERVER = Component(
     "karmada-aggregated-apiserver",
@@ -107,6 +117,7 @@ AGGREGATED_API_SERVER = Component(
     files=(*pair("aggregated-apiserver"), "etcd-ca.crt", *pair("aggregated-apiserver-etcd-client")),
     identity="aggregated-apiserver-client",
     apis=(Api("v1alpha1", "cluster.karmada.io"),),
+    metrics=Metrics(8443, "https"),
 )
 KUBE_CONTROLLER_MANAGER = Component(
     "kube-controller-manager",
@@ -118,6 +129,7 @@ KUBE_CONTROLLER_MANAGER = Component(
     files=(*pair("ca"), "sa.key"),
     identity="kube-controller-manager-client",
     lease=True,
+    metrics=Metrics(10257, "https"),
 )
 SCHEDULER = Component(
     "karmada-scheduler",
@@ -178,6 +190,7 @@ SEARCH = Component(
     files=(*pair("search"), "etcd-ca.crt", *pair("search-etcd-client")),
     identity="search-client",
     apis=(Api("v1alpha1", "search.karmada.io"),),
+    metrics=Metrics(8443, "https"),
 )
 METRICS_ADAPTER = Component(
     "karmada-metrics-adapter",

@@ -103,6 +103,8 @@ TOPICS: dict[str, list[Flag]] = {
              "Pull Secrets that exist in the namespace, separated by commas.", "list"),
         Flag("--helper-image", "IMAGE", "images.helperImage",
              "An image with a shell, for the Pod that deletes etcd's data. Default: the webhook's image."),
+        Flag("--fedctl-image", "IMAGE", "images.fedctlImage",
+             "The image that you built from fedctl's Dockerfile. Scheduled Jobs and monitoring need it."),
     ],
     "etcd storage": [
         Flag("--etcd-storage-mode", "MODE", "etcd.local.storageMode",
@@ -139,6 +141,26 @@ TOPICS: dict[str, list[Flag]] = {
         Flag("--encrypt-secrets", "", "encryptSecrets",
              "Encrypt Secrets and Works in etcd, on a new control plane or a running one. Default: false.", "boolean"),
     ],
+    "Scheduled maintenance": [
+        Flag("--backup-schedule", "CRON", "maintenance.backup.schedule",
+             "When to back up, in UTC, such as '0 2 * * *'. Default: never."),
+        Flag("--backup-destination", "URL", "maintenance.backup.destination",
+             "s3://BUCKET/PREFIX/, or pvc://NAME for a PVC of yours in the namespace."),
+        Flag("--backup-keep", "N", "maintenance.backup.keep", "How many backups stay there. Default: 7."),
+        Flag("--backup-recipients", "KEYS", "maintenance.backup.recipients",
+             "The age or SSH public keys that scheduled backups are encrypted to, separated by commas.", "list"),
+        Flag("--backup-credentials-secret", "NAME", "maintenance.backup.credentialsSecret",
+             "A Secret whose keys become variables such as AWS_ACCESS_KEY_ID and AWS_ENDPOINT_URL."),
+        Flag("--drill-schedule", "CRON", "maintenance.drill.schedule",
+             "When to prove the newest backup with a drill. Default: never."),
+        Flag("--drill-identity-secret", "NAME", "maintenance.drill.identitySecret",
+             "A Secret whose key `identity` has the private key for one of the recipients."),
+        Flag("--defrag-schedule", "CRON", "maintenance.defrag.schedule", "When to defragment etcd. Default: never."),
+        Flag("--renewal-schedule", "CRON", "maintenance.renewal.schedule",
+             "When to renew the certificates, if they are due. Default: never."),
+        Flag("--renewal-within", "DURATION", "maintenance.renewal.within",
+             "They are due with this long left. Default: a third of their lifetime."),
+    ],
     "CRDs": [
         Flag("--crds", "SOURCE", "karmadaCRDs", "A directory, archive or URL. Default: the CRDs built in."),
         Flag("--crds-sha256", "DIGEST", "karmadaCRDsSHA256", "The SHA-256 that the archive must have."),
@@ -164,7 +186,21 @@ def _addon_flags(addon: Component) -> list[Flag]:
     ]
 
 
-ADDON_TOPICS = {f"Add-on {addon.name}": _addon_flags(addon) for addon in ADDONS}
+# fmt: off
+ADDON_TOPICS = {
+    **{f"Add-on {addon.name}": _addon_flags(addon) for addon in ADDONS},
+    "Add-on monitoring": [
+        Flag("--prometheus-operator", "", "addons.monitoring.prometheusOperator",
+             "Create ServiceMonitors and a PrometheusRule. Default: if the host has their CRDs.", "boolean"),
+        Flag("--monitoring-labels", "K=V,...", "addons.monitoring.labels",
+             "Labels by which your Prometheus selects those objects, such as release=prometheus.", "labels"),
+        Flag("--monitoring-schedule", "CRON", "addons.monitoring.schedule",
+             "When fedctl's own metrics are refreshed. Default: every two minutes."),
+        Flag("--monitoring-docs-url", "URL", "addons.monitoring.docsURL",
+             "Where your team reads fedctl's docs directory. Each alert links to its runbook there."),
+    ],
+}
+# fmt: on
 
 FLAGS = {flag.path: flag for flags in (TOPICS | ADDON_TOPICS).values() for flag in flags}
 

@@ -49,8 +49,9 @@ PHASES = (
     Phase(
         "verify", "See that the control plane is usable", ("etcd", "addons", _KUBE, _SCHEDULER, _CONTROLLERS)
     ),
+    Phase("maintenance", "Create the CronJobs, and the objects for monitoring", ("verify",)),
     Phase("bootstrap-token", "Issue a token", ("cluster-info", _KUBE)),
-    Phase("prune", "Remove what the settings no longer call for", ("verify", "cluster-info")),
+    Phase("prune", "Remove what the settings no longer call for", ("maintenance", "cluster-info")),
     # It replaces the API server's Pods, so every other phase must be over.
     Phase(
         "encryption",

@@ -4,3 +4,8 @@ from fedctl.base.objects import Ref
 
 CLUSTERS = Ref("cluster.karmada.io/v1alpha1", "Cluster")
 MARKER = Ref("v1", "ConfigMap", "fedctl-install", "kube-system")
+
+# In the control plane's namespace of the host.
+STATE_SECRET, PKI_SECRET = "fedctl-state", "fedctl-pki"
+LOCK = "fedctl"
+LAST_BACKUP, LAST_DRILL = "fedctl-last-backup", "fedctl-last-drill"

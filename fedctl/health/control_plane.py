@@ -84,12 +84,22 @@ def _skew(agent: str | None, version: str) -> str:
 
 def member(summary: Obj, version: str, unreachable: str) -> Line:
     name, is_pull, credential = summary["name"], summary["mode"] == "Pull", summary["credential"]
-    renew = "fedctl register ... --replace" if is_pull else f"fedctl join {name} --replace"
+    renew = (
+        f"fedctl members renew {name} --cluster-kubeconfig FILE"
+        if is_pull
+        else f"fedctl join {name} --replace"
+    )
     left = (
         datetime.fromisoformat(credential["expires"]) - datetime.now(UTC) if credential["expires"] else None
     )
     if left is not None and left.total_seconds() <= 0:
         return Line("Members", name, "broken", f"its credential expired {format_duration(left)} ago", renew)
+    if credential.get("problem") == "maybe-expired":
+        text = "its agent has been silent for so long that its certificate may have expired"
+        return Line("Members", name, "broken", text, renew)
+    if summary["ready"] and (request := credential.get("unsignedRequest")):
+        text = f"its agent has asked for a new certificate, and the request {request} is not signed"
+        return Line("Members", name, "warning", text, renew)
     if not summary["ready"]:
         cause = unreachable or (
             "its agent has stopped reporting"
@@ -119,7 +129,7 @@ def member(summary: Obj, version: str, unreachable: str) -> Line:
             name,
             "warning",
             f"{text}; {skew}" if skew else text,
-            f"{renew}, or fedctl members apply",
+            f"{'fedctl register ... --replace' if skew else renew}, or fedctl members apply",
         )
     return Line("Members", name, "ok", text)
 

@@ -71,9 +71,9 @@ def encryption(install: Install) -> Iterator[Line]:
         yield Line("etcd", "encryption", "ok", f"Secrets and Works are encrypted with {key}")
 
 
-def backups(host: Cluster, install: Install) -> Iterator[Line]:
+def backups(records: backup_record.Records, install: Install) -> Iterator[Line]:
     """How old a backup may be is the user's decision, so no age is a warning."""
-    backup, drill = (backup_record.read(host, install.namespace, event) for event in backup_record.EVENTS)
+    backup, drill = records["backup"], records["drill"]
     is_external = install.config.storage == "external"
     if backup is None:
         step = f"fedctl backup FILE{' --without-data' * is_external}"

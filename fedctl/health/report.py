@@ -15,6 +15,7 @@ from fedctl.config import releases
 from fedctl.health import control_plane as inside
 from fedctl.health import etcd as data
 from fedctl.health import host as outside
+from fedctl.health import jobs as scheduled
 from fedctl.health.lines import REPAIR, Line
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError
@@ -25,14 +26,14 @@ from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.control_plane import CLUSTERS, definitions
 from fedctl.manifests.install import Install
 from fedctl.member.cluster import readiness, roster
-from fedctl.plane import operations, presence
+from fedctl.plane import backup_record, operations, presence
 from fedctl.plane.access import admin
 from fedctl.plane.store import crds_of
 from fedctl.workloads import bindings
 
 AREAS = (
-    *("Operation", "Certificates", "Nodes", "Drift", "Components", "etcd", "Backups", "APIs", "Members"),
-    "Workloads",
+    *("Operation", "Certificates", "Nodes", "Drift", "Components", "etcd", "Backups", "Maintenance"),
+    *("APIs", "Members", "Workloads"),
 )
 _CAN_BREAK_ETCD = AREAS[:3]
 _MOST_MEMBERS_PROBED = 16
@@ -45,6 +46,8 @@ class Report(Reporter):
     certificates: list[Lifetime] = field(default_factory=list)
     members: list[Obj] = field(default_factory=list)
     workloads: bindings.Counts | None = None
+    backups: backup_record.Records = field(default_factory=dict)
+    jobs: list[scheduled.History] = field(default_factory=list)
 
     @property
     def broken(self) -> list[Line]:
@@ -97,6 +100,19 @@ def _workloads(cluster: Cluster, report: Report) -> list[Line]:
     except (ApiError, UnreachableError) as error:
         return [Line("Workloads", "all", "warning", f"not counted: {error.cause}")]
     return [inside.workloads(report.workloads)]
+
+
+def _backups(host: Cluster, install: Install, report: Report) -> Iterable[Line]:
+    report.backups = backup_record.read_all(host, install.namespace)
+    return data.backups(report.backups, install)
+
+
+def _jobs(host: Cluster, install: Install, report: Report) -> Iterable[Line]:
+    try:
+        report.jobs = scheduled.histories(host, install)
+    except ApiError as error:
+        return [Line("Maintenance", "all", "warning", f"not checked: {error.cause}")]
+    return scheduled.lines(report.jobs, install.namespace)
 
 
 def _look_inside(cluster: Cluster, blueprint: Blueprint, report: Report) -> None:
@@ -186,7 +202,8 @@ def _examine(host: Cluster, install: Install) -> Report:
             ),
             ("etcd", "members"): lambda: data.etcd(host, install),
             ("etcd", "encryption"): lambda: data.encryption(install),
-            ("Backups", "last backup"): lambda: data.backups(host, install),
+            ("Backups", "last backup"): lambda: _backups(host, install, report),
+            ("Maintenance", "all"): lambda: _jobs(host, install, report),
         }
     )
     with contextlib.ExitStack() as stack:

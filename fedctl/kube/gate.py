@@ -21,6 +21,11 @@ def is_ours(obj: Obj) -> bool:
     return labels_of(obj).get(MANAGED_BY_LABEL) == "fedctl" or FIELD_MANAGER in managers
 
 
+def is_applied_from(live: Obj, obj: Obj) -> bool:
+    """Whether `obj` is what was last applied."""
+    return bool(dig(live, "metadata", "annotations", APPLIED) == digest(obj))
+
+
 def _stamped(obj: Obj) -> Obj:
     annotations = {**dig(obj, "metadata", "annotations", default={}), APPLIED: digest(obj)}
     return obj | {"metadata": obj["metadata"] | {"annotations": annotations}}

@@ -15,6 +15,7 @@ from typing import Self
 from fedctl.base import journal
 from fedctl.base.errors import BusyError, FedctlError
 from fedctl.base.objects import FIELD_MANAGER, MANAGED_BY_LABEL, Obj, Ref, dig, digest
+from fedctl.config.well_known import LOCK
 from fedctl.kube import fence, liveness
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
@@ -36,7 +37,7 @@ _RACES = 5
 
 
 class Lock:
-    def __init__(self, cluster: Cluster, namespace: str, purpose: str, name: str = "fedctl") -> None:
+    def __init__(self, cluster: Cluster, namespace: str, purpose: str, name: str = LOCK) -> None:
         self._cluster = cluster
         self._ref = Ref("coordination.k8s.io/v1", "Lease", name, namespace)
         self._purpose = purpose

@@ -19,6 +19,8 @@ CONFIG_DIRECTORY = container_paths.CONFIG_DIRECTORY
 CONFIG_FILE = container_paths.CONFIG_FILE
 ETCD_DATA = container_paths.ETCD_DATA
 _KUBECONFIG = f"{CONFIG_DIRECTORY}/{CONFIG_FILE}"
+DRAINING_SECONDS = 8
+"""For how long one of several Pods serves on while it stops, so that its Service can turn to the others."""
 _SERVICE_RANGE = "10.96.0.0/12"
 
 Arguments = dict[str, str | None]
@@ -96,6 +98,7 @@ def _authorization(install: Install) -> Arguments:
 
 
 def _api_server(install: Install) -> Arguments:
+    delay = DRAINING_SECONDS if install.state.defaults >= 4 else 3
     return {
         **storage_arguments(install, "etcd-client"),
         **_serving(components.API_SERVER, "apiserver"),
@@ -125,8 +128,11 @@ def _api_server(install: Install) -> Arguments:
             if storage_keys.FILE in install.pki
             else {}
         ),
-        # Time for the Service to stop sending clients, when there is another Pod to send them to.
-        **({"shutdown-delay-duration": "3s"} if install.config.components.api_server.replicas > 1 else {}),
+        **(
+            {"shutdown-delay-duration": f"{delay}s"}
+            if install.config.components.api_server.replicas > 1
+            else {}
+        ),
     }
 
 

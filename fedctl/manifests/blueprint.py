@@ -8,7 +8,7 @@ from fedctl.config.components import Component, estimator_kubeconfig
 from fedctl.config.load.settings import without
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
-from fedctl.manifests import control_plane, host
+from fedctl.manifests import control_plane, host, maintenance, monitoring
 from fedctl.manifests.install import Install
 
 
@@ -18,8 +18,11 @@ class Blueprint:
         self.components = {entry: host.component_objects(entry, install) for entry in install.config.running}
         needs_quota = install.state.adaptations.system_priority == "needs-quota"
         self.quotas = [host.priority_quota(install)] if needs_quota else []
+        own = [obj for objects in self.components.values() for obj in objects]
+        self.monitoring = monitoring.host_objects(install)
+        self.maintenance = maintenance.objects(install, [*own, *self.monitoring])
         self.namespaces = control_plane.namespaces(install)
-        self.rbac = control_plane.rbac(install)
+        self.rbac = [*control_plane.rbac(install), *monitoring.control_plane_objects(install)]
         self.webhooks = control_plane.webhooks(install)
         self.api_services = {
             entry: control_plane.api_services(entry, install)
@@ -33,7 +36,8 @@ class Blueprint:
 
     @property
     def host_objects(self) -> list[Obj]:
-        return [*self.quotas, *(obj for objects in self.components.values() for obj in objects)]
+        own = [obj for objects in self.components.values() for obj in objects]
+        return [*self.quotas, *own, *self.monitoring, *self.maintenance]
 
     @property
     def workloads(self) -> dict[Component, Obj]:

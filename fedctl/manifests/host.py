@@ -5,7 +5,15 @@ from typing import Any, NamedTuple
 from fedctl.base.objects import Obj, Ref, dig, digest, encode
 from fedctl.cert import storage_keys
 from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
-from fedctl.config.components import API_SERVER, ETCD, ETCD_CLIENT_SERVICE, Component, etcd_members, pair
+from fedctl.config.components import (
+    API_SERVER,
+    ETCD,
+    ETCD_CLIENT_SERVICE,
+    Component,
+    Metrics,
+    etcd_members,
+    pair,
+)
 from fedctl.config.models.config import Config
 from fedctl.manifests import arguments, images
 from fedctl.manifests.customise import customised
@@ -134,6 +142,13 @@ def _has_readiness_probe(component: Component, install: Install) -> bool:
     return not component.lease or is_adjusted or install.state.defaults < 2
 
 
+def _seconds_before_stop(component: Component, install: Install) -> int:
+    serves = (
+        component.origin == "karmada" and component.ports and install.config.workload(component).replicas > 1
+    )
+    return arguments.DRAINING_SECONDS if serves and install.state.defaults >= 4 else 0
+
+
 def component_objects(component: Component, install: Install) -> list[Obj]:
     """Its Secrets, its Service, its disruption budget and, last, its workload."""
     config = install.config
@@ -153,6 +168,8 @@ def component_objects(component: Component, install: Install) -> list[Obj]:
         "secrets_hash": digest([entry["data"] for entry in secrets.values()]),
         "data_folder": arguments.ETCD_DATA,
         "has_readiness_probe": _has_readiness_probe(component, install),
+        "names_metrics_port": component.metrics == Metrics() and install.state.defaults >= 4,
+        "seconds_before_stop": _seconds_before_stop(component, install),
         "exposure": config.components.api_server if component is API_SERVER else None,
         "storage_class": config.etcd.local.storage_classes_name or install.state.storage_class,
     }

@@ -48,7 +48,8 @@ def all_images(config: Config, release: Release) -> list[str]:
     """The add-ons' too, which a closed site may want later, and etcd's, whose etcdctl tries an external one."""
     images = [image_of(component, config, release) for component in (*COMPONENTS, *ADDONS)]
     agent = karmada_image("karmada-agent", config.images.private_registry.registry, release.karmada)
-    return list(dict.fromkeys([*images, agent, helper_image(config, release)]))
+    own = filter(None, [config.images.fedctl_image])
+    return list(dict.fromkeys([*images, agent, helper_image(config, release), *own]))
 
 
 def notes(config: Config, release: Release) -> Iterator[str]:

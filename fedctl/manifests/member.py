@@ -14,6 +14,12 @@ AGENT_GROUP = "system:karmada:agents"
 IMPERSONATOR = "karmada-impersonator"
 _AGENT_DIRECTORY = "/etc/kubeconfig"
 _HEALTH_PORT = 10357
+# The agent reads its kubeconfig only as it starts. The kubelet creates the termination log for each start.
+_LIVENESS_SCRIPT = (
+    f"if [ {_AGENT_DIRECTORY}/{AGENT_KUBECONFIG} -nt /dev/termination-log ]; then "
+    "echo the agent has a new certificate, and must restart to load it; exit 1; fi; "
+    f"unset http_proxy; wget -q -O /dev/null http://127.0.0.1:{_HEALTH_PORT}/healthz"
+)
 
 
 def agent_user(name: str) -> str:
@@ -104,6 +110,7 @@ def agent(
     *,
     assigned_ids: bool = False,
     requests: bool = False,
+    reloads: bool = False,
 ) -> list[Obj]:
     """Its account and role and, last, its Deployment. A new `credential` mark restarts it."""
     settings = member.agent
@@ -128,4 +135,5 @@ def agent(
         ],
         user=None if assigned_ids else UNPRIVILEGED_USER,
         health_port=_HEALTH_PORT,
+        liveness_script=_LIVENESS_SCRIPT if reloads and settings.cert_rotation else "",
     )

@@ -10,6 +10,7 @@ from fedctl.base import journal
 from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.objects import Obj, Ref, annotation, dig
 from fedctl.base.progress import Reporter
+from fedctl.config.well_known import LAST_BACKUP, LAST_DRILL
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.manifests.install import Install
@@ -31,7 +32,7 @@ class Record(NamedTuple):
 
 
 def ref(namespace: str, event: Event) -> Ref:
-    return Ref("coordination.k8s.io/v1", "Lease", f"fedctl-last-{event}", namespace)
+    return Ref("coordination.k8s.io/v1", "Lease", LAST_BACKUP if event == "backup" else LAST_DRILL, namespace)
 
 
 def read(host: Cluster, namespace: str, event: Event) -> Record | None:
@@ -43,6 +44,13 @@ def read(host: Cluster, namespace: str, event: Event) -> Record | None:
         return None
     renewed = dig(lease, "spec", "renewTime")
     return Record(datetime.fromisoformat(renewed), annotation(lease, _PLACE)) if renewed else None
+
+
+Records = dict[Event, Record | None]
+
+
+def read_all(host: Cluster, namespace: str) -> Records:
+    return {event: read(host, namespace, event) for event in EVENTS}
 
 
 def write(host: Cluster, install: Install, event: Event, place: str, reporter: Reporter) -> None:

@@ -12,7 +12,7 @@ from fedctl.base.errors import FedctlError
 from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, dig
 from fedctl.check import pods
 from fedctl.kube.client import Cluster
-from fedctl.kube.errors import UploadError
+from fedctl.kube.errors import ApiError, UploadError
 from fedctl.kube.gate import Gate
 from fedctl.kube.waiting import Wait
 from fedctl.kube.watch import snapshots, wait_for
@@ -31,8 +31,13 @@ def sweep(gate: Gate, namespace: str) -> None:
     """Remove the helpers of a run that was killed."""
     for pod in gate.cluster.list(Ref("v1", "Pod", "", namespace), labels=_HELPERS):
         if not pod["metadata"].get("deletionTimestamp"):
-            with journal.unrecorded():
-                gate.delete(Ref.of(pod))
+            try:
+                with journal.unrecorded():
+                    gate.delete(Ref.of(pod))
+            except ApiError as error:
+                # A scheduled Job that starts no Pod may delete none.
+                if error.status != 403:
+                    raise
 
 
 def await_none(host: Cluster, namespace: str, timeout: float | None) -> None:

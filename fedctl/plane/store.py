@@ -18,8 +18,10 @@ from fedctl.cert.pki import Pki
 from fedctl.config import releases
 from fedctl.config.components import KARMADA_NAMESPACE
 from fedctl.config.load.settings import NOT_STORED, Settings, without
-from fedctl.config.load.validation import validate
+from fedctl.config.load.validation import unknown_settings, validate
 from fedctl.config.models.state import State
+from fedctl.config.well_known import PKI_SECRET as PKI_SECRET
+from fedctl.config.well_known import STATE_SECRET as STATE_SECRET
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
@@ -32,9 +34,8 @@ FORMAT = 1
 GUARDED_FORMAT = 2
 """The same layout. Release 0.1.0 refuses it, so it marks a state that this release would act on wrongly."""
 _SERIES_OF_FORMAT_1 = (1, 18)
-STATE_SECRET = "fedctl-state"
-PKI_SECRET = "fedctl-pki"
 ROLE_LABEL = "fedctl.io/role"
+NEWER_FEDCTL = "install a newer fedctl"
 _CRDS = "crds.json.gz"
 
 
@@ -105,7 +106,7 @@ def _files(obj: Obj, highest: int = FORMAT) -> dict[str, str]:
     if version > highest:
         raise RefusedError(
             f"{Ref.of(obj)} has format {version}, and this fedctl reads up to {highest}",
-            next_step="install a newer fedctl",
+            next_step=NEWER_FEDCTL,
         )
     return files
 
@@ -125,6 +126,12 @@ def read_state(obj: Obj) -> Stored:
     except (KeyError, ValueError, ValidationError):
         raise _damaged(obj, "its config.json or state.json cannot be read") from None
     if problems := validate(settings).wrong_values:
+        if unknown := unknown_settings(settings):
+            raise RefusedError(
+                f"{Ref.of(obj)} has the setting {unknown[0]}, which this fedctl does not know "
+                "(a newer fedctl may have written it)",
+                next_step=NEWER_FEDCTL,
+            )
         raise _damaged(obj, f"{problems[0]} (a newer fedctl may have written it)")
     return Stored(settings, state, base64.b64decode(obj["data"].get(_CRDS, "")))
 
@@ -201,8 +208,11 @@ class Store(Current):
 
     def save(self, gate: Gate, install: Install) -> None:
         """Keys first, so that no stored state ever lacks them."""
-        self._write(gate, pki_secret(install))
+        self.save_keys(gate, install)
         self.save_state(gate, install)
+
+    def save_keys(self, gate: Gate, install: Install) -> None:
+        self._write(gate, pki_secret(install))
 
     def save_state(self, gate: Gate, install: Install) -> None:
         self._write(gate, state_secret(install))

@@ -72,7 +72,9 @@ def footprint(plane, member):
 
 def states(plane):
     return {
-        entry["name"]: entry["state"] for entry in plane.run("addons", "list", "-o=json").json()["addons"]
+        entry["name"]: entry["state"]
+        for entry in plane.run("addons", "list", "-o=json").json()["addons"]
+        if entry["name"] != "monitoring"
     }
 
 

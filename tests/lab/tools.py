@@ -21,6 +21,8 @@ ETCD = STATE / "etcd"
 REGISTRY = STATE / "registry"
 REGISTRY_PROGRAM = REGISTRY / "usr/bin/docker-registry"
 SEAWEEDFS = STATE / "seaweedfs"
+PROMETHEUS, PROMTOOL = STATE / "prometheus", STATE / "promtool"
+PROMETHEUS_PROGRAM, PROMTOOL_PROGRAM = PROMETHEUS / "bin/prometheus", PROMTOOL / "usr/bin/promtool"
 KUBERNETES_BIN, DEBIAN_ETCD_BIN = KUBERNETES / "bin", ETCD / "usr/bin"
 ETCD_BIN = Path(os.environ.get("ETCD_BIN") or DEBIAN_ETCD_BIN).resolve()
 ETCD_PROGRAMS = ("etcd", "etcdctl", "etcdutl")
@@ -74,10 +76,10 @@ def etcd_version():
 
 def obstacle():
     """Why `install` cannot work here, or None."""
-    needs_apt = not all(map(is_installed, (ETCD, REGISTRY))) or not all(map(find, PACKAGE_OF))
+    needs_apt = not all(map(is_installed, (ETCD, REGISTRY, PROMTOOL))) or not all(map(find, PACKAGE_OF))
     if needs_apt and not (find("apt-get") and DEBIAN_KEYRING.exists()):
         return "the lab installs its programs with Debian's apt-get, which this machine lacks"
-    needs_conda = not all(map(is_installed, (*PREFIX_OF_KUBERNETES.values(), SEAWEEDFS)))
+    needs_conda = not all(map(is_installed, (*PREFIX_OF_KUBERNETES.values(), SEAWEEDFS, PROMETHEUS)))
     if needs_conda and not find("micromamba") and not importlib.util.find_spec("pip"):
         return "the lab needs micromamba, or pip to fetch it with: run `make venv` and use .venv/bin/python"
     return None
@@ -94,7 +96,10 @@ def install(say):
                 fetch_oldest_kubernetes,
             ),
             (ETCD, "etcd", fetch_etcd),
-            (REGISTRY, "docker-registry", fetch_registry),
+            (REGISTRY, "docker-registry", lambda: unpack_debian_package("docker-registry", REGISTRY)),
+            # conda-forge's package has only the server.
+            (PROMTOOL, "promtool", lambda: unpack_debian_package("prometheus", PROMTOOL)),
+            (PROMETHEUS, "Prometheus", lambda: install_from_conda_forge(PROMETHEUS, ["prometheus=2.34"])),
             (SEAWEEDFS, "SeaweedFS", lambda: install_from_conda_forge(SEAWEEDFS, ["seaweedfs=4.18"])),
         ):
             if not is_installed(folder):
@@ -151,13 +156,13 @@ def fetch_micromamba(scratch):
     return prefix / "bin/micromamba"
 
 
-def fetch_registry():
-    """Unpacked, because installing the package would start a registry on every address of the machine."""
-    REGISTRY.mkdir(parents=True)
+def unpack_debian_package(name, folder):
+    """Installing it would start its server on every address of the machine."""
+    folder.mkdir(parents=True)
     apt_get("update")
-    apt_get("-oAPT::Sandbox::User=root", "download", "docker-registry", cwd=REGISTRY)
-    (package,) = REGISTRY.glob("*.deb")
-    run("dpkg-deb", "--extract", package, REGISTRY)
+    apt_get("-oAPT::Sandbox::User=root", "download", name, cwd=folder)
+    (package,) = folder.glob("*.deb")
+    run("dpkg-deb", "--extract", package, folder)
     package.unlink()
 
 

@@ -39,8 +39,9 @@ class Bucket:
 
 
 @contextlib.contextmanager
-def seaweedfs(directory):
-    access, secret, url = secrets.token_hex(8), secrets.token_hex(16), f"http://127.0.0.1:{PORT}"
+def seaweedfs(directory, address="127.0.0.1"):
+    """Pods reach it if `address` is the desk's."""
+    access, secret, url = secrets.token_hex(8), secrets.token_hex(16), f"http://{address}:{PORT}"
     identity = {
         "name": "operator",
         "credentials": [{"accessKey": access, "secretKey": secret}],
@@ -48,7 +49,13 @@ def seaweedfs(directory):
     }
     (directory / "s3.json").write_text(json.dumps({"identities": [identity]}))
     command = [
-        *(tools.SEAWEEDFS / "bin/weed", "server", f"-dir={directory}", "-ip=127.0.0.1", "-master.peers=none"),
+        *(
+            tools.SEAWEEDFS / "bin/weed",
+            "server",
+            f"-dir={directory}",
+            f"-ip={address}",
+            "-master.peers=none",
+        ),
         *("-master.telemetry=false", "-master.volumeSizeLimitMB=512", "-volume.max=20"),
         *("-s3", f"-s3.port={PORT}", "-s3.port.iceberg=0", f"-s3.config={directory}/s3.json"),
     ]

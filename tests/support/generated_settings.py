@@ -4,6 +4,8 @@ What goes to the API server as it is (a patch, a volume's source, `valueFrom`, a
 fedctl leaves that to the server's dry run.
 """
 
+import pyrage
+
 from fedctl.config.components import ADDONS, COMPONENTS, ESTIMATOR, ETCD
 from fedctl.config.flags import FLAGS
 from fedctl.config.load.settings import get, put, without
@@ -24,6 +26,8 @@ _PATCHES = (
     {"spec": {"template": {"spec": {"terminationGracePeriodSeconds": 60, "priorityClassName": None}}}},
     {"spec": {"template": {"spec": {"initContainers": [{"name": "first", "image": "busybox:1"}]}}}},
 )
+
+_RECIPIENT = str(pyrage.x25519.Identity.generate().to_public())
 
 
 class Generator:
@@ -276,6 +280,38 @@ class Generator:
             imagePullSecrets=lambda: self.distinct(["login", "no", "1.5"]),
         )
 
+    def maintenance(self):
+        def schedule():
+            return self.pick(
+                ["@daily", "*/5 1-3 ? jan,JUL mon-fri", " 0  2 * * 0"], ["0 0 L * *", "* * * * 7", "daily"]
+            )
+
+        backup = {
+            "schedule": schedule(),
+            "destination": self.pick(["s3://bucket/$(a) é", "PVC://own/"], ["/backups", "s3://me:pw@host"]),
+            "recipients": [_RECIPIENT],
+        } | self.some(0.7, keep=lambda: self.pick([1, "30"], [0]), credentialsSecret=self.name)
+        return {"backup": backup} | self.some(
+            0.7,
+            drill=lambda: {"schedule": schedule(), "identitySecret": self.name()},
+            defrag=lambda: {"schedule": schedule()},
+            renewal=lambda: {"schedule": "@hourly", "within": self.pick(["2h"], ["1m"])},
+            env=lambda: self.several(self.variable),
+            resources=self.resources,
+            nodeSelector=self.labels,
+            tolerations=lambda: self.several(self.toleration),
+            serviceAccountAnnotations=self.annotations,
+        )
+
+    def monitoring(self):
+        return {"enabled": True} | self.some(
+            0.7,
+            prometheusOperator=lambda: False,
+            labels=self.labels,
+            schedule=lambda: "@hourly",
+            docsURL=self.text,
+        )
+
     def spec(self):
         spec = self.some(
             0.6,
@@ -312,6 +348,10 @@ class Generator:
                     members if component is ESTIMATOR else {"enabled": True} if component.is_addon else {}
                 )
                 put(spec, component.setting, self.workload() | running)
+        if self.chance.random() < 0.3:
+            spec["maintenance"] = self.maintenance()
+            put(spec, "addons.monitoring", self.monitoring())
+            put(spec, "images.fedctlImage", self.image())
         server = "components.karmadaAPIServer"
         put(spec, server, (get(spec, server) or {}) | self.exposure())
         return spec

@@ -16,6 +16,7 @@ MODULES = {
     "certs": ["certs"],
     "etcd": ["etcd"],
     "encryption": ["encryption"],
+    "maintenance": ["maintenance"],
     "adopt": ["adopt"],
     "deinit": ["deinit"],
     "register": ["register"],

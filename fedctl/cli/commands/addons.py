@@ -20,11 +20,19 @@ ENABLE_EXAMPLES = """
 
   # The descheduler needs an estimator for each member that it is to act on
   fedctl addons enable karmada-descheduler karmada-scheduler-estimator -C east
+
+  # Scrape targets, alerts and a dashboard
+  fedctl addons enable monitoring --fedctl-image registry.example.com/fedctl:1
 """
 
+_MONITORING = "monitoring"
 Names = Annotated[
     list[str],
-    typer.Argument(metavar="NAME...", help=f"all, {', '.join(a.name for a in ADDONS)}.", show_default=False),
+    typer.Argument(
+        metavar="NAME...",
+        help=f"{', '.join(a.name for a in ADDONS)}, or all for those; {_MONITORING}.",
+        show_default=False,
+    ),
 ]
 Member = Annotated[str, text("--cluster", "-C", metavar="MEMBER", help="The member, for an estimator.")]
 MemberKubeconfig = Annotated[
@@ -55,7 +63,8 @@ def _chosen(names: list[str], member: str, *, enabling: bool) -> tuple[Component
     known = {addon.name: addon for addon in ADDONS}
     short = {name.removeprefix("karmada-"): name for name in known} | {"estimator": ESTIMATOR.name}
     full = {short.get(word, word) for name in names for word in name.split(",")}
-    if problems := [not_one_of(name, ["all", *known]) for name in sorted(full - {"all", *known})]:
+    choices = ["all", *known, _MONITORING]
+    if problems := [not_one_of(name, choices) for name in sorted(full - {*choices})]:
         raise InputError.of(problems)
     if ESTIMATOR.name in full and not member:
         raise InputError(f"{ESTIMATOR.name} needs --cluster")
@@ -63,6 +72,10 @@ def _chosen(names: list[str], member: str, *, enabling: bool) -> tuple[Component
         print(f"Warning: --cluster has no effect: it is for {ESTIMATOR.name}", file=sys.stderr)
     every = [addon for addon in ADDONS if addon is not ESTIMATOR or member or not enabling]
     return tuple(every) if "all" in full else tuple(addon for addon in ADDONS if addon.name in full)
+
+
+def _has_monitoring(names: list[str]) -> bool:
+    return any(_MONITORING in name.split(",") for name in names)
 
 
 def _member_target(kubeconfig: str, context: str) -> "Target | None":
@@ -129,7 +142,12 @@ def enable(
     form, chosen = options.output_format(output), _chosen(names, member, enabling=True)
     settings = _settings(typed, chosen, registry, waits or [])
     choice = addons.Choice(
-        chosen, member, _member_target(member_kubeconfig, member_context), settings, dry_run
+        chosen,
+        member,
+        _member_target(member_kubeconfig, member_context),
+        settings,
+        dry_run,
+        _has_monitoring(names),
     )
     with open_host(kubeconfig, context, namespace) as (host, store), reporting() as reporter:
         changes = addons.enable(host, store, choice, reporter)
@@ -161,12 +179,18 @@ def disable(
     form, chosen = options.output_format(output), _chosen(names, member, enabling=False)
     settings = _settings({}, chosen, "", waits or [])
     choice = addons.Choice(
-        chosen, member, _member_target(member_kubeconfig, member_context), settings, dry_run
+        chosen,
+        member,
+        _member_target(member_kubeconfig, member_context),
+        settings,
+        dry_run,
+        _has_monitoring(names),
     )
     with open_host(kubeconfig, context, namespace) as (host, store), reporting() as reporter:
         if store.stored and not (yes or dry_run):
+            removed = [*(addon.name for addon in chosen), *[_MONITORING] * choice.monitoring]
             print(
-                f"This removes {', '.join(addon.name for addon in chosen)} from {store.namespace}.",
+                f"This removes {', '.join(removed)} from {store.namespace}.",
                 file=sys.stderr,
             )
             confirm("Continue?")
@@ -209,10 +233,14 @@ def list_addons(
 
 
 def add_to(app: typer.Typer) -> None:
-    from fedctl.config.flags import ADDON_TOPICS
+    from fedctl.config.flags import ADDON_TOPICS, only
 
-    addons = options.group("The descheduler, search, the metrics adapter and scheduler estimators.")
-    options.command(addons, "enable", ENABLE_EXAMPLES, topics=ADDON_TOPICS)(enable)
+    addons = options.group(
+        "The descheduler, search, the metrics adapter, scheduler estimators and monitoring."
+    )
+    options.command(addons, "enable", ENABLE_EXAMPLES, topics=ADDON_TOPICS | only("images.fedctlImage"))(
+        enable
+    )
     options.command(addons, "disable")(disable)
     options.command(addons, "list")(list_addons)
     app.add_typer(addons, name="addons")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from fedctl.base.errors import InputError
-from fedctl.cli.args import options
+from fedctl.cli.args import options, parsing
 
 
 def print_sample() -> None:
@@ -75,6 +75,74 @@ def view(
         print(dump_yaml(as_file(settings)), end="")
 
 
+def export(
+    typed: dict[str, list[str]],
+    directory: Annotated[
+        str, typer.Argument(metavar="DIRECTORY", help="Default: karmada.", show_default=False)
+    ] = "karmada",
+    config: options.ConfigFile = "",
+    files_secret: Annotated[
+        str,
+        options.text(
+            "--files-secret",
+            metavar="NAME",
+            help="A Secret of yours with the files that the config names, such as a CA.",
+        ),
+    ] = "",
+    dry_run: options.DryRun = False,
+    output: options.Output = "text",
+) -> None:
+    """Write a kustomization whose Job runs `fedctl init`. It needs no cluster, and takes init's flags too."""
+    import shlex
+
+    from fedctl.base.files import user_path
+    from fedctl.cli.ui.output import print_json
+    from fedctl.cli.ui.reporting import Lines
+    from fedctl.config.load import rules
+    from fedctl.config.load.init_file import gather
+    from fedctl.config.models.values import object_name
+    from fedctl.init import export as exporting
+    from fedctl.manifests.blueprint import try_rendering
+    from fedctl.manifests.export import files
+
+    form, reporter, place = options.output_format(output), Lines(), user_path(directory)
+    files_secret = files_secret and parsing.parsed("--files-secret", object_name, files_secret)
+    given = gather(typed, config)
+    if problems := given.wrong_values + given.conflicts:
+        raise InputError.of(problems)
+    settings = exporting.settings_for_the_job(given.config, files_secret)
+    try_rendering(given.config, {})
+    for warning in (*given.warnings, *rules.advice(given.config)):
+        reporter.warn(warning)
+    written = exporting.write(place, files(given.config, settings, files_secret), dry_run=dry_run)
+    if form == "json":
+        about = {"directory": str(place), "files": list(map(str, written)), "warnings": reporter.warnings}
+        print_json({"dryRun": dry_run} | about)
+        return
+    lines = [f"{'Would write' if dry_run else 'Wrote'} {path}." for path in written]
+    print("\n".join(lines) or "Nothing to change.")
+    if not dry_run:
+        print(f"To install it, or to apply a change: kubectl apply -k {shlex.quote(str(place))}")
+
+
+def supersede(
+    job: Annotated[str, typer.Argument(metavar="JOB", help="The Job that is starting.", show_default=False)],
+    kubeconfig: options.Kubeconfig = "",
+    context: options.Context = "",
+    namespace: options.Namespace = "",
+) -> None:
+    """Delete the exported Jobs that are older than this one. Each exported Job runs this first."""
+    from fedctl.init import export as exporting
+    from fedctl.kube.auth.kubeconfig import load_target
+    from fedctl.kube.client import Cluster
+    from fedctl.kube.gate import Gate
+    from fedctl.plane.store import locate
+
+    with Cluster(load_target(kubeconfig or None, context or None)) as host:
+        for name in exporting.supersede(Gate(host), locate(host, namespace), job):
+            print(f"Deleted the Job {name}.")
+
+
 def add_to(app: typer.Typer) -> None:
     config = options.group("The config file of a control plane.")
     options.command(config, "print", "\n  fedctl config print > karmada.yaml")(print_sample)
@@ -83,4 +151,9 @@ def add_to(app: typer.Typer) -> None:
     )
     options.command(config, "schema")(print_schema)
     options.command(config, "view")(view)
+    example = (
+        "\n  fedctl config export karmada --config karmada.yaml --fedctl-image registry.example.com/fedctl:1"
+    )
+    options.command(config, "export", example, shown_settings=["Images"])(export)
+    options.command(config, "supersede")(supersede)
     app.add_typer(config, name="config")

@@ -51,14 +51,16 @@ def status(
     timeout: Annotated[
         str, text("--timeout", metavar="DURATION", help="For --wait; 0 for none. Default: 5m.")
     ] = "5m",
-    output: options.Output = "text",
+    output: Annotated[
+        str, text("--output", "-o", metavar="FORMAT", help="text, json or prometheus.")
+    ] = "text",
 ) -> None:
     """Show how the control plane and its members are doing, and fail if something is broken. It changes nothing."""
     from fedctl import api
     from fedctl.cli.ui.output import print_json
     from fedctl.cli.ui.reporting import Lines
 
-    form, progress = options.output_format(output), Lines()
+    form, progress = options.output_format(output, "prometheus"), Lines()
     seconds = member_options.seconds_of("--timeout", timeout)
     if not wait and invocation.current().wait_seconds is not None:
         progress.warn("--timeout has no effect without --wait")
@@ -77,8 +79,11 @@ def status(
                 "certificates": [entry.as_json() for entry in result.certificates],
                 "members": result.members,
                 "workloads": result.workloads,
+                "maintenance": result.maintenance,
             }
         )
+    elif form == "prometheus":
+        print(result.metrics, end="")
     else:
         _print_report(result)
     if broken := result.broken:

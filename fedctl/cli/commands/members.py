@@ -37,6 +37,8 @@ _WOULD = {
 
 
 def _expiry_text(credential: dict[str, Any]) -> str:
+    if problem := credential.get("problem"):
+        return str(problem)
     if credential["expiry"] != "fixed":
         return "auto-renewed" if credential["expiry"] == "rotating" else str(credential["expiry"])
     is_past = credential["expires"] < f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
@@ -209,8 +211,46 @@ def apply(
     _raise_failures(outcomes, dry_run=dry_run)
 
 
+def renew(
+    name: shared.MemberName,
+    kubeconfig: shared.PlaneKubeconfig = "",
+    context: shared.PlaneContext = "",
+    namespace: shared.PlaneNamespace = "",
+    cluster_kubeconfig: shared.ClusterKubeconfig = "",
+    cluster_context: shared.ClusterContext = "",
+    wait: Annotated[str, shared.waiting("5m")] = "5m",
+    dry_run: options.DryRun = False,
+    output: options.Output = "text",
+) -> None:
+    """Give a pull member's agent a new certificate, also after the old one has expired. It needs no token."""
+    from fedctl.api.members import membership_of
+    from fedctl.cli.ui.enrolment import member_from_flags, show_membership
+    from fedctl.cli.ui.reporting import reporting
+    from fedctl.kube.auth.kubeconfig import load_target
+    from fedctl.kube.client import Cluster
+    from fedctl.kube.gate import Gate
+    from fedctl.member.join.renewal import renew_agent
+
+    form, timeout = options.output_format(output), shared.seconds_of("--wait", wait)
+    is_named = cluster_kubeconfig or cluster_context
+    problems = (
+        [] if is_named else ["say how to reach the member, with --cluster-kubeconfig or --cluster-context"]
+    )
+    member = member_from_flags({"name": ("NAME", name), "mode": ("", "Pull")}, problems)
+    with (
+        Cluster(load_target(cluster_kubeconfig or None, cluster_context or None), f"member {name}") as remote,
+        reporting() as reporter,
+        shared.opened_plane(kubeconfig, context, namespace, reporter) as plane,
+    ):
+        enrolment = renew_agent(plane, gate := Gate(remote, dry_run=dry_run), member, timeout, reporter)
+    show_membership(membership_of(enrolment, gate.changes), reporter, form, dry_run=dry_run)
+
+
 def add_to(app: typer.Typer) -> None:
-    group = options.group("List the members, or bring them all to what a fleet file says.")
+    group = options.group(
+        "List the members, bring them all to what a fleet file says, or renew an agent's certificate."
+    )
     options.command(group, "list")(list_members)
     options.command(group, "apply", APPLY_EXAMPLES)(apply)
+    options.command(group, "renew", "\n  fedctl members renew east --cluster-kubeconfig east.config")(renew)
     app.add_typer(group, name="members")

@@ -20,6 +20,7 @@ spec:
     # kubeImageRegistry: registry.example.com/kubernetes
     # kubeImageTag: v1.35.2
     # helperImage: registry.example.com/busybox:1
+    # fedctlImage: registry.example.com/fedctl:1  # for maintenance and monitoring
 
   certificates:
     validityPeriod: 8760h
@@ -84,6 +85,16 @@ spec:
   #   karmadaSearch: {enabled: true}
   #   karmadaMetricsAdapter: {enabled: true}
   #   karmadaSchedulerEstimator: {clusters: []}  # `fedctl addons enable` adds a member here
+  #   monitoring: {enabled: true, prometheusOperator: true, labels: {release: prometheus}}
+
+  # maintenance:  # each schedule, in UTC, creates a CronJob
+  #   renewal: {schedule: "0 1 * * *"}
+  #   backup:
+  #     schedule: "0 2 * * *"
+  #     destination: s3://backups/karmada/  # or pvc://NAME
+  #     credentialsSecret: backup-credentials
+  #     recipients: [age1...]
+  #     keep: 7
 
   waitComponentReadyTimeout: 300  # seconds for each component; 0s for no limit
   # karmadaCRDs: crds.tar.gz

@@ -92,6 +92,18 @@ def validate(settings: Settings, describe: Callable[[ValidationError], list[str]
     return Verdict(config, wrong, conflicts)
 
 
+def unknown_settings(settings: object) -> list[str]:
+    try:
+        Config.model_validate(settings)
+    except ValidationError as failure:
+        return [
+            ".".join(map(str, error["loc"]))
+            for error in failure.errors()
+            if error["type"] == "extra_forbidden"
+        ]
+    return []
+
+
 def _by_flag(failure: ValidationError) -> list[str]:
     errors = failure.errors(include_url=False)[:MOST_PROBLEMS]
     return [f"{flag_for(setting_of(error['loc']))}: {explain(error)}" for error in errors]

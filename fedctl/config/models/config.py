@@ -1,9 +1,11 @@
 """Every setting of a control plane, in the shape of karmadactl's `KarmadaInitConfig.spec`."""
 
+from datetime import timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from fedctl.base.durations import parse_duration
 from fedctl.config.components import (
     ADDONS,
     API_PORT,
@@ -17,6 +19,7 @@ from fedctl.config.components import (
     estimator_of,
 )
 from fedctl.config.models import values
+from fedctl.config.models.maintenance import Maintenance, Monitoring
 from fedctl.config.models.member import MemberName
 from fedctl.config.models.pod import Limits, Proxy
 from fedctl.config.models.section import (
@@ -100,6 +103,7 @@ class Images(Section):
     kube_image_tag: Tag = ""
     private_registry: PrivateRegistry = Field(default_factory=PrivateRegistry)
     helper_image: Image = ""
+    fedctl_image: Image = ""
 
 
 class Networking(Section):
@@ -165,6 +169,7 @@ class Addons(Section):
     karmada_search: Addon = Field(default_factory=Addon)
     karmada_metrics_adapter: Addon = Field(default_factory=Addon)
     karmada_scheduler_estimator: Estimator = Field(default_factory=Estimator)
+    monitoring: Monitoring = Field(default_factory=Monitoring)
 
 
 class Config(Section):
@@ -177,6 +182,7 @@ class Config(Section):
     images: Images = Field(default_factory=Images)
     components: Components = Field(default_factory=Components)
     addons: Addons = Field(default_factory=Addons)
+    maintenance: Maintenance = Field(default_factory=Maintenance)
     proxy: Proxy = Field(default_factory=Proxy)
     resource_limits: Limits = {}
     karmada_version: Annotated[Text, blank_or(lambda version: release_of(version).karmada)] = ""
@@ -227,6 +233,20 @@ class Config(Section):
     def estimated(self) -> list[str]:
         """The members that have an estimator."""
         return sorted(set(self.addons.karmada_scheduler_estimator.clusters))
+
+    @property
+    def schedules(self) -> dict[str, str]:
+        """By the name of each task that has a CronJob."""
+        own, monitoring = self.maintenance, self.addons.monitoring
+        tasks = {"backup": own.backup, "drill": own.drill, "defrag": own.defrag, "renewal": own.renewal}
+        given = {name: task.schedule for name, task in tasks.items() if task.schedule}
+        return given | ({"metrics": monitoring.schedule} if monitoring.enabled else {})
+
+    @property
+    def renewal_margin(self) -> timedelta:
+        """The CronJob renews the certificates once one has only this long left."""
+        within = self.maintenance.renewal.within
+        return parse_duration(within) if within else parse_duration(self.certificates.validity_period) / 3
 
     def files_of(self, component: Component) -> tuple[str, ...]:
         return component.files + (

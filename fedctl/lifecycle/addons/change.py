@@ -9,6 +9,7 @@ from fedctl.base.changes import Change
 from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.objects import Obj, name_of
 from fedctl.base.progress import Reporter
+from fedctl.check.maintenance import has_prometheus_operator
 from fedctl.config.components import DESCHEDULER, ESTIMATOR, Component, estimator_kubeconfig
 from fedctl.config.load import settings as explicit
 from fedctl.config.load.settings import Settings
@@ -28,6 +29,7 @@ from fedctl.plane.plan.request import Request
 from fedctl.plane.store import Store
 from fedctl.plane.upkeep import request_for, running_install
 
+_MONITORING = "addons.monitoring"
 _CLUSTERS = f"{ESTIMATOR.setting}.clusters"
 
 
@@ -38,6 +40,7 @@ class Choice:
     member_target: Target | None = None
     settings: Settings = field(default_factory=dict)
     dry_run: bool = False
+    monitoring: bool = False
 
 
 def _request(install: Install, choice: Choice, *, enabled: bool) -> Request:
@@ -50,7 +53,20 @@ def _request(install: Install, choice: Choice, *, enabled: bool) -> Request:
             explicit.put(settings, _CLUSTERS, sorted(members | {choice.member}))
         else:
             explicit.put(settings, _CLUSTERS, sorted(members - {choice.member}) if choice.member else [])
+    if choice.monitoring:
+        explicit.put(settings, f"{_MONITORING}.enabled", enabled)
     return request_for(settings)
+
+
+def _with_operator_if_there(host: Cluster, install: Install, choice: Choice) -> Choice:
+    """The first `enable` decides, and the setting is stored like one that the user gave."""
+    path = f"{_MONITORING}.prometheusOperator"
+    if any(
+        explicit.get(settings, path) is not None for settings in (choice.settings, install.config.explicit())
+    ):
+        return choice
+    explicit.put(settings := explicit.merge({}, choice.settings), path, has_prometheus_operator(host))
+    return replace(choice, settings=settings)
 
 
 def _apply(
@@ -89,6 +105,8 @@ def _grant(choice: Choice, run: Run) -> None:
 def enable(host: Cluster, store: Store, choice: Choice, reporter: Reporter) -> list[Change]:
     options = Options(choice.dry_run, purpose="addons enable")
     install = running_install(store, options.purpose)
+    if choice.monitoring:
+        choice = _with_operator_if_there(host, install, choice)
     request, stages = _request(install, choice, enabled=True), [STORE, UPDATE]
     if ESTIMATOR in choice.addons:
         # The plan is checked without the account, which is created under the lock.

@@ -9,6 +9,7 @@ from fedctl.check.rollout import is_rolled_out, pods_of
 from fedctl.config.components import ADDONS, ESTIMATOR, Component
 from fedctl.kube.client import Cluster
 from fedctl.manifests.install import Install
+from fedctl.manifests.monitoring import OWN_METRICS
 from fedctl.member.cluster.membership import cluster_ref
 
 
@@ -20,14 +21,27 @@ class AddonState(NamedTuple):
     reason: str = ""
 
 
-def _why_unhealthy(
-    host: Cluster, control_plane: Cluster | None, install: Install, component: Component
-) -> str:
-    workload = host.get(Ref("apps/v1", "Deployment", component.name, install.namespace))
+def _why_not_running(host: Cluster, install: Install, name: str) -> str:
+    workload = host.get(Ref("apps/v1", "Deployment", name, install.namespace))
     if workload is None:
         return "its Deployment is missing"
     if not is_rolled_out(workload):
         return str(next(filter(None, map(pods.trouble_of, pods_of(host, workload))), "it is rolling out"))
+    return ""
+
+
+def _monitoring(host: Cluster, install: Install) -> AddonState:
+    if not install.config.addons.monitoring.enabled:
+        return AddonState("monitoring", "", "disabled")
+    reason = _why_not_running(host, install, OWN_METRICS)
+    return AddonState("monitoring", "", "unhealthy" if reason else "enabled", reason)
+
+
+def _why_unhealthy(
+    host: Cluster, control_plane: Cluster | None, install: Install, component: Component
+) -> str:
+    if reason := _why_not_running(host, install, component.name):
+        return reason
     if control_plane and component.member and control_plane.get(cluster_ref(component.member)) is None:
         return "its member has left"
     for api in component.apis if control_plane else ():
@@ -55,3 +69,4 @@ def states(
                 yield AddonState(addon.name, component.member, "unknown", "the control plane does not answer")
             else:
                 yield AddonState(addon.name, component.member, "enabled")
+    yield _monitoring(host, install)

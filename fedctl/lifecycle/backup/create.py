@@ -1,7 +1,7 @@
 """`fedctl backup`."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any
@@ -14,9 +14,11 @@ from fedctl.kube.client import Cluster
 from fedctl.kube.errors import BrokenSnapshotError, TlsError
 from fedctl.lifecycle.backup import archive, encryption, places, referenced
 from fedctl.lifecycle.backup.archive import Backup, Snapshot
+from fedctl.lifecycle.backup.pipe import Pipe
 from fedctl.lifecycle.backup.places import Place
+from fedctl.lifecycle.backup.s3 import S3Path
 from fedctl.manifests.install import Install
-from fedctl.plane import operations
+from fedctl.plane import backup_record, operations
 from fedctl.plane.access import local_files
 from fedctl.plane.etcd import members as etcd_members
 from fedctl.plane.etcd import survey
@@ -114,3 +116,22 @@ def back_up(
                 # etcd cannot continue a snapshot where it broke off.
                 reporter.warn(f"{error.cause}, so the backup starts again")
         return places.write(path, produce, verify)
+
+
+def back_up_and_retain(
+    host: Cluster,
+    install: Install,
+    path: Place,
+    surplus: Sequence[Path | S3Path],
+    recipients: list[Any],
+    reporter: Reporter,
+    *,
+    with_data: bool,
+) -> Backup:
+    """Then it records the backup for `status`, and deletes the older ones in `surplus`."""
+    made = back_up(host, install, path, recipients, reporter, with_data=with_data)
+    if with_data or install.config.storage == "external":
+        backup_record.write(host, install, "backup", "" if isinstance(path, Pipe) else str(path), reporter)
+    for older in surplus:
+        places.delete(older)
+    return made

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from fedctl.base.errors import InputError
-from fedctl.lifecycle.backup.age_keys import identities, library, recipients
+from fedctl.cert.age_keys import identities, library, recipients
 
 __all__ = [
     "MAGIC",

@@ -54,11 +54,14 @@ class Directory:
         stem = f"fedctl-{install.namespace}-{install.state.install_id}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
         return self.path / f"{stem}{'' if with_data else '-keys'}.tar.gz{'.age' if is_encrypted else ''}"
 
-    def newest(self) -> Path | S3Path:
-        backups = self._backups()
+    def newest(self, of: Install | None = None) -> Path | S3Path:
+        own = of and f"{of.namespace}-{of.state.install_id}"
+        backups = [(name, place) for name, place in self._backups() if own in (None, name.control_plane)]
         by_plane: dict[str, Path | S3Path] = {}
         for name, place in sorted(backups, key=lambda pair: pair[0].lacks_data):
             by_plane.setdefault(name.control_plane, place)
+        if of and not by_plane:
+            raise InputError(f"{self.path} holds no backup of this control plane yet")
         if not by_plane:
             raise InputError(
                 f"{self.path} holds no backup with a name that fedctl gave it",

@@ -1,37 +1,18 @@
 """The user's own Secrets and ConfigMaps that the settings refer to. A control plane cannot start without them."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
-from fedctl.base.objects import Obj, Ref, dig, name_of
+from fedctl.base.objects import Obj, Ref, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
-from fedctl.cert.pki import Pki
-from fedctl.check import mounts
-from fedctl.config.components import pair
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
-from fedctl.manifests.host import component_objects
 from fedctl.manifests.install import Install
+from fedctl.manifests.maintenance import users_objects
 
 CONTENT = ("type", "data", "binaryData")
 # They are the user's, so they must not count as objects that fedctl manages and may delete.
 _MANAGER = "fedctl-restore"
-
-
-def _wanted(install: Install) -> dict[Ref, bool]:
-    """With whether a Pod can start without it."""
-    config = install.config
-    files = (file for entry in config.running for file in (*config.files_of(entry), *pair(entry.identity)))
-    # No reference depends on a certificate, and a control plane that lacks one can still be backed up.
-    complete = replace(install, pki=Pki(dict.fromkeys(files, "")) | install.pki)
-    objects = [obj for component in config.running for obj in component_objects(component, complete)]
-    found: dict[Ref, bool] = {}
-    for reference in (entry for obj in objects for entry in mounts.references(dig(obj, "spec", "template"))):
-        ref = Ref("v1", reference.kind, reference.name, install.namespace)
-        found[ref] = found.get(ref, True) and reference.is_optional
-    own = set(map(Ref.of, objects))
-    return {ref: is_optional for ref, is_optional in found.items() if ref not in own}
 
 
 def _without_origin(obj: Obj) -> Obj:
@@ -41,7 +22,7 @@ def _without_origin(obj: Obj) -> Obj:
 
 
 def collect(host: Cluster, install: Install, reporter: Reporter) -> list[Obj]:
-    wanted = _wanted(install)
+    wanted = users_objects(install)
     found = map_at_once(lambda ref: host.get(ref), list(wanted))
     for (ref, is_optional), obj in zip(wanted.items(), found, strict=True):
         if obj is None and not is_optional:
@@ -55,7 +36,7 @@ def in_namespace(saved: Iterable[Obj], namespace: str) -> list[Obj]:
 
 def needed_by(install: Install, saved: Iterable[Obj]) -> list[Obj]:
     """Flags given to a restore may have dropped the setting that referred to one."""
-    wanted = _wanted(install)
+    wanted = users_objects(install)
     return [obj for obj in in_namespace(saved, install.namespace) if Ref.of(obj) in wanted]
 
 

@@ -5,16 +5,44 @@ from datetime import timedelta
 
 from fedctl.base.progress import Reporter
 from fedctl.cert.expiry import SOON, lifetimes
+from fedctl.cert.pki import with_leaves
 from fedctl.config.load.settings import Settings
+from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
+from fedctl.manifests.blueprint import Blueprint
+from fedctl.manifests.install import Install
 from fedctl.plane import engine
 from fedctl.plane.access import local_files
 from fedctl.plane.apply import certificates_only
 from fedctl.plane.apply.stages import STORE, UPDATE, Stage
 from fedctl.plane.engine import Outcome
 from fedctl.plane.options import Options
+from fedctl.plane.plan.decide import leaf_settings
 from fedctl.plane.store import Store
 from fedctl.plane.upkeep import request_for, running_install
+
+PURPOSE = "certs renew"
+_HAND_OUT = Stage("certificates", certificates_only.apply)
+
+
+def is_due(install: Install, within: timedelta) -> bool:
+    """Also if a certificate is missing, or names the wrong hosts."""
+    if any(entry.signer and entry.left <= within for entry in lifetimes(install.pki, install.config)):
+        return True
+    return with_leaves(install.pki, install.config, install.state, install.namespace) != install.pki
+
+
+def has_work(host: Cluster, install: Install, within: timedelta) -> bool:
+    return is_due(install, within) or certificates_only.is_unfinished(host, Blueprint(install))
+
+
+def renew_certificates_only(
+    gate: Gate, store: Store, install: Install, options: Options, reporter: Reporter, *, reissue: bool
+) -> Outcome:
+    """It repairs nothing, so it needs no preflight, and no permission outside the namespace."""
+    pki = with_leaves(install.pki, install.config, install.state, install.namespace, renew=reissue)
+    stages = [Stage(action=lambda run: run.store.save_keys(run.host, run.install)), _HAND_OUT]
+    return engine.apply(engine.Plan(store, replace(install, pki=pki), options, stages, None), gate, reporter)
 
 
 def renew(
@@ -25,15 +53,25 @@ def renew(
     options: Options,
     reporter: Reporter,
 ) -> Outcome:
-    """With nothing due it still applies the stored values, which finishes a renewal that was interrupted."""
-    install = running_install(store)
-    due = within is None or any(e.signer and e.left <= within for e in lifetimes(install.pki, install.config))
-    request = replace(request_for(settings), renew=due)
-    # Applying everything would roll out an unfinished upgrade's images, with no rollback.
-    last = Stage("certificates", certificates_only.apply) if install.state.upgrade else UPDATE
-    outcome = engine.change(
-        gate, store, request, replace(options, purpose="certs renew"), reporter, (STORE, last)
+    """With nothing due it writes nothing, unless an earlier renewal was interrupted."""
+    install, request, options = (
+        running_install(store),
+        request_for(settings),
+        replace(options, purpose=PURPOSE),
     )
+    wanted = replace(install, config=request.on_top_of(install.config.explicit()))
+    if (
+        within is None
+        or is_due(install, within)
+        or leaf_settings(wanted.config) != leaf_settings(install.config)
+    ):
+        # Applying everything would roll out an unfinished upgrade's images, with no rollback.
+        last = _HAND_OUT if install.state.upgrade else UPDATE
+        outcome = engine.change(gate, store, replace(request, renew=True), options, reporter, (STORE, last))
+    elif certificates_only.is_unfinished(gate.cluster, Blueprint(install)):
+        outcome = renew_certificates_only(gate, store, wanted, options, reporter, reissue=False)
+    else:
+        outcome = Outcome(wanted, [], [], None, None)
     if not gate.dry_run:
         for path in local_files.refresh(outcome.install, reporter):
             reporter.note(f"rewrote {path}")

@@ -173,6 +173,8 @@ class _Mover:
 
     def _stop_source(self, _: Run) -> None:
         source = self._source
+        for ref in (ref for ref in source.install.state.host_objects if ref.kind == "CronJob"):
+            source.host.delete_own(ref)
         for names in ([components.API_SERVER.name], deployments_of(source.install)):
             stop_quickly(source.host, source.install, names)
         if source.install.config.storage != "emptyDir":
@@ -188,6 +190,8 @@ class _Mover:
             return
         with admin.connect(target.host.cluster, new, Reporter()) as control_plane:
             connected = redirection.await_agents(control_plane, self._redirected, target.timeout)
+            if not keeps_address:
+                redirection.note_new_certificates(Gate(control_plane, guard=target.host.guard), connected)
         self._report.connected = sorted(connected)
         silent = f"its agent has not connected to {new.server}"
         offline = "it was offline or its agent was deployed by hand, so it still has the old address"

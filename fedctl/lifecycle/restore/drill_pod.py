@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj, Ref, dig, labels_of, name_of
-from fedctl.check import mounts
 from fedctl.config.components import API_SERVER, ETCD
 from fedctl.lifecycle.backup import referenced
 from fedctl.lifecycle.backup.archive import MAX_SNAPSHOT_BYTES, Backup
 from fedctl.manifests import arguments, helpers, images, restore
 from fedctl.manifests.host import component_objects
 from fedctl.manifests.install import Install
+from fedctl.manifests.references import references
 from fedctl.manifests.trial import FOR_SERVING, harmless_volume
 
 _ETCD_URL = "https://127.0.0.1:2379"
@@ -77,7 +77,7 @@ def _api_server(real: Obj) -> Obj:
 def _with_copies(pod: Obj, available: list[Obj], backup: Backup) -> DrillPod:
     metadata = pod["metadata"]
     by_ref, copies = {Ref.of(obj): obj for obj in available}, dict[Ref, Obj]()
-    for reference in list(mounts.references(pod["spec"])):
+    for reference in list(references(pod["spec"])):
         ref = Ref("v1", reference.kind, reference.name, metadata["namespace"])
         if ref in by_ref:
             name = f"{metadata['name']}-{len(copies)}"

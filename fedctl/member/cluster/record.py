@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -21,6 +22,7 @@ CHOSEN_ENDPOINT = "fedctl.io/chosen-endpoint"
 AGENT_VERSION = "fedctl.io/agent-version"
 AGENT_NAMESPACE = "fedctl.io/agent-namespace"
 CREDENTIAL_EXPIRES = "fedctl.io/credential-expires"
+CREDENTIAL_BEGINS = "fedctl.io/credential-begins"
 CERT_ROTATION = "fedctl.io/cert-rotation"
 _TRIES = 8
 
@@ -32,10 +34,20 @@ class Intent:
     declared: bool = False
     """The settings are complete, as a fleet file's are: what they leave out is taken away."""
     timeout: float | None = 300
+    new_certificate: bool = False
+    """For an agent, even if its present one works. Unlike `replace`, it changes nothing else."""
 
 
 def annotations_of(cluster: Obj | None) -> dict[str, str]:
     return dict(dig(cluster, "metadata", "annotations", default={}))
+
+
+def validity_notes(begins: datetime, expires: datetime) -> dict[str, str]:
+    """The annotations about a certificate that fedctl has given the member's agent."""
+    return {
+        CREDENTIAL_BEGINS: f"{begins:%Y-%m-%dT%H:%M:%SZ}",
+        CREDENTIAL_EXPIRES: f"{expires:%Y-%m-%dT%H:%M:%SZ}",
+    }
 
 
 def settled(member: Member, known: Obj | None) -> Member:

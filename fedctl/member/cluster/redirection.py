@@ -5,7 +5,7 @@ cannot renew its Lease. So it comes up with the new kubeconfig once the control 
 """
 
 import contextlib
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from fedctl.base.objects import Obj, Ref, annotation, dig, holds, name_of
 from fedctl.base.parallel import map_at_once
@@ -21,7 +21,8 @@ from fedctl.kube.watch import wait_for
 from fedctl.manifests import member as manifests
 from fedctl.manifests.install import Install
 from fedctl.member.cluster import works
-from fedctl.member.cluster.record import AGENT_NAMESPACE
+from fedctl.member.cluster.lookup import cluster_ref
+from fedctl.member.cluster.record import AGENT_NAMESPACE, validity_notes
 
 _NAME = "fedctl-agent-kubeconfig"
 _LIFETIME = timedelta(days=365)
@@ -86,6 +87,13 @@ def redirect(gate: Gate, clusters: list[Obj], to: Install) -> set[str]:
         wait_for(cluster, _WORKS, are_released, timeout=_APPLYING_SECONDS, what="the agents", fields=_BY_NAME)
     withdraw(gate)
     return {name_of(entry) for entry in clusters if manifests.execution_space(name_of(entry)) in applied}
+
+
+def note_new_certificates(gate: Gate, members: set[str]) -> None:
+    """For `members list`. `gate` leads to the control plane that they were redirected to."""
+    now = datetime.now(UTC)
+    patch = {"metadata": {"annotations": validity_notes(now, now + _LIFETIME)}}
+    map_at_once(lambda name: gate.patch(cluster_ref(name), patch), sorted(members))
 
 
 def await_agents(control_plane: Cluster, members: set[str], timeout: float | None) -> set[str]:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from fedctl.base.objects import Obj, Ref, condition, dig, labels_of, name_of, secret_text
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
-from fedctl.member.cluster import membership, record, taints
+from fedctl.member.cluster import agent_certificate, membership, record, taints
 
 _MOST_NAMESPACES = 4
 
@@ -17,7 +17,9 @@ _MOST_NAMESPACES = 4
 class Expiry(NamedTuple):
     kind: Literal["never", "fixed", "rotating", "unknown"]
     date: str | None = None
-    """Only a fixed expiry has one: a rotating agent does not tell the control plane its latest."""
+    """Only a fixed expiry has one. That of an agent is fixed while it is offline, since it cannot renew then."""
+    problem: agent_certificate.Problem = ""
+    unsigned_request: str = ""
 
 
 class Summary(NamedTuple):
@@ -28,6 +30,7 @@ class Summary(NamedTuple):
         cluster, ready = self.cluster, condition(self.cluster, "Ready")
         mode = dig(cluster, "spec", "syncMode")
         agent = record.annotations_of(cluster).get(record.AGENT_VERSION) if mode == "Pull" else None
+        trouble = {"problem": self.expiry.problem, "unsignedRequest": self.expiry.unsigned_request}
         return {
             "name": name_of(cluster),
             "mode": mode,
@@ -40,7 +43,8 @@ class Summary(NamedTuple):
             "endpoint": dig(cluster, "spec", "apiEndpoint"),
             "kubernetesVersion": dig(cluster, "status", "kubernetesVersion"),
             "agentVersion": None if agent == "unknown" else agent,
-            "credential": {"expiry": self.expiry.kind, "expires": self.expiry.date},
+            "credential": {"expiry": self.expiry.kind, "expires": self.expiry.date}
+            | {key: text for key, text in trouble.items() if text},
             "provider": dig(cluster, "spec", "provider"),
             "region": dig(cluster, "spec", "region"),
             "zones": dig(cluster, "spec", "zones", default=[]),
@@ -61,11 +65,19 @@ def token_expiry(secret: Obj | None) -> Expiry:
         return Expiry("unknown")
 
 
-def certificate_expiry(cluster: Obj) -> Expiry:
+def _rotates(cluster: Obj) -> bool:
+    return not _is_push(cluster) and record.annotations_of(cluster).get(record.CERT_ROTATION) == "true"
+
+
+def certificate_expiry(cluster: Obj, requests: dict[str, list[Obj]] | None = None) -> Expiry:
+    """`requests` are the signing requests, by user."""
     notes = record.annotations_of(cluster)
     rotates, date = notes.get(record.CERT_ROTATION), notes.get(record.CREDENTIAL_EXPIRES)
     if rotates == "true":
-        return Expiry("rotating")
+        known = agent_certificate.knowledge_of(cluster, requests or {})
+        if known.expires:
+            return Expiry("fixed", f"{known.expires:%Y-%m-%dT%H:%M:%SZ}")
+        return Expiry("unknown" if known.problem else "rotating", None, known.problem, known.unsigned_request)
     return Expiry("fixed", date) if rotates == "false" and date else Expiry("unknown")
 
 
@@ -96,9 +108,13 @@ def _push_secrets(control_plane: Cluster, clusters: list[Obj]) -> dict[Ref, Obj]
 def summarise(control_plane: Cluster) -> list[Summary]:
     clusters = sorted(membership.list_members(control_plane), key=name_of)
     secrets = _push_secrets(control_plane, clusters)
+    requests = agent_certificate.requests_by_user(control_plane) if any(map(_rotates, clusters)) else {}
     return [
         Summary(
-            obj, token_expiry(secrets.get(_secret_ref(obj))) if _is_push(obj) else certificate_expiry(obj)
+            obj,
+            token_expiry(secrets.get(_secret_ref(obj)))
+            if _is_push(obj)
+            else certificate_expiry(obj, requests),
         )
         for obj in clusters
     ]

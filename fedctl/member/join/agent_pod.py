@@ -15,13 +15,13 @@ _OTHER_RESOURCES = "change --resource-limits, or agent.resources in a fleet file
 
 
 def for_a_new_agent(cluster: Cluster) -> Obj:
-    """The shape of its Pod, which is stored with its defaults. An agent without one has neither trait."""
-    return {"requests": True, "assignedIds": assigns_ids(cluster)}
+    """The shape of its Pod, which is stored with its defaults. An agent without one has no such trait."""
+    return {"requests": True, "assignedIds": assigns_ids(cluster), "reloads": True}
 
 
 def objects(member: Member, spec: Obj, image: str, credential: str, shape: Obj) -> list[Obj]:
     traits = {"requests": bool(shape.get("requests")), "assigned_ids": bool(shape.get("assignedIds"))}
-    return manifests.agent(member, spec, image, credential, **traits)
+    return manifests.agent(member, spec, image, credential, **traits, reloads=bool(shape.get("reloads")))
 
 
 def _verdict(cluster: Cluster, deployment: Obj, shape: Obj) -> Verdict:

@@ -15,11 +15,18 @@ from fedctl.config.releases import DEFAULT_RELEASE
 from fedctl.kube.client import Cluster
 from fedctl.manifests.images import karmada_image
 from fedctl.manifests.member import AGENT
+from fedctl.member.cluster.agent_certificate import RENEWED_WITH_LEFT
 from fedctl.member.cluster.installed import SETTINGS_SECRET, Installed
 from fedctl.member.cluster.record import Intent
 
-# fedctl copies the member's tokens itself. The agent would sleep for two seconds over them at each start.
-_ARGUMENTS = {"report-secrets": "None"}
+_ARGUMENTS = {
+    # fedctl copies the member's tokens itself. The agent would sleep for two seconds over them at each start.
+    "report-secrets": "None",
+    # Even the shortest certificate then leaves time to renew it and to restart. With Karmada's five minutes and a
+    # fifth, the agent can miss its only chance.
+    "cert-rotation-checking-interval": "30s",
+    "cert-rotation-remaining-time-threshold": str(RENEWED_WITH_LEFT),
+}
 
 
 def explicit_settings(asked: Agent, installed: Installed, intent: Intent) -> Agent:

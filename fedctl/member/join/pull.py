@@ -139,8 +139,8 @@ def _notes(member: Member, image: str, identity: Identity | None) -> dict[str, s
         record.CERT_ROTATION: str(member.agent.cert_rotation).lower(),
     }
     if identity:
-        expires = pem.load_certificate(identity.certificate).not_valid_after_utc
-        notes[record.CREDENTIAL_EXPIRES] = f"{expires:%Y-%m-%dT%H:%M:%SZ}"
+        certificate = pem.load_certificate(identity.certificate)
+        notes |= record.validity_notes(certificate.not_valid_before_utc, certificate.not_valid_after_utc)
     return notes
 
 
@@ -158,7 +158,11 @@ class _Registration:
         self.explicit = agent_settings.explicit_settings(asked.agent, self.installed, intent)
         member = asked.model_copy(update={"agent": self.explicit})
         _refuse_another_agent(self.installed, member, registrar, intent)
-        self.access = None if intent.replace else _present_access(self.installed, member, registrar)
+        self.access = (
+            None
+            if intent.replace or intent.new_certificate
+            else _present_access(self.installed, member, registrar)
+        )
         members = self.access.members if self.access else membership.list_members(registrar.cluster)
         self.standing, self.known = membership.judge(
             members, member, self.identity, cluster.target.server, replace=intent.replace

@@ -21,6 +21,7 @@ from fedctl.plane import operations
 NAME = CONTROL_PLANE
 MOVER = "fedctl:move"
 """The user whose writes a control plane still takes while it is being moved."""
+_TUNNEL_ROUNDS = 3
 _DIRECT_SECONDS = 4
 """kube-proxy may need a moment to route to a Pod that has just become ready."""
 
@@ -115,11 +116,15 @@ def reach(
         Tunnel(host, namespace, pod, API_PORT) as tunnel,
         Cluster(replace(target, server=f"https://127.0.0.1:{tunnel.port}"), NAME, host.cancel) as tunnelled,
     ):
-        try:
-            _await_answer(tunnelled, 10)
-        except WaitTimeoutError as error:
-            details = [why, tunnel.last_error or str(error)]
-            raise FedctlError(
-                "the control plane answers neither directly nor through a port-forward", details=details
-            ) from None
+        for rounds_left in reversed(range(_TUNNEL_ROUNDS)):
+            try:
+                _await_answer(tunnelled, 10)
+                break
+            except WaitTimeoutError as error:
+                # Each try needs three requests. If two of them stall, one round is over with no reason to give up.
+                if not (rounds_left and "timed out" in (tunnel.last_error or "".join(error.details))):
+                    raise FedctlError(
+                        "the control plane answers neither directly nor through a port-forward",
+                        details=[why, tunnel.last_error or str(error)],
+                    ) from None
         yield tunnelled

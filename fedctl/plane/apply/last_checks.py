@@ -2,7 +2,7 @@
 
 from fedctl.base.parallel import map_at_once
 from fedctl.check.checks import Finding, enforce
-from fedctl.plane.apply import dry_run, prepull, trial
+from fedctl.plane.apply import dry_run, maintenance, prepull, trial
 from fedctl.plane.apply.run import Run
 from fedctl.plane.etcd import data as etcd_data
 from fedctl.plane.etcd import external as external_etcd
@@ -28,7 +28,8 @@ def storage_and_settings(run: Run) -> None:
         if not is_stored and (malformed := dry_run.findings(run.host.cluster, run.blueprint.host_objects)):
             return malformed
         changed = trial.changed_components(stored, install)
-        return trial.findings(run, trial.of_components(run.blueprint, changed, run.options))
+        of_jobs = [] if "maintenance" in run.options.skipped else maintenance.trials(stored, install)
+        return trial.findings(run, [*trial.of_components(run.blueprint, changed, run.options), *of_jobs])
 
     groups = map_at_once(lambda check: check(), (storage, settings))
     enforce([finding for group in groups for finding in group], run.options.ignored, run.reporter)

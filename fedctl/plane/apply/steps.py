@@ -13,7 +13,7 @@ from fedctl.config.phases import phase_of
 from fedctl.kube.watch import poll
 from fedctl.manifests import control_plane
 from fedctl.plane.access import local_files, tokens
-from fedctl.plane.apply import encryption, etcd, etcd_address, first_start, registration, usable
+from fedctl.plane.apply import encryption, etcd, etcd_address, first_start, maintenance, registration, usable
 from fedctl.plane.apply.etcd import SECRETS_HASH as SECRETS_HASH
 from fedctl.plane.apply.etcd import refresh_etcd_certificates as refresh_etcd_certificates
 from fedctl.plane.apply.run import Run
@@ -164,6 +164,7 @@ STEPS: dict[str, Callable[[Run], object]] = {
     "cluster-info": _cluster_info,
     "verify": usable.verify,
     "bootstrap-token": _bootstrap_token,
+    "maintenance": maintenance.converge,
     "prune": _prune,
     "encryption": lambda run: encryption.converge(run, partial(_start, run, components.API_SERVER)),
 }

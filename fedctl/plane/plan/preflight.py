@@ -10,7 +10,7 @@ from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of, name_of
 from fedctl.base.progress import Reporter
 from fedctl.check import cluster as cluster_checks
 from fedctl.check import host as host_checks
-from fedctl.check import versions
+from fedctl.check import maintenance, versions
 from fedctl.check.checks import Check, Finding, Problem, enforce, examine
 from fedctl.check.domain import find_domain
 from fedctl.check.nodes import NODES
@@ -206,7 +206,10 @@ def prepare(
     if namespace:
         blueprint, refusals = admitted(host, blueprint, options)
         install = blueprint.install
-    rights = tuple(more_permissions(install))
+    rights = (
+        *more_permissions(install),
+        *maintenance.permissions([*blueprint.monitoring, *blueprint.maintenance]),
+    )
     site = host_checks.Site(
         host,
         install,
@@ -219,12 +222,20 @@ def prepare(
         request.brought,
     )
     stored = store.install() if store.stored else None
+    has_new_jobs = stored is None or stored.config.maintenance != install.config.maintenance
     files = {} if "kubeconfig" in options.skipped else local_files.wanted_files(install)
     checks: list[Check[host_checks.Site]] = [
         *host_checks.CHECKS,
         Check("EtcdData", lambda _: etcd_data.shared_directory_problems(host, install)),
         Check("EtcdMembers", lambda _: resize.problems(host, stored, install, options), ignorable=False),
         Check(versions.CHECK, lambda _: versions.problems(stored, install)),
+        Check(
+            "Mounts",
+            lambda _: maintenance.mount_problems(
+                host, blueprint.maintenance, request.brought, is_new=has_new_jobs
+            ),
+        ),
+        Check("PrometheusOperator", lambda _: maintenance.operator_problems(host, install), ignorable=False),
         Check("LocalFiles", lambda _: local_files.problems(files)),
         Check("StoredState", lambda _: lost_state(host, store), ignorable=store.pki is not None),
     ]

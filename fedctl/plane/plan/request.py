@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from fedctl.base.errors import InputError
 from fedctl.base.objects import Obj, Ref
-from fedctl.config.flags import NAMESPACE
+from fedctl.config.flags import NAMESPACE, flag_for
 from fedctl.config.load import fitness, rules
 from fedctl.config.load import settings as explicit
 from fedctl.config.load.init_file import gather
@@ -90,6 +90,18 @@ def _read_key_files(config: Config) -> tuple[dict[str, str], list[str]]:
     return read_supplied(config)
 
 
+def _unusable_recipients(config: Config) -> list[str]:
+    if not (keys := config.maintenance.backup.recipients):
+        return []
+    from fedctl.cert import age_keys
+
+    try:
+        age_keys.recipients(keys, ())
+    except InputError as error:
+        return [error.cause.replace("--recipient", flag_for("maintenance.backup.recipients"), 1)]
+    return []
+
+
 def read_request(
     typed: Mapping[str, list[str]],
     unset: Sequence[str] = (),
@@ -101,7 +113,7 @@ def read_request(
     given = gather(typed, file, spec)
     config = given.config
     supplied, unreadable = _read_key_files(config)
-    wrong = [*problems, *given.wrong_values, *unreadable]
+    wrong = [*problems, *given.wrong_values, *unreadable, *_unusable_recipients(config)]
     paths = []
     for name in unset:
         try:

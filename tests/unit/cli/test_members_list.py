@@ -55,7 +55,7 @@ def listing(cli, monkeypatch):
             requests.append(ref.kind)
             if ref.kind == "Secret" and secrets is None:
                 raise ApiError(403, "Forbidden", "")
-            return secrets if ref.kind == "Secret" else members
+            return {"Secret": secrets, "Cluster": members}.get(ref.kind, [])
 
         plane = SimpleNamespace(cluster=SimpleNamespace(list=answer, cancel=threading.Event()))
         monkeypatch.setattr(member_options, "opened_plane", lambda *_: contextlib.nullcontext(plane))

@@ -9,11 +9,11 @@ import pytest
 from fedctl.base.errors import InputError
 from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
-from fedctl.check import mounts
 from fedctl.config.load.validation import validate
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.backup import archive, referenced
 from fedctl.lifecycle.restore.drill_pod import drill_pod
+from fedctl.manifests.references import references
 from tests.support.archives import entries_of, with_fresh_sums
 from tests.unit.samples import install_of
 
@@ -105,7 +105,7 @@ def test_an_archive_can_bring_nothing_but_secrets_and_config_maps(backup, conten
 
 def test_a_drill_mounts_only_copies_and_no_service_routes_to_it(install, backup):
     pod, copies = drill_pod(install, backup)
-    mounted = {(ref.kind, ref.name) for ref in mounts.references(pod["spec"]) if not ref.is_optional}
+    mounted = {(ref.kind, ref.name) for ref in references(pod["spec"]) if not ref.is_optional}
     assert mounted == {(Ref.of(copy).kind, Ref.of(copy).name) for copy in copies}
     assert all(name.startswith(pod["metadata"]["name"]) for _, name in mounted)
     assert (pod["metadata"]["labels"]["app"], "persistentVolumeClaim" in str(pod)) == ("fedctl-helper", False)

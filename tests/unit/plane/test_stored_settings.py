@@ -222,13 +222,18 @@ def test_a_newer_format_is_refused():
         {"state.json": "{}"},
         {"config.json": "{"},
         {"config.json": "[]"},
-        {"config.json": '{"a":1}'},
+        {"config.json": '{"profile":1}'},
     ],
     ids=str,
 )
 def test_a_damaged_state_is_refused(files):
     with pytest.raises(RefusedError, match="Secret karmada-system/fedctl-state is damaged"):
         store.read_state(format_1(**files))
+
+
+def test_an_unknown_setting_is_refused_as_a_newer_fedctls():
+    with pytest.raises(RefusedError, match=r"(?s)has the setting a, .*install a newer fedctl"):
+        store.read_state(format_1(**{"config.json": '{"a":1}'}))
 
 
 def test_state_that_a_later_fedctl_added_survives(running):

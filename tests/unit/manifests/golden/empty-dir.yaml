@@ -884,6 +884,9 @@ spec:
         - name: health
           containerPort: 10351
           protocol: TCP
+        - name: metrics
+          containerPort: 8080
+          protocol: TCP
         startupProbe:
           httpGet:
             path: /healthz
@@ -1018,6 +1021,9 @@ spec:
         ports:
         - name: health
           containerPort: 10357
+          protocol: TCP
+        - name: metrics
+          containerPort: 8080
           protocol: TCP
         startupProbe:
           httpGet:
@@ -1182,6 +1188,9 @@ spec:
         ports:
         - name: webhook
           containerPort: 8443
+          protocol: TCP
+        - name: metrics
+          containerPort: 8080
           protocol: TCP
         startupProbe:
           httpGet:

@@ -673,6 +673,9 @@ spec:
         - name: health
           containerPort: 10351
           protocol: TCP
+        - name: metrics
+          containerPort: 8080
+          protocol: TCP
         startupProbe:
           httpGet:
             path: /healthz
@@ -807,6 +810,9 @@ spec:
         ports:
         - name: health
           containerPort: 10357
+          protocol: TCP
+        - name: metrics
+          containerPort: 8080
           protocol: TCP
         startupProbe:
           httpGet:
@@ -971,6 +977,9 @@ spec:
         ports:
         - name: webhook
           containerPort: 8443
+          protocol: TCP
+        - name: metrics
+          containerPort: 8080
           protocol: TCP
         startupProbe:
           httpGet:

@@ -893,6 +893,9 @@ spec:
         - name: health
           containerPort: 10351
           protocol: TCP
+        - name: metrics
+          containerPort: 8080
+          protocol: TCP
         startupProbe:
           httpGet:
             path: /healthz
@@ -1027,6 +1030,9 @@ spec:
         ports:
         - name: health
           containerPort: 10357
+          protocol: TCP
+        - name: metrics
+          containerPort: 8080
           protocol: TCP
         startupProbe:
           httpGet:
@@ -1191,6 +1197,9 @@ spec:
         ports:
         - name: webhook
           containerPort: 8443
+          protocol: TCP
+        - name: metrics
+          containerPort: 8080
           protocol: TCP
         startupProbe:
           httpGet:

@@ -915,6 +915,9 @@ spec:
         - name: health
           containerPort: 10351
           protocol: TCP
+        - name: metrics
+          containerPort: 8080
+          protocol: TCP
         startupProbe:
           httpGet:
             path: /healthz
@@ -1049,6 +1052,9 @@ spec:
         ports:
         - name: health
           containerPort: 10357
+          protocol: TCP
+        - name: metrics
+          containerPort: 8080
           protocol: TCP
         startupProbe:
           httpGet:
@@ -1213,6 +1219,9 @@ spec:
         ports:
         - name: webhook
           containerPort: 8443
+          protocol: TCP
+        - name: metrics
+          containerPort: 8080
           protocol: TCP
         startupProbe:
           httpGet:

@@ -6,7 +6,7 @@ from cryptography.hazmat.primitives import serialization as forms
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from fedctl.base.errors import InputError
-from fedctl.lifecycle.backup import age_keys
+from fedctl.cert import age_keys
 from fedctl.lifecycle.backup.encryption import identities, recipients
 
 AGE = pyrage.x25519.Identity.generate()

@@ -1,0 +1,5 @@
+"""The add-on `monitoring`: what Prometheus scrapes, the alerts, and the dashboard."""
+
+from fedctl.manifests.monitoring.objects import METRICS_FILE, OWN_METRICS, control_plane_objects, host_objects
+
+__all__ = ["METRICS_FILE", "OWN_METRICS", "control_plane_objects", "host_objects"]

@@ -1,0 +1,48 @@
+"""What clients see while a control plane's Pods are replaced."""
+
+import pytest
+
+from tests.lab.waiting import eventually
+from tests.support import releases
+from tests.support.planes import Plane
+from tests.support.probing import probing
+
+pytestmark = pytest.mark.timeout(1800)
+
+
+def await_old_pods_gone(plane):
+    eventually(lambda: len(plane.get("pods")["items"]) == len(plane.pods()), 120, 1)
+
+
+@releases.needs(releases.PREVIOUS)
+def test_under_ha_no_request_fails_in_a_renewal_an_upgrade_or_a_change_of_settings(fedctl, lab):
+    with lab.up("available") as host:
+        releases.load_images(releases.PREVIOUS, host)
+        plane = Plane(fedctl, host, karmada=True, storage="PVC")
+        plane.install("--profile=ha", f"--karmada-version={releases.PREVIOUS}", timeout=600)
+        settings = (
+            "--karmada-apiserver-extra-args=--event-ttl=2h",
+            "--etcd-extra-args=--snapshot-count=9000",
+        )
+        failures = {}
+        for command in (("certs", "renew"), ("upgrade", "apply"), ("init", *settings)):
+            before = plane.pod_uids()[
+                "karmada-aggregated-apiserver" if command[0] == "upgrade" else "karmada-apiserver"
+            ]
+            with probing(plane) as probe:
+                plane.run(*command, timeout=900)
+                await_old_pods_gone(plane)
+            assert probe.sent > 100
+            assert not before & set().union(*plane.pod_uids().values())
+            failures[command[0]] = [text for _, text in probe.failures]
+        assert failures == {"certs": [], "upgrade": [], "init": []}
+
+
+def test_a_single_replica_pauses_only_briefly_in_a_renewal(fedctl, lab):
+    with lab.up("single") as host:
+        plane = Plane(fedctl, host, karmada=True)
+        plane.install()
+        with probing(plane) as probe:
+            plane.run("certs", "renew")
+            await_old_pods_gone(plane)
+        assert probe.longest_pause < 10
