@@ -81,7 +81,10 @@ def effective(member: Member, agent: Agent, defaults: Obj) -> tuple[Member, str]
     """The member with its agent's settings in full, and the agent's image."""
     _refuse(fitness.of_agents_name(agent, member.name))
     settings = defaults["settings"] | agent.explicit()
-    arguments = [{"name": name, "value": value} for name, value in defaults.get("arguments", {}).items()]
+    # In the order in which they are stored, or the next run would restart the agent.
+    arguments = [
+        {"name": name, "value": value} for name, value in sorted(defaults.get("arguments", {}).items())
+    ]
     given = {argument.name for argument in agent.extra_args}
     arguments = [argument for argument in arguments if argument["name"] not in given]
     full = Agent.model_validate(settings | {"extraArgs": [*arguments, *settings.get("extraArgs", [])]})

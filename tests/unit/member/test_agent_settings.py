@@ -32,3 +32,15 @@ def test_an_agent_leaves_the_tokens_to_fedctl_unless_it_began_otherwise(stored, 
     asked = Member.model_validate({"name": "east", "mode": "Pull"})
     member, _ = agent_settings.effective(asked, Agent.model_validate({"extraArgs": extra}), defaults)
     assert agent_arguments(member, {"apiEndpoint": "https://east.example"}).get("report-secrets") == reported
+
+
+def test_the_arguments_keep_their_order_once_they_are_stored():
+    defaults = EARLIER | agent_settings.arguments_for(Installed("karmada-system", None, None, {}), Intent())
+    asked, stored = (
+        Member.model_validate({"name": "east", "mode": "Pull"}),
+        json.dumps(defaults, sort_keys=True),
+    )
+    first, second = (
+        agent_settings.effective(asked, Agent(), each) for each in (defaults, json.loads(stored))
+    )
+    assert first == second
