@@ -49,15 +49,11 @@ def seaweedfs(directory, address="127.0.0.1"):
     }
     (directory / "s3.json").write_text(json.dumps({"identities": [identity]}))
     command = [
-        *(
-            tools.SEAWEEDFS / "bin/weed",
-            "server",
-            f"-dir={directory}",
-            f"-ip={address}",
-            "-master.peers=none",
-        ),
+        # Its parts talk through sockets of fixed names in /tmp, so two servers would mix up their data.
+        *("unshare", "--mount", "sh", "-c", 'mount --bind . /tmp && exec "$@"', "-"),
+        *(tools.SEAWEEDFS / "bin/weed", "server", "-dir=/tmp", f"-ip={address}", "-master.peers=none"),
         *("-master.telemetry=false", "-master.volumeSizeLimitMB=512", "-volume.max=20"),
-        *("-s3", f"-s3.port={PORT}", "-s3.port.iceberg=0", f"-s3.config={directory}/s3.json"),
+        *("-s3", f"-s3.port={PORT}", "-s3.port.iceberg=0", "-s3.config=/tmp/s3.json"),
     ]
     client = boto3.client(
         "s3",
