@@ -9,7 +9,10 @@ from urllib.parse import parse_qs, urlsplit
 
 CHUNK = 65536
 # etcd's gateway takes every call as a POST.
-_CHANGING_ETCD = re.compile(r"/v3/(cluster/member/(?!list)|kv/compaction|maintenance/(defragment|transfer))")
+# A snapshot changes nothing there, but fedctl has a file half written while it arrives.
+_CHANGING_ETCD = re.compile(
+    r"/v3/(cluster/member/(?!list)|kv/compaction|maintenance/(defragment|transfer|snapshot))"
+)
 _CHANGING = ("POST", "PUT", "PATCH", "DELETE")
 
 
@@ -119,7 +122,7 @@ class Request:
         if self.method != "PUT" or "/leases/" not in self.path:
             return False
         spec = json.loads(self.body)["spec"]
-        return spec.get("renewTime") != spec.get("acquireTime")
+        return "acquireTime" in spec and spec.get("renewTime") != spec["acquireTime"]
 
     def __str__(self):
         name = ""

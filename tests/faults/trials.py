@@ -32,6 +32,7 @@ class Trials:
         if failure := self._failure(self.run_through(counting)):
             raise AssertionError(failure)
         self.writes = counting.writes
+        assert self.writes, "the proxy saw no write, so no trial could fail"
         self.expect_what_is_there(earlier)
         for place in scenario.must_keep:
             assert [entry["kept"] for entry in self.expected.get(place, [])] == [True], f"{place} was lost"
