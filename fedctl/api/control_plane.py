@@ -157,9 +157,13 @@ def kubeconfig(
     user: str | None = None,
     groups: Sequence[str] = (),
     ttl: timedelta | None = None,
+    oidc: bool = False,
     reporter: Reporter | None = None,
 ) -> str:
-    """The administrator's; or with `user` a new one, which is valid for `ttl`, by default a day."""
+    """The administrator's; or with `user` a new one, which is valid for `ttl`, by default a day.
+
+    With `oidc` it holds no credential, and has kubelogin get one.
+    """
     from fedctl.cert.kubeconfig import CONTEXT
     from fedctl.kube.auth.writing import kubeconfig_of
     from fedctl.lifecycle.certs import credential
@@ -172,11 +176,13 @@ def kubeconfig(
     credential.check_names(user, groups, ttl)
     if ttl is not None and ttl <= timedelta():
         raise InputError("ttl must be longer than zero")
+    if oidc and (user or ttl):
+        raise InputError("--oidc cannot be combined with --user or --ttl, since the provider decides those")
     with (
         as_one_command(changes=False),
         open_host(host.kubeconfig, host.context, host.namespace) as (cluster, store),
     ):
-        if not (store.stored or user) and (stock := made_by_karmadactl(cluster, host.namespace)):
+        if not (store.stored or user or oidc) and (stock := made_by_karmadactl(cluster, host.namespace)):
             return kubeconfig_of(stock[1], CONTEXT)
         plane = store.install()
     if "system:masters" in groups:
@@ -185,6 +191,8 @@ def kubeconfig(
         )
     if plane.state.operation:
         reporter.warn(f"this control plane is not running; next: {operations.how_to_repair(plane.state)}")
+    if oidc:
+        return credential.oidc_kubeconfig(plane)
     if user:
         return credential.personal_kubeconfig(plane, user, groups, ttl or _A_DAY)
     if (usable := with_valid_admin(plane)) is not plane:

@@ -12,6 +12,7 @@ from fedctl.config import components, container_paths
 from fedctl.config.components import Component
 from fedctl.config.extra_args import canonical, is_repeatable
 from fedctl.config.models.pod import Argument
+from fedctl.manifests import api_server_files
 from fedctl.manifests.install import Install
 
 PKI = container_paths.PKI
@@ -123,6 +124,8 @@ def _api_server(install: Install) -> Arguments:
         "shutdown-send-retry-after": "true",
         # No Pod here needs the `kubernetes` Endpoints, and keeping them would tie the range above to IPv4 hosts.
         "endpoint-reconciler-type": "none",
+        **{flag: f"{CONFIG_DIRECTORY}/{flag}" for flag in api_server_files.by_flag(install.config)},
+        **({"audit-log-path": "-"} if install.config.audit.is_on else {}),
         **(
             {"encryption-provider-config": f"{PKI}/{storage_keys.FILE}"}
             if storage_keys.FILE in install.pki

@@ -15,7 +15,7 @@ from fedctl.config.components import (
     pair,
 )
 from fedctl.config.models.config import Config
-from fedctl.manifests import arguments, images
+from fedctl.manifests import api_server_files, arguments, images
 from fedctl.manifests.customise import customised
 from fedctl.manifests.install import Install
 from fedctl.manifests.render import render
@@ -79,6 +79,8 @@ def _secrets_by_directory(component: Component, install: Install) -> dict[str, O
         contents[arguments.PKI] = ("cert", files)
     if component.identity:
         files = {arguments.CONFIG_FILE: install.component_kubeconfig(component)}
+        contents[arguments.CONFIG_DIRECTORY] = ("config", files)
+    elif component is API_SERVER and (files := api_server_files.by_flag(install.config)):
         contents[arguments.CONFIG_DIRECTORY] = ("config", files)
     return {
         directory: secret(f"{component.name}-{suffix}", install.namespace, install.labels, files)

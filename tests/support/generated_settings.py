@@ -312,12 +312,35 @@ class Generator:
             docsURL=self.text,
         )
 
+    def oidc(self):
+        return {
+            "issuerURL": self.pick(["https://login.test", "https://login.test/a/"], ["http://login.test"]),
+            "clientID": self.pick(["karmada", 7], ["two words"]),
+        } | self.some(
+            0.6,
+            certificateAuthority=lambda: self.pick([_A_CA], ["no certificate"]),
+            usernameClaim=lambda: "email",
+            usernamePrefix=lambda: self.pick(["-", "sso:"], ["system:"]),
+            groupsClaim=lambda: "roles",
+            groupsPrefix=lambda: "sso:",
+            extraScopes=lambda: self.distinct(["email", "groups"]),
+        )
+
+    def audit(self):
+        def policy():
+            rule = {"level": self.pick(["Metadata", "none"], ["All"]), "users": [self.text()]}
+            return {"rules": [rule], "omitStages": ["RequestReceived"], "omitManagedFields": True}
+
+        return self.some(0.6, enabled=lambda: self.pick([True, False]), policy=policy)
+
     def spec(self):
         spec = self.some(
             0.6,
             profile=lambda: self.pick(["default", "HA"], ["large"]),
             failover=lambda: self.pick(["manual", "automatic"], ["sometimes"]),
             encryptSecrets=lambda: self.pick([True, False], ["perhaps"]),
+            oidc=self.oidc,
+            audit=self.audit,
             proxy=self.proxy,
             resourceLimits=lambda: self.pick([{"cpu": "1k", "memory": "2Gi"}], [{"gpu": "1"}, {"cpu": "1m"}]),
             karmadaVersion=lambda: self.pick(["v1.18", "1.18.0-rc.1"], ["v2.0.0"]),

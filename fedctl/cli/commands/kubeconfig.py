@@ -18,6 +18,9 @@ EXAMPLES = """
   # A user's credential for a working day; its permissions are those that you bind to the user or group
   fedctl kubeconfig --user alice --group developers --ttl 8h > alice.config
 
+  # One file for everyone who has an account with your OIDC provider
+  fedctl kubeconfig --oidc > team.config
+
   # As a context in your own kubeconfig
   fedctl kubeconfig --merge
   kubectl --context karmada-apiserver get clusters
@@ -87,6 +90,9 @@ def kubeconfig(
         str | None,
         text("--member", metavar="NAME", help="For this member, through the control plane's cluster proxy."),
     ] = None,
+    oidc: Annotated[
+        bool, boolean_flag("--oidc", help="Without a credential: its user logs in through kubelogin.")
+    ] = False,
 ) -> None:
     """Print a kubeconfig for the control plane or a member: an administrator's, or a new one for another user.
 
@@ -95,7 +101,7 @@ def kubeconfig(
     from fedctl import api
     from fedctl.base.documents import parse_yaml
     from fedctl.base.durations import parse_duration
-    from fedctl.cert.kubeconfig import CONTEXT
+    from fedctl.cert.kubeconfig import CONTEXT, OIDC_USER
     from fedctl.cli.ui.output import print_json
     from fedctl.cli.ui.reporting import Lines
     from fedctl.config.models import values
@@ -105,10 +111,14 @@ def kubeconfig(
         raise InputError("--name and --dry-run need --merge")
     lifetime = parse_duration(parsing.parsed("--ttl", values.lifetime, ttl)) if ttl else None
     host = api.Host(kubeconfig, context, namespace)
-    name = name or "".join([f"{user}@" if user else "", CONTEXT, f"/{member}" if member else ""])
-    is_issued = member is None or user is not None or groups or ttl
+    name = name or "".join(
+        [f"{user or OIDC_USER}@" if user or oidc else "", CONTEXT, f"/{member}" if member else ""]
+    )
+    is_issued = member is None or user is not None or groups or ttl or oidc
     content = (
-        api.kubeconfig(host, user=user, groups=groups, ttl=lifetime, reporter=Lines()) if is_issued else ""
+        api.kubeconfig(host, user=user, groups=groups, ttl=lifetime, oidc=oidc, reporter=Lines())
+        if is_issued
+        else ""
     )
     if member is not None:
         content = _for_member(host, member, name, content)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from pydantic import Field, JsonValue, ValidationError
 
 from fedctl.config.components import ADDONS, COMPONENTS
-from fedctl.config.load import container_rules, fitness
+from fedctl.config.load import container_rules, fitness, named_files
 from fedctl.config.load import settings as explicit
 from fedctl.config.load.rules import SERVERS
 from fedctl.config.load.settings import NOT_STORED, Settings
@@ -131,10 +131,11 @@ def gather(typed: Mapping[str, list[str]], file: str = "", spec: Settings | None
         base = explicit.merge(base, spec) if document else spec
     if explicit.get(flags, "etcd.local.storageMode") and not explicit.get(flags, SERVERS):
         base = explicit.without(base, ["etcd.external"])
-    verdict = validate(explicit.merge(base, flags))
+    merged, unreadable = named_files.with_contents(explicit.merge(base, flags))
+    verdict = validate(merged)
     # A rule could only mislead about a value that the file has wrong.
     conflicts = [] if wrong else verdict.conflicts
-    wrong += bad_syntax + verdict.wrong_values
+    wrong += bad_syntax + unreadable + verdict.wrong_values
     if document:
         wrong += _unfit(verdict.config, document, flags)
     else:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fedctl.config.components import AGGREGATED_API_SERVER, API_SERVER, ETCD
 from fedctl.config.flags import flag_for
-from fedctl.config.load import maintenance_rules
+from fedctl.config.load import access_rules, maintenance_rules
 from fedctl.config.load.settings import Settings, get
 from fedctl.config.models.config import Config
 
@@ -53,7 +53,8 @@ def conflicts(config: Config) -> Iterator[Conflict]:
         yield Conflict("--crds-sha256 needs --crds", ())
     if len(set(families := config.components.api_server.networking.ip_families)) < len(families):
         yield Conflict(f"--ip-families: {families[0]} is given twice", ())
-    yield from itertools.starmap(Conflict, maintenance_rules.conflicts(config))
+    for rules in (maintenance_rules, access_rules):
+        yield from itertools.starmap(Conflict, rules.conflicts(config))
     yield from _external_etcd(config) if config.storage == "external" else _local_etcd(config)
 
 
@@ -88,6 +89,7 @@ def advice(config: Config) -> Iterator[str]:
     """Settings that are valid, and that karmadactl takes too, but may not do what the user hopes."""
     yield from _address_advice(config)
     yield from maintenance_rules.advice(config)
+    yield from access_rules.advice(config)
     etcd = config.etcd.local
     given = {f"etcd.local.{type(etcd).model_fields[name].alias}" for name in etcd.model_fields_set}
     if config.storage == "external":

@@ -87,6 +87,13 @@ spec:
   #   karmadaSchedulerEstimator: {clusters: []}  # `fedctl addons enable` adds a member here
   #   monitoring: {enabled: true, prometheusOperator: true, labels: {release: prometheus}}
 
+  # oidc:
+  #   issuerURL: https://login.example.com
+  #   clientID: karmada
+  #   usernameClaim: email
+  #   extraScopes: [email, groups]
+  # audit: {enabled: true}  # or your own policy, with policyFile
+
   # maintenance:  # each schedule, in UTC, creates a CronJob
   #   renewal: {schedule: "0 1 * * *"}
   #   backup:

@@ -19,8 +19,10 @@ from fedctl.config.components import (
     estimator_of,
 )
 from fedctl.config.models import values
+from fedctl.config.models.audit import Audit
 from fedctl.config.models.maintenance import Maintenance, Monitoring
 from fedctl.config.models.member import MemberName
+from fedctl.config.models.oidc import Oidc
 from fedctl.config.models.pod import Limits, Proxy
 from fedctl.config.models.section import (
     Count,
@@ -176,6 +178,8 @@ class Config(Section):
     profile: Annotated[str, AfterValidator(values.one_of("default", "ha"))] = "default"
     failover: Annotated[str, AfterValidator(values.one_of("manual", "automatic"))] = "manual"
     encrypt_secrets: bool = False
+    oidc: Oidc = Field(default_factory=Oidc)
+    audit: Audit = Field(default_factory=Audit)
     certificates: Certificates = Field(default_factory=Certificates)
     etcd: Etcd = Field(default_factory=Etcd)
     host_cluster: HostCluster = Field(default_factory=HostCluster)

@@ -1,4 +1,4 @@
-"""The URLs of API servers and proxies."""
+"""The URLs of API servers, proxies and OIDC providers."""
 
 import ipaddress
 from urllib.parse import urlsplit
@@ -26,6 +26,17 @@ def server_url(text: str) -> str:
     # urlsplit overlooks tabs and line breaks.
     if not (url.isprintable() and _has_host(url, ("https",))):
         raise ValueError(f"{text!r} is not an address such as 192.0.2.1:6443 or https://k8s.example.com:6443")
+    return url
+
+
+def issuer_url(text: str) -> str:
+    """It must equal the tokens' `iss`, so even a final slash stays."""
+    url = text.strip()
+    if "@" in url or not (url.isprintable() and url.startswith("https://") and _has_host(url, ("https",))):
+        # It may hold a password, so it is not quoted.
+        raise ValueError("expected an https URL without a user or a query, such as https://login.example.com")
+    if is_loopback(url):
+        raise ValueError("in a Pod, a loopback address is the Pod itself; use one that Pods can reach")
     return url
 
 

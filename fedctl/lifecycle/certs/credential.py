@@ -11,7 +11,7 @@ from fedctl.base.errors import BusyError, FedctlError, InputError, RefusedError
 from fedctl.base.files import real_path, user_path, write_private
 from fedctl.base.objects import Obj, dig
 from fedctl.cert import issue, pem
-from fedctl.cert.kubeconfig import kubeconfig
+from fedctl.cert.kubeconfig import for_kubelogin, kubeconfig
 from fedctl.manifests.install import Install
 
 _LONGEST_NAME = 64
@@ -40,6 +40,15 @@ def personal_kubeconfig(install: Install, user: str, groups: Sequence[str], life
     return kubeconfig(
         install.server, install.pki["ca.crt"], user, pem.certificate_text(certificate), pem.key_text(key)
     )
+
+
+def oidc_kubeconfig(install: Install) -> str:
+    if not install.config.oidc.issuer_url:
+        raise RefusedError(
+            "this control plane has no OIDC provider",
+            next_step="fedctl init --oidc-issuer-url URL --oidc-client-id ID",
+        )
+    return for_kubelogin(install.server, install.pki["ca.crt"], install.config.oidc)
 
 
 def _listed_files() -> list[Path]:

@@ -10,7 +10,7 @@ from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of, name_of
 from fedctl.base.progress import Reporter
 from fedctl.check import cluster as cluster_checks
 from fedctl.check import host as host_checks
-from fedctl.check import maintenance, versions
+from fedctl.check import maintenance, oidc, versions
 from fedctl.check.checks import Check, Finding, Problem, enforce, examine
 from fedctl.check.domain import find_domain
 from fedctl.check.nodes import NODES
@@ -236,6 +236,10 @@ def prepare(
             ),
         ),
         Check("PrometheusOperator", lambda _: maintenance.operator_problems(host, install), ignorable=False),
+        Check(
+            oidc.CHECK,
+            lambda _: oidc.problems(stored.config.oidc if stored else None, install.config.oidc, host.cancel),
+        ),
         Check("LocalFiles", lambda _: local_files.problems(files)),
         Check("StoredState", lambda _: lost_state(host, store), ignorable=store.pki is not None),
     ]

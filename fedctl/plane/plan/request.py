@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fedctl.base.errors import InputError
 from fedctl.base.objects import Obj, Ref
 from fedctl.config.flags import NAMESPACE, flag_for
-from fedctl.config.load import fitness, rules
+from fedctl.config.load import fitness, named_files, rules
 from fedctl.config.load import settings as explicit
 from fedctl.config.load.init_file import gather
 from fedctl.config.load.settings import Settings
@@ -117,7 +117,7 @@ def read_request(
     paths = []
     for name in unset:
         try:
-            paths.append(path_to_unset(name))
+            paths.append(named_files.stored_as(path_to_unset(name)))
         except ValueError as error:
             wrong.append(f"--unset: {error}")
     if file and unset:
