@@ -37,6 +37,7 @@ class Installation:
     changed_settings: list[ChangedField]
     host_objects: list[Obj] = field(repr=False)
     """With the data of Secrets masked."""
+    takes_tokens: bool = True
 
 
 def installation_of(outcome: "Outcome", *, dry_run: bool) -> Installation:
@@ -57,6 +58,7 @@ def installation_of(outcome: "Outcome", *, dry_run: bool) -> Installation:
         real_changes(outcome.changes),
         list(outcome.settings),
         list(map(masked, outcome.host_objects)),
+        plane.config.bootstrap_tokens,
     )
 
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fedctl.api.calls import CURRENT_CONTEXT, Host, as_one_command
@@ -14,6 +15,7 @@ from fedctl.base.progress import Reporter
 
 if TYPE_CHECKING:
     from fedctl.config.models.member import Member
+    from fedctl.member.join.invitation_file import InvitationFile
     from fedctl.member.join.push import Enrolment
 
 MemberSettings: TypeAlias = "Mapping[str, Any] | Member | None"
@@ -125,9 +127,9 @@ def join_problems(host: Host, names_member: str, as_user: str, more_identity: ob
 
 
 def register(
-    address: str,
-    token: str,
-    ca_cert_hashes: Sequence[str],
+    address: str = "",
+    token: str = "",
+    ca_cert_hashes: Sequence[str] = (),
     settings: MemberSettings = None,
     *,
     name: str = "",
@@ -137,38 +139,67 @@ def register(
     timeout: float | None = 300,
     discovery_timeout: float | None = None,
     skip_ca_verification: bool = False,
+    invitation: str | Path = "",
     dry_run: bool = False,
     reporter: Reporter | None = None,
 ) -> Membership:
-    """Pull mode. Without a `name`, the member keeps its agent's, or takes that of its context's cluster."""
+    """Pull mode. Without a `name`, the member keeps its agent's, or takes that of its context's cluster.
+
+    The file of an `invitation` takes the place of the address, the token, the hashes and the name.
+    """
     from fedctl.kube.auth.kubeconfig import load_target
     from fedctl.kube.client import Cluster
     from fedctl.kube.gate import Gate
+    from fedctl.member.cluster.membership import identity_of
     from fedctl.member.cluster.record import Intent
-    from fedctl.member.join import pull
+    from fedctl.member.join import invitation_file, pull
     from fedctl.member.join.discovery import read_invitation
+    from fedctl.member.join.invited import InvitedRegistrar
     from fedctl.member.join.registrar import TokenRegistrar
 
     reporter, problems = reporter or Reporter(), list[str]()
     with as_one_command(), contextlib.ExitStack() as stack:
         hashes = [ca_cert_hashes] if isinstance(ca_cert_hashes, str) else ca_cert_hashes
-        invitation = read_invitation(address, token, hashes, problems, unpinned=skip_ca_verification)
+        line = read_invitation(
+            address, token, hashes, [] if invitation else problems, unpinned=skip_ca_verification
+        )
+        if invitation and (address or token or hashes or skip_ca_verification or discovery_timeout):
+            problems.append("--invitation takes the place of HOST:PORT, --token and the --discovery flags")
         if problems:
             raise InputError.of(problems)
-        invitation = dataclasses.replace(invitation, patience=discovery_timeout)
+        invited = invitation_file.read(invitation) if invitation else None
         member = _member(name or "unnamed", "Pull", settings)
+        member = _as_invited(member, name, invited) if invited else member
         target = load_target(str(member_kubeconfig) or None, member_context or None)
         gate = Gate(remote := stack.enter_context(Cluster(target, "member")), dry_run=dry_run)
         try:
-            member = member if name else member.model_copy(update={"name": pull.default_name(remote, member)})
+            if not (name or invited):
+                member = member.model_copy(update={"name": pull.default_name(remote, member)})
         except ValueError as error:
             raise InputError(
                 f"the context's cluster gives no name: {error}", next_step="pass --cluster-name"
             ) from None
         tell, sender = partial(reporter.detail, "register"), f"{member.name} at {remote.target.server}"
-        registrar = TokenRegistrar(invitation, timeout, tell, remote.cancel, sender)
+        registrar = (
+            InvitedRegistrar(invited, identity_of(remote), timeout, tell, remote.cancel)
+            if invited
+            else TokenRegistrar(
+                dataclasses.replace(line, patience=discovery_timeout), timeout, tell, remote.cancel, sender
+            )
+        )
         with registrar, reporter.task("register"):
             enrolment = pull.register(
                 gate, registrar, member, Intent(replace, timeout=timeout), reporter, "register"
             )
     return membership_of(enrolment, gate.changes)
+
+
+def _as_invited(member: "Member", name: str, invited: "InvitationFile") -> "Member":
+    if name not in ("", invited.member):
+        raise InputError(f"--cluster-name: the invitation admits only {invited.member}")
+    if (
+        "cluster_namespace" in member.model_fields_set
+        and member.cluster_namespace != invited.cluster_namespace
+    ):
+        raise InputError(f"--cluster-namespace: the invitation allows only {invited.cluster_namespace}")
+    return member.model_copy(update={"name": invited.member, "cluster_namespace": invited.cluster_namespace})

@@ -6,10 +6,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from fedctl.cert import issue, pem
 
 
-def signing_request(common_name: str, group: str, key_pem: str = "") -> tuple[str, str]:
+def signing_request(common_name: str, group: str, key_pem: str = "", *, also_in: str = "") -> tuple[str, str]:
     """The request and its key, as PEM. The key is a new one unless given."""
     key = pem.load_key(key_pem) if key_pem else issue.new_key()
-    builder = x509.CertificateSigningRequestBuilder().subject_name(issue.subject(common_name, group))
+    builder = x509.CertificateSigningRequestBuilder().subject_name(issue.subject(common_name, group, also_in))
     return builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode(), pem.key_text(
         key
     )

@@ -141,6 +141,10 @@ TOPICS: dict[str, list[Flag]] = {
         Flag("--encrypt-secrets", "", "encryptSecrets",
              "Encrypt Secrets and Works in etcd, on a new control plane or a running one. Default: false.", "boolean"),
     ],
+    "Registration": [
+        Flag("--bootstrap-tokens", "", "bootstrapTokens",
+             "With =false, no token can register a member; `fedctl invite` still can. Default: true.", "boolean"),
+    ],
     "OIDC": [
         Flag("--oidc-issuer-url", "URL", "oidc.issuerURL", "Accept the ID tokens of this provider. Default: none."),
         Flag("--oidc-client-id", "ID", "oidc.clientID", "The audience that those tokens must have."),

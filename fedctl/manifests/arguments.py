@@ -105,7 +105,7 @@ def _api_server(install: Install) -> Arguments:
         **_serving(components.API_SERVER, "apiserver"),
         "client-ca-file": f"{PKI}/ca.crt",
         **_authorization(install),
-        "enable-bootstrap-token-auth": "true",
+        "enable-bootstrap-token-auth": str(install.config.bootstrap_tokens).lower(),
         # Objects here are templates for members: no Pod runs, so nothing may be added or demanded for one.
         "allow-privileged": "true",
         "disable-admission-plugins": "StorageObjectInUseProtection,ServiceAccount",

@@ -15,6 +15,8 @@ from fedctl.manifests.render import labelled, render
 BOOTSTRAP_GROUP = "system:bootstrappers:karmada:default-cluster-token"
 CLUSTER_INFO = Ref("v1", "ConfigMap", "cluster-info", "kube-public")
 AGENT_DEFAULTS = Ref("v1", "ConfigMap", "fedctl-agent-defaults", "kube-public")
+TOKENS_ARE_OFF = "bootstrapTokensAreOff"
+"""A key of AGENT_DEFAULTS, for commands that have only the control plane's kubeconfig."""
 FAILOVER_POLICY = Ref("policy.karmada.io/v1alpha1", "ClusterTaintPolicy", "fedctl-failover")
 
 
@@ -133,8 +135,10 @@ def bootstrap(install: Install) -> list[Obj]:
         "imagePullPolicy": images.image_pull_policy,
         "imagePullSecrets": ",".join(images.image_pull_secrets),
     }
+    takes_tokens = install.config.bootstrap_tokens
+    agent |= {} if takes_tokens else {TOKENS_ARE_OFF: "true"}
     values = {"cluster_info": info, "group": BOOTSTRAP_GROUP, "defaults": AGENT_DEFAULTS, "agent": agent}
-    return render("control_plane/bootstrap", install.labels, **values)
+    return render("control_plane/bootstrap", install.labels, **values, takes_tokens=takes_tokens)
 
 
 def registration_policy(install: Install) -> list[Obj]:
@@ -142,7 +146,9 @@ def registration_policy(install: Install) -> list[Obj]:
 
 
 def registration_rights(install: Install) -> list[Obj]:
-    return render("control_plane/registration_rights", install.labels)
+    return (
+        render("control_plane/registration_rights", install.labels) if install.config.bootstrap_tokens else []
+    )
 
 
 def failover(install: Install) -> list[Obj]:

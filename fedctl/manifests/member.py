@@ -59,6 +59,12 @@ def agent_roles(name: str, cluster_namespace: str) -> list[Obj]:
     return render("member/agent_roles", OWNER, **values, cluster_namespace=cluster_namespace)
 
 
+def invitation(member: str, request: str, signer: str) -> list[Obj]:
+    """In the control plane: first a ServiceAccount, then its permission to approve that one signing request."""
+    values = {"member": member, "request": request, "signer": signer}
+    return render("member/invitation", OWNER, **values, namespace=CLUSTER_NAMESPACE)
+
+
 def agent_kubeconfig(agent_namespace: str, text: str) -> Obj:
     return secret(AGENT_KUBECONFIG, agent_namespace, OWNER, {AGENT_KUBECONFIG: text})
 

@@ -35,7 +35,7 @@ from tests.support.unfit_settings import UNFIT
 # These name files and clusters, and reach no object.
 NOT_GENERATED = {
     *("kubeconfig", "context", "apiEndpoint", "secretRef", "name", "waitComponentReadyTimeout"),
-    *("caCertFile", "caKeyFile", "caFile", "certFile", "keyFile"),
+    *("caCertFile", "caKeyFile", "caFile", "certFile", "keyFile", "policyFile"),
     *("karmadaCRDs", "karmadaCRDsSHA256", "karmadaDataPath", "karmadaPKIPath"),
 }
 

@@ -6,6 +6,7 @@ fedctl leaves that to the server's dry run.
 
 import pyrage
 
+from fedctl.cert import issue, pem
 from fedctl.config.components import ADDONS, COMPONENTS, ESTIMATOR, ETCD
 from fedctl.config.flags import FLAGS
 from fedctl.config.load.settings import get, put, without
@@ -28,6 +29,7 @@ _PATCHES = (
 )
 
 _RECIPIENT = str(pyrage.x25519.Identity.generate().to_public())
+_A_CA = pem.certificate_text(issue.new_authority("login", issue.new_key()).certificate)
 
 
 class Generator:
@@ -339,6 +341,7 @@ class Generator:
             profile=lambda: self.pick(["default", "HA"], ["large"]),
             failover=lambda: self.pick(["manual", "automatic"], ["sometimes"]),
             encryptSecrets=lambda: self.pick([True, False], ["perhaps"]),
+            bootstrapTokens=lambda: self.pick([True, False]),
             oidc=self.oidc,
             audit=self.audit,
             proxy=self.proxy,

@@ -19,6 +19,7 @@ MODULES = {
     "maintenance": ["maintenance"],
     "adopt": ["adopt"],
     "deinit": ["deinit"],
+    "invite": ["invite"],
     "register": ["register"],
     "join": ["join"],
     "leave": ["unjoin", "unregister"],

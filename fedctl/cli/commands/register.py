@@ -1,5 +1,6 @@
 """`fedctl register`."""
 
+import os
 from typing import Annotated, Any
 
 import typer
@@ -12,6 +13,9 @@ from fedctl.cli.args.parsing import parsed_or_noted
 EXAMPLES = """
   # The line that `fedctl init` or `fedctl token create --print-register-command` printed
   fedctl register 192.0.2.1:32443 --token TOKEN --discovery-token-ca-cert-hash sha256:HASH
+
+  # With the file that `fedctl invite` wrote
+  fedctl register --invitation east.invitation
 
   # With a name, and the agent's image from your registry
   fedctl register ... --cluster-name east --private-image-registry registry.example.com/karmada
@@ -26,7 +30,7 @@ def _agent(*names: str, metavar: str, help: str) -> Any:
 def register(
     address: Annotated[
         str, typer.Argument(metavar="HOST:PORT", help="The control plane.", show_default=False)
-    ],
+    ] = "",
     token: Annotated[
         str,
         typer.Option(
@@ -143,6 +147,15 @@ def register(
         list[str] | None,
         _agent("--resource-limits", metavar="K=V,...", help="Such as cpu=1,memory=1Gi. Default: none."),
     ] = None,
+    invitation: Annotated[
+        str,
+        text(
+            "--invitation",
+            metavar="FILE",
+            topic=_DISCOVERY,
+            help="From `fedctl invite`, in place of HOST:PORT, the token and the hash.",
+        ),
+    ] = "",
 ) -> None:
     """Add the current cluster in pull mode, and wait until it is Ready. Its agent connects to the control plane."""
 
@@ -154,7 +167,12 @@ def register(
 
     form, problems = options.output_format(output), list[str]()
     # All that is wrong with the command line is reported together.
-    read_invitation(address, token, hashes or [], problems, unpinned=unpinned)
+    if invitation:
+        token = "" if token == os.environ.get("FEDCTL_TOKEN") else token
+    elif address:
+        read_invitation(address, token, hashes or [], problems, unpinned=unpinned)
+    else:
+        problems.append("pass the control plane's HOST:PORT with a token, or --invitation FILE")
     discovery = parsed_or_noted("--discovery-timeout", seconds, patience, problems) if patience else None
     # karmadactl bounds every wait with its discovery timeout.
     timeout = shared.seconds_of("--wait", wait) if wait else max(discovery or 0, 300)
@@ -195,6 +213,7 @@ def register(
             timeout=timeout,
             discovery_timeout=discovery,
             skip_ca_verification=unpinned,
+            invitation=invitation,
             dry_run=dry_run,
             reporter=reporter,
         )

@@ -23,7 +23,7 @@ _KUBECTL = re.compile(
 )
 # A finding and a member's failure end in their advice. Any other detail may be a log line or the user's text.
 _CLOSING_ADVICE = re.compile(r"(?<=\n  )(?:Fix|Next): [^\n]*\Z")
-_NEEDS_INPUT = frozenset({"backup", "join", "members apply", "restore", "unjoin", "unregister"})
+_NEEDS_INPUT = frozenset({"backup", "invite", "join", "members apply", "restore", "unjoin", "unregister"})
 _MEMBER_FLAGS = ("--cluster-kubeconfig", "--cluster-context", "--cluster-namespace")
 
 

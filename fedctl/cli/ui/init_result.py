@@ -68,6 +68,8 @@ def _print_summary(result: Installation, options: Options, *, show_token: bool) 
         print("\nfedctl's own commands, such as status and backup, still take the host's kubeconfig.")
     else:
         print(advice.in_prose("\nTo get its kubeconfig: fedctl kubeconfig"))
+    if not result.takes_tokens:
+        print(advice.in_prose("\nTo add a member: fedctl invite NAME"))
     if result.token and result.register_command and "show-join-command" not in options.skipped:
         validity = f"is valid until {result.token_expires}" if result.token_expires else "never expires"
         print(f"\nTo add a member, run this with the member's kubeconfig (the token {validity}):\n")

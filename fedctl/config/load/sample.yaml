@@ -87,6 +87,7 @@ spec:
   #   karmadaSchedulerEstimator: {clusters: []}  # `fedctl addons enable` adds a member here
   #   monitoring: {enabled: true, prometheusOperator: true, labels: {release: prometheus}}
 
+  # bootstrapTokens: false  # members then register with invitations
   # oidc:
   #   issuerURL: https://login.example.com
   #   clientID: karmada

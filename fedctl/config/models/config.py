@@ -178,6 +178,7 @@ class Config(Section):
     profile: Annotated[str, AfterValidator(values.one_of("default", "ha"))] = "default"
     failover: Annotated[str, AfterValidator(values.one_of("manual", "automatic"))] = "manual"
     encrypt_secrets: bool = False
+    bootstrap_tokens: bool = True
     oidc: Oidc = Field(default_factory=Oidc)
     audit: Audit = Field(default_factory=Audit)
     certificates: Certificates = Field(default_factory=Certificates)

@@ -11,8 +11,9 @@ from fedctl.config.models.urls import is_loopback
 from fedctl.kube.auth.kubeconfig import parse_target
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
-from fedctl.manifests.control_plane import CLUSTER_INFO
+from fedctl.manifests.control_plane import CLUSTER_INFO, TOKENS_ARE_OFF
 from fedctl.member.cluster.plane import Plane
+from fedctl.member.join.registrar import agent_defaults
 from fedctl.plane.access.tokens import Token, register_command
 
 _RBAC = "rbac.authorization.k8s.io/v1"
@@ -81,6 +82,12 @@ def _is_missing(control_plane: Cluster, ref: Ref) -> bool:
 
 def check_objects(control_plane: Cluster, reporter: Reporter, *, must_register: bool) -> list[Ref]:
     """Name the bootstrap objects that are missing; with `must_register`, refuse if that makes a token useless."""
+    if TOKENS_ARE_OFF in agent_defaults(control_plane):
+        raise RefusedError(
+            "this control plane has bootstrap tokens turned off",
+            left="no token was created",
+            next_step="fedctl invite NAME",
+        )
     refs = (*_NEEDED, *_APPROVAL)
     verdicts = map_at_once(lambda ref: _is_missing(control_plane, ref), refs)
     missing = [ref for ref, is_missing in zip(refs, verdicts, strict=True) if is_missing]

@@ -91,7 +91,8 @@ def _fetch(cluster: Cluster) -> dict[str, str]:
         )
         raise FedctlError(
             f"{server} {problem}, so it is not set up for registering",
-            next_step="check that this is the control plane's address; `fedctl init` on its host repairs it",
+            next_step="check that this is the control plane's address; `fedctl init` on its host repairs it. "
+            "If it has bootstrap tokens turned off, ask for an invitation",
         ) from None
     data = dig(answer.json(), "data", default={})
     return (

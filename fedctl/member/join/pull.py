@@ -14,7 +14,7 @@ from fedctl.check import cluster as cluster_checks
 from fedctl.check.checks import Problem
 from fedctl.check.host import pull_secrets
 from fedctl.check.rollout import pods_of, wait_for_rollout
-from fedctl.config.models.member import CLUSTER_NAMESPACE, Member, member_name
+from fedctl.config.models.member import Member, member_name
 from fedctl.config.models.urls import is_loopback
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
@@ -25,6 +25,8 @@ from fedctl.member.cluster import credentials, membership, readiness, record
 from fedctl.member.cluster.installed import Installed, find_agent, settings_secret
 from fedctl.member.cluster.record import Intent
 from fedctl.member.join import agent_pod, agent_settings, pending_key
+from fedctl.member.join.agent_roles import grant_roles
+from fedctl.member.join.invited import InvitedRegistrar
 from fedctl.member.join.push import Enrolment
 from fedctl.member.join.registrar import Identity, Registrar
 
@@ -81,20 +83,6 @@ def _preflight(remote: Cluster, member: Member) -> None:
         *pull_secrets(remote, member.agent.namespace, member.agent.image_pull_secrets),
     ]
     _refuse(remote, problems)
-
-
-def _grant_roles(gate: Gate, member: Member, owner: Obj | None) -> None:
-    """With the Cluster as their owner, the roles are deleted with the member, and its certificate is worth nothing."""
-    names = dict.fromkeys(
-        [CLUSTER_NAMESPACE, member.cluster_namespace, manifests.execution_space(member.name)]
-    )
-    for name in names:
-        credentials.ensure_namespace(gate, manifests.namespace(name, in_control_plane=True))
-    roles = manifests.agent_roles(member.name, member.cluster_namespace)
-    for obj in roles:
-        obj["metadata"]["ownerReferences"] = [record.owner_reference(owner)] if owner else []
-    for is_binding in (False, True):
-        gate.ensure_all(obj for obj in roles if obj["kind"].endswith("Binding") == is_binding)
 
 
 def _once_authorised(cluster: Cluster, write: Callable[[], Obj]) -> Obj:
@@ -163,11 +151,26 @@ class _Registration:
             if intent.replace or intent.new_certificate
             else _present_access(self.installed, member, registrar)
         )
-        members = self.access.members if self.access else membership.list_members(registrar.cluster)
-        self.standing, self.known = membership.judge(
-            members, member, self.identity, cluster.target.server, replace=intent.replace
-        )
+        self.invited = registrar if isinstance(registrar, InvitedRegistrar) else None
+        self.standing, self.known = self._judge(member, self._members())
         self.member = record.settled(member, self.known)
+
+    def _members(self) -> list[Obj]:
+        if self.access:
+            return self.access.members
+        return (
+            self.invited.visible_members()
+            if self.invited
+            else membership.list_members(self.registrar.cluster)
+        )
+
+    def _judge(self, member: Member, members: list[Obj]) -> tuple[membership.MembershipStatus, Obj | None]:
+        server = self.remote.cluster.target.server
+        return membership.judge(members, member, self.identity, server, replace=self.intent.replace)
+
+    def _grant_roles(self, owner: Obj | None) -> None:
+        if not self.invited:
+            grant_roles(self.remote.to(self.registrar.cluster), self.member, owner)
 
     @property
     def has_foreign_agent(self) -> bool:
@@ -216,7 +219,7 @@ class _Registration:
         """The control plane's side: roles, a certificate, the Cluster and its Secrets."""
         member, registrar, access, known = self.member, self.registrar, self.access, self.known
         if access is None or known is None or self.intent.declared:
-            _grant_roles(self.remote.to(registrar.cluster), member, known)
+            self._grant_roles(known)
         certificate: Identity | None
         if access:
             certificate, connection = access.identity, access.connection
@@ -226,11 +229,14 @@ class _Registration:
             key = pending_key.obtain(self.remote, member.agent.namespace)
             certificate = registrar.certify(member.name, member.agent.cert_expiration_seconds, key)
             connection = registrar.as_agent(certificate, registrar.authority)
+            if self.invited:
+                # Only now can it see whether this cluster is a member under another name.
+                self._judge(member, membership.list_members(connection))
         plane = self.remote.to(connection)
         revise = partial(self._cluster, notes=_notes(member, image, certificate))
         written = _once_authorised(connection, lambda: record.write_cluster(plane, known, revise))
         if known is None and certificate:
-            _grant_roles(self.remote.to(registrar.cluster), member, written)
+            self._grant_roles(written)
         # An agent that makes these itself is slow about it, and keeps a rebuilt member's stale ones.
         tokens = credentials.obtain(
             self.remote, member, renew=self.intent.replace and self.standing == "same"
@@ -252,6 +258,8 @@ class _Registration:
         if self.access is None:
             text = kubeconfig(registrar.server, registrar.authority, member.name, *pair)
             remote.ensure(manifests.agent_kubeconfig(namespace, text))
+        if self.invited and not remote.dry_run:
+            self.invited.use_up()
         pending_key.drop(remote, namespace)
         objects = agent_pod.objects(member, spec, image, mark, defaults.get("pod", {}))
         return [remote.ensure(obj) for obj in objects][-1]

@@ -22,7 +22,6 @@ from fedctl.member.join import discovery, signing
 from fedctl.member.join.discovery import Invitation
 from fedctl.plane.access.admin import NAME
 
-_SHORTEST_CERTIFICATE_SECONDS = 600
 _GENERATOR_PREFIX = "agent-rbac-generator"
 
 
@@ -56,7 +55,7 @@ class Registrar(Protocol):
         """A connection that may write this member's Cluster and Secrets. The registrar closes it."""
 
 
-def _collect(cluster: Cluster, ref: Ref, timeout: float | None, tell: Callable[[str], None]) -> str:
+def collect(cluster: Cluster, ref: Ref, timeout: float | None, tell: Callable[[str], None]) -> str:
     standing = ""
 
     def certificate() -> str | None:
@@ -84,7 +83,7 @@ def _collect(cluster: Cluster, ref: Ref, timeout: float | None, tell: Callable[[
         raise
 
 
-def _agent_defaults(cluster: Cluster) -> dict[str, str]:
+def agent_defaults(cluster: Cluster) -> dict[str, str]:
     try:
         return dict(dig(cluster.get(AGENT_DEFAULTS), "data", default={}))
     except ApiError as error:
@@ -136,12 +135,12 @@ class TokenRegistrar(contextlib.ExitStack):
                 f"the token {token} {problem}", details=[error.message], next_step=discovery.NEW_TOKEN
             ) from None
         return Ref.of(request), Identity(
-            _collect(self._holder, Ref.of(request), self._timeout, self._tell), key
+            collect(self._holder, Ref.of(request), self._timeout, self._tell), key
         )
 
     @cached_property
     def cluster(self) -> Cluster:
-        request, identity = self._buy(_GENERATOR_PREFIX, manifests.GENERATOR, _SHORTEST_CERTIFICATE_SECONDS)
+        request, identity = self._buy(_GENERATOR_PREFIX, manifests.GENERATOR, signing.SHORTEST_SECONDS)
         generator = self.as_agent(identity, self.authority)
         try:
             generator.delete(request)
@@ -156,7 +155,7 @@ class TokenRegistrar(contextlib.ExitStack):
 
     def agent_defaults(self) -> dict[str, str]:
         with contextlib.suppress(ApiError):
-            return _agent_defaults(self._holder)
+            return agent_defaults(self._holder)
         return {}
 
     def certify(self, name: str, seconds: int, key: str = "") -> Identity:
@@ -185,19 +184,12 @@ class AdminRegistrar:
         return same_authority(ca_pem, self.authority)
 
     def agent_defaults(self) -> dict[str, str]:
-        return _agent_defaults(self.cluster)
+        return agent_defaults(self.cluster)
 
     def certify(self, name: str, seconds: int, key: str = "") -> Identity:
         request, key = signing.submit(self.cluster, name, manifests.agent_user(name), seconds, key)
-        approval = {"conditions": [{"type": "Approved", "status": "True", "reason": "FleetFile"}]}
-        try:
-            if not condition(request, "Approved"):
-                self.cluster.replace(request | {"status": approval}, subresource="approval")
-        except ApiError as error:
-            # Karmada's own approver was quicker.
-            if error.status != 409:
-                raise
-        return Identity(_collect(self.cluster, Ref.of(request), self._timeout, progress.listener()), key)
+        signing.approve(self.cluster, request, "FleetFile")
+        return Identity(collect(self.cluster, Ref.of(request), self._timeout, progress.listener()), key)
 
     def as_agent(self, identity: Identity, ca_pem: str) -> Cluster:
         return self.cluster

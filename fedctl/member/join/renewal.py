@@ -33,7 +33,7 @@ def _require_its_agent(plane: Plane, remote: Gate, member: Member) -> None:
     if not find_agent(remote.cluster, member.agent.namespace).stored:
         raise RefusedError(
             f"fedctl did not install the agent of {name}",
-            next_step="add --replace to the line that this prints: fedctl token create --print-register-command",
+            next_step=f"fedctl invite {name} --replace",
         )
 
 

@@ -14,7 +14,9 @@ from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.manifests import member as manifests
 
-_REQUESTS = Ref("certificates.k8s.io/v1", "CertificateSigningRequest")
+REQUESTS = Ref("certificates.k8s.io/v1", "CertificateSigningRequest")
+SIGNER = "kubernetes.io/kube-apiserver-client"
+SHORTEST_SECONDS = 600
 _SENDER = "fedctl.io/sender"
 
 
@@ -37,6 +39,31 @@ def _still_serves(earlier: Obj, request: str) -> bool:
     return datetime.now(UTC) < issued + (ends - issued) / 2
 
 
+def request_object(name: str, request: str, seconds: int, labels: dict[str, str]) -> Obj:
+    return {
+        "apiVersion": REQUESTS.api_version,
+        "kind": REQUESTS.kind,
+        "metadata": {"name": name, "labels": labels},
+        "spec": {
+            "request": encode(request),
+            "signerName": SIGNER,
+            "usages": ["digital signature", "client auth"],
+            "expirationSeconds": seconds,
+        },
+    }
+
+
+def approve(cluster: Cluster, request: Obj, reason: str, message: str = "") -> None:
+    """It does nothing if another has approved the request, even since it was read."""
+    approval = {"type": "Approved", "status": "True", "reason": reason, "message": message}
+    try:
+        if not condition(request, "Approved"):
+            cluster.replace(request | {"status": {"conditions": [approval]}}, subresource="approval")
+    except ApiError as error:
+        if error.status != 409:
+            raise
+
+
 def submit(
     cluster: Cluster, prefix: str, user: str, seconds: int, key: str = "", sender: str = ""
 ) -> tuple[Obj, str]:
@@ -45,14 +72,7 @@ def submit(
     labels = manifests.OWNER | ({_SENDER: _mark(sender)} if sender else {})
 
     def create(name: str) -> Obj:
-        spec = {
-            "request": encode(request),
-            "signerName": "kubernetes.io/kube-apiserver-client",
-            "usages": ["digital signature", "client auth"],
-            "expirationSeconds": seconds,
-        }
-        kind = {"apiVersion": _REQUESTS.api_version, "kind": _REQUESTS.kind}
-        return cluster.create(kind | {"metadata": {"name": name, "labels": labels}, "spec": spec})
+        return cluster.create(request_object(name, request, seconds, labels))
 
     name = f"{prefix}-{_mark([pem.public_key_text(pem.load_key(key)), seconds])[:8]}"
     try:
@@ -60,7 +80,7 @@ def submit(
     except ApiError as error:
         if error.status != 409:
             raise
-    earlier = cluster.get(_REQUESTS._replace(name=name))
+    earlier = cluster.get(REQUESTS._replace(name=name))
     if earlier and _still_serves(earlier, request):
         return earlier, key
     return create(f"{prefix}-{secrets.token_hex(4)}"), key
@@ -69,6 +89,6 @@ def submit(
 def delete_abandoned(reader: Cluster, deleter: Cluster, prefix: str, sender: str) -> None:
     """What killed runs of this sender left. If the permissions for that are missing, Kubernetes deletes it later."""
     with contextlib.suppress(ApiError):
-        for request in reader.list(_REQUESTS, labels=f"{_SENDER}={_mark(sender)}") if sender else []:
+        for request in reader.list(REQUESTS, labels=f"{_SENDER}={_mark(sender)}") if sender else []:
             if name_of(request).startswith(f"{prefix}-"):
                 deleter.delete(Ref.of(request))

@@ -8,6 +8,7 @@ from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, WaitTimeoutError
 from fedctl.kube.watch import poll
 from fedctl.manifests.member import GENERATOR
+from fedctl.plane.access import tokens
 from fedctl.plane.apply.run import Run
 
 _POLICY_SECONDS = 20
@@ -56,15 +57,25 @@ def _policy_holds(run: Run) -> bool:
             return False
 
 
+def _delete_tokens(run: Run) -> None:
+    """They would work again as soon as the setting is taken back."""
+    if gate := run.control_plane_if_running():
+        for token in tokens.list_tokens(gate.cluster):
+            gate.delete(tokens.secret_ref(token.id))
+
+
 def open_registration(run: Run) -> None:
-    blueprint = run.blueprint
+    blueprint, takes_tokens = run.blueprint, run.install.config.bootstrap_tokens
     try:
         run.ensure_inside(blueprint.registration_policy)
-        guarded = run.options.dry_run or _policy_holds(run)
+        guarded = takes_tokens and (run.options.dry_run or _policy_holds(run))
     except ApiError as error:
         if error.status != 404:
             raise
         guarded = False
+    if not takes_tokens:
+        _delete_tokens(run)
+        return
     if guarded:
         run.ensure_inside(blueprint.registration_rights)
         return
@@ -72,5 +83,5 @@ def open_registration(run: Run) -> None:
     run.reporter.warn(
         "the API server does not enforce ValidatingAdmissionPolicy (it needs Kubernetes 1.30 or later, and "
         "that plugin on), so a token would be an administrator's key. Tokens cannot register members; "
-        "`fedctl join` and `fedctl members apply` still can"
+        "`fedctl invite`, `fedctl join` and `fedctl members apply` still can"
     )

@@ -22,6 +22,7 @@ def run_phases(run: Run) -> None:
     idle = {"etcd", "addons"} - set(map(phase_of, run.install.config.running))
     idle |= set() if encryption.has_work(run.install) else {"encryption"}
     idle |= set() if run.install.config.schedules else {"maintenance"}
+    idle |= set() if run.install.config.bootstrap_tokens else {"bootstrap-token"}
     cancel = run.host.cluster.cancel
 
     def perform(phase: Phase) -> None:
