@@ -54,7 +54,7 @@ def installation_of(outcome: "Outcome", *, dry_run: bool) -> Installation:
         None if dry_run else outcome.kubeconfig,
         token.text if token else None,
         token.expiry_text if token else None,
-        register_command(plane.endpoint, token.text, plane.pki.ca_hash) if token else None,
+        register_command(plane.endpoint, token.text, ",".join(plane.pki.trusted_hashes)) if token else None,
         real_changes(outcome.changes),
         list(outcome.settings),
         list(map(masked, outcome.host_objects)),

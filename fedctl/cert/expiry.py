@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fedctl.base.durations import format_duration
 from fedctl.base.objects import Obj
 from fedctl.cert.pki import Pki
-from fedctl.cert.table import leaves_of
+from fedctl.cert.table import AUTHORITIES, ESTIMATOR_AUTHORITY, OTHER, leaves_of
 from fedctl.config.models.config import Config
 
 SOON = timedelta(days=30)
@@ -30,6 +30,14 @@ class Lifetime(NamedTuple):
     @property
     def left_text(self) -> str:
         return f"expired {format_duration(self.left)} ago" if self.has_expired else format_duration(self.left)
+
+    @property
+    def remedy(self) -> str:
+        if self.signer:
+            return "fedctl certs renew"
+        if self.name.removeprefix(OTHER) in (*AUTHORITIES, ESTIMATOR_AUTHORITY):
+            return "fedctl certs rotate-ca"
+        return f"you supplied {self.name}, so pass a new file for it to `fedctl init`"
 
     def as_json(self) -> Obj:
         return {

@@ -6,6 +6,7 @@ from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
 
 Key = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey | ed25519.Ed25519PrivateKey
 
@@ -53,8 +54,11 @@ def belongs_to(key: Key, certificate: x509.Certificate) -> bool:
 
 def pin(certificate: x509.Certificate) -> str:
     """The hash that `--discovery-token-ca-cert-hash` takes."""
-    public_key = certificate.public_key().public_bytes(serialization.Encoding.DER, _SPKI)
-    return f"sha256:{hashlib.sha256(public_key).hexdigest()}"
+    return hash_of(certificate.public_key())
+
+
+def hash_of(public_key: PublicKeyTypes) -> str:
+    return f"sha256:{hashlib.sha256(public_key.public_bytes(serialization.Encoding.DER, _SPKI)).hexdigest()}"
 
 
 def names_in(certificate: x509.Certificate) -> list[str]:

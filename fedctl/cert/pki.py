@@ -8,7 +8,7 @@ from cryptography.exceptions import InvalidSignature
 from fedctl.base.durations import parse_duration
 from fedctl.base.errors import RefusedError
 from fedctl.cert import issue, pem
-from fedctl.cert.table import ADDON_LEAVES, AUTHORITIES, ESTIMATOR_AUTHORITY, Leaf, leaves_of
+from fedctl.cert.table import ADDON_LEAVES, ADMIN, AUTHORITIES, ESTIMATOR_AUTHORITY, OTHER, Leaf, leaves_of
 from fedctl.config.components import API_SERVER, ETCD, ETCD_CLIENT_SERVICE, etcd_members
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
@@ -51,6 +51,17 @@ class Pki(Mapping[str, str]):
     @property
     def ca_hash(self) -> str:
         return pem.pin(pem.load_certificate(self["ca.crt"]))
+
+    def trusted(self, file: str = "ca.crt") -> str:
+        """A CA's certificate or the ServiceAccounts' public key; during a rotation, both the old and the new.
+
+        Their order does not depend on which one signs, so that changing that restarts no etcd member.
+        """
+        return "".join(sorted([self.require(file), self.get(OTHER + file, "")]))
+
+    @property
+    def trusted_hashes(self) -> list[str]:
+        return list(map(pem.pin, pem.load_certificates(self.trusted())))
 
     def expiry(self, name: str) -> datetime:
         return pem.load_certificate(self[f"{name}.crt"]).not_valid_after_utc
@@ -100,7 +111,7 @@ def _still_serves(pki: Pki, leaf: Leaf, authority: issue.Authority, names: list[
     return matches and fresh and set(names) == set(pem.names_in(certificate))
 
 
-def _new_authority(name: str, common_name: str, config: Config) -> dict[str, str]:
+def new_authority(name: str, common_name: str, config: Config) -> dict[str, str]:
     lifetime = max(issue.AUTHORITY_LIFETIME, parse_duration(config.certificates.validity_period))
     authority = issue.new_authority(common_name, issue.new_key(config.certificates.key_algorithm), lifetime)
     return {
@@ -115,7 +126,7 @@ def found_pki(config: Config, supplied: Mapping[str, str]) -> Pki:
     files = {"sa.key": pem.key_text(signing_key), "sa.pub": pem.public_key_text(signing_key), **supplied}
     for name, common_name in AUTHORITIES.items():
         if f"{name}.crt" not in files:
-            files |= _new_authority(name, common_name, config)
+            files |= new_authority(name, common_name, config)
     return Pki(files)
 
 
@@ -137,7 +148,10 @@ def issue_pair(
 ) -> dict[str, str]:
     if authority.certificate.not_valid_after_utc <= datetime.now(UTC):
         ended = authority.certificate.not_valid_after_utc
-        raise RefusedError(f"the CA {leaf.signer!r} expired on {ended:%Y-%m-%d} and can sign nothing more")
+        raise RefusedError(
+            f"the CA {leaf.signer!r} expired on {ended:%Y-%m-%d} and can sign nothing more",
+            next_step="fedctl certs rotate-ca",
+        )
     key = issue.new_key(algorithm)
     certificate = issue.issue(leaf, key, authority, lifetime, names)
     return {f"{leaf.name}.crt": pem.certificate_text(certificate), f"{leaf.name}.key": pem.key_text(key)}
@@ -154,8 +168,15 @@ def _fitted_to_addons(pki: Pki, config: Config, leaves: list[Leaf]) -> Pki:
 
     files = {file: text for file, text in pki.items() if stays(file)}
     if ESTIMATOR_AUTHORITY in wanted and f"{ESTIMATOR_AUTHORITY}.key" not in files:
-        files |= _new_authority(ESTIMATOR_AUTHORITY, ESTIMATOR_AUTHORITY, config)
+        files |= new_authority(ESTIMATOR_AUTHORITY, ESTIMATOR_AUTHORITY, config)
     return Pki(files)
+
+
+def authority_for_users(pki: Pki, state: State) -> issue.Authority:
+    """The CA that a rotation ends with, as soon as that is trusted. So a kubeconfig from then on outlasts it."""
+    rotation = state.rotation
+    is_ahead = rotation and rotation.is_trusted and rotation.targets["ca"] != pki.ca_hash
+    return pki.authority(f"{OTHER}ca" if is_ahead else "ca")
 
 
 def with_leaves(pki: Pki, config: Config, state: State, namespace: str, *, renew: bool = False) -> Pki:
@@ -169,7 +190,8 @@ def with_leaves(pki: Pki, config: Config, state: State, namespace: str, *, renew
         raise lost("the ServiceAccount signing key") from None
     lifetime = parse_duration(config.certificates.validity_period)
     for leaf in leaves:
-        names, authority = names_for(leaf, config, state, namespace), authorities[leaf.signer]
+        names = names_for(leaf, config, state, namespace)
+        authority = authority_for_users(pki, state) if leaf.name == ADMIN else authorities[leaf.signer]
         if renew or not _still_serves(pki, leaf, authority, names):
             pki |= issue_pair(leaf, authority, lifetime, names, config.certificates.key_algorithm)
     return pki

@@ -7,6 +7,9 @@ from fedctl.config.models.config import Config
 AUTHORITIES = {"ca": "karmada", "front-proxy-ca": "front-proxy-ca", "etcd-ca": "etcd-ca"}
 """File name and common name."""
 
+OTHER = "other-"
+"""During a rotation, this prefix names the CA or signing key that is trusted and does not sign: the new or the old."""
+
 ADMIN = "karmada"
 SCRAPER = "metrics-client"
 """With it, Prometheus may read the API servers' metrics and nothing else."""

@@ -16,7 +16,10 @@ from fedctl.cli.ui import advice
 _WAIT_FLAGS = ("--wait-component-ready-timeout", "--pod-timeout", "--wait", "--timeout")
 # `init` is one, since it replaces a running control plane's settings as readily as it starts a stopped one.
 _DESTRUCTIVE = frozenset(
-    {"addons disable", "adopt", "deinit", "diff", "init", "restore", "unjoin", "unregister", "upgrade apply"}
+    {
+        *("addons disable", "adopt", "certs rotate-ca", "deinit", "diff", "init", "restore"),
+        *("unjoin", "unregister", "upgrade apply"),
+    }
 )
 
 

@@ -17,9 +17,6 @@ from fedctl.kube.gate import Gate
 from fedctl.manifests.install import Install
 from fedctl.plane import operations
 
-_NOT_OURS_TO_RENEW = (
-    "fedctl renews no CA and no supplied certificate; pass a new file to `fedctl init` for it"
-)
 _HARMLESS_EDITS = ("metadata.", "spec.replicas", "spec.revisionHistoryLimit")
 
 
@@ -29,6 +26,14 @@ def operation(install: Install) -> Iterator[Line]:
         if found is operations.UPGRADE and state.upgrade:
             text = f"from {state.upgrade.release.karmada}, not finished"
             yield Line("Operation", found.command, "warning", text, found.next_step)
+        elif found in operations.ROTATIONS and state.rotation:
+            yield Line(
+                "Operation",
+                operations.ROTATE_CA,
+                "warning",
+                f"{found.cause} ({state.rotation.stage})",
+                found.next_step,
+            )
         elif found is operations.ETCD_CHANGE:
             yield Line("Operation", found.name, "broken", "not finished", found.next_step)
         elif found.command == operations.MOVE and state.move:
@@ -47,13 +52,12 @@ def operation(install: Install) -> Iterator[Line]:
 
 def certificates(lifetimes: list[Lifetime]) -> Iterator[Line]:
     """Those that expire together share a line."""
-    groups: dict[tuple[str, bool], list[Lifetime]] = {}
+    groups: dict[tuple[str, str], list[Lifetime]] = {}
     for entry in lifetimes:
-        groups.setdefault((entry.left_text, bool(entry.signer)), []).append(entry)
-    for (left, renewable), entries in groups.items():
+        groups.setdefault((entry.left_text, entry.remedy), []).append(entry)
+    for (left, step), entries in groups.items():
         first, names = entries[0], ", ".join(entry.name for entry in entries)
         subject = names if len(entries) <= 4 else f"{len(entries)} certificates"
-        step = "fedctl certs renew" if renewable else _NOT_OURS_TO_RENEW
         if first.has_expired:
             yield Line("Certificates", subject, "broken", left, step)
         else:

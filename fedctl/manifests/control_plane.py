@@ -96,7 +96,7 @@ def rbac(install: Install) -> list[Obj]:
 
 
 def definitions(install: Install, plain: list[Obj]) -> list[Obj]:
-    converting = crds.with_conversion(plain, f"{_webhook_url(install)}/convert", install.pki["ca.crt"])
+    converting = crds.with_conversion(plain, f"{_webhook_url(install)}/convert", install.pki.trusted())
     return [labelled(definition, install.labels) for definition in converting]
 
 
@@ -105,7 +105,7 @@ def webhooks(install: Install) -> list[Obj]:
         "control_plane/webhooks",
         install.labels,
         url=_webhook_url(install),
-        ca_bundle=encode(install.pki["ca.crt"]),
+        ca_bundle=encode(install.pki.trusted()),
         mutating=MUTATING,
         validating=VALIDATING,
     )
@@ -120,13 +120,13 @@ def api_services(component: Component, install: Install) -> list[Obj]:
         apis=component.apis,
         namespace=install.namespace,
         host=install.service_host(component),
-        ca_bundle=encode(install.pki["ca.crt"]),
+        ca_bundle=encode(install.pki.trusted()),
     )
 
 
 def bootstrap(install: Install) -> list[Obj]:
     """What a member needs in order to find the control plane and ask for a certificate."""
-    info = kubeconfig.cluster_info(install.server, install.pki["ca.crt"])
+    info = kubeconfig.cluster_info(install.server, install.pki.trusted())
     images = install.config.images
     agent = {
         "format": "1",

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from fedctl.base.objects import Obj, Ref, dig, digest, encode
 from fedctl.cert import storage_keys
 from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
+from fedctl.cert.table import OTHER
 from fedctl.config.components import (
     API_SERVER,
     ETCD,
@@ -75,7 +76,12 @@ def _secrets_by_directory(component: Component, install: Install) -> dict[str, O
     contents = {}
     has_storage_keys = component is API_SERVER and storage_keys.FILE in install.pki
     if mounted := _mounted_files(component, install) + [storage_keys.FILE] * has_storage_keys:
-        files = {file: install.pki[file] for file in mounted}
+        # Beside its key, a CA's certificate is for signing, and that takes exactly one.
+        signs = "ca.key" in mounted
+        files = {
+            file: install.pki[file] if signs or file.endswith(".key") else install.pki.trusted(file)
+            for file in mounted
+        }
         contents[arguments.PKI] = ("cert", files)
     if component.identity:
         files = {arguments.CONFIG_FILE: install.component_kubeconfig(component)}
@@ -151,6 +157,11 @@ def _seconds_before_stop(component: Component, install: Install) -> int:
     return arguments.DRAINING_SECONDS if serves and install.state.defaults >= 4 else 0
 
 
+def _etcd_trust_hash(install: Install) -> str:
+    """etcd reads its CAs only as it starts. This is empty except during a rotation, so each one restarts it twice."""
+    return digest(install.pki.trusted("etcd-ca.crt")) if f"{OTHER}etcd-ca.crt" in install.pki else ""
+
+
 def component_objects(component: Component, install: Install) -> list[Obj]:
     """Its Secrets, its Service, its disruption budget and, last, its workload."""
     config = install.config
@@ -168,6 +179,7 @@ def component_objects(component: Component, install: Install) -> list[Obj]:
         "tolerations": tolerations(component, config),
         "mounts": {directory: entry["metadata"]["name"] for directory, entry in secrets.items()},
         "secrets_hash": digest([entry["data"] for entry in secrets.values()]),
+        "trust_hash": _etcd_trust_hash(install),
         "data_folder": arguments.ETCD_DATA,
         "has_readiness_probe": _has_readiness_probe(component, install),
         "names_metrics_port": component.metrics == Metrics() and install.state.defaults >= 4,

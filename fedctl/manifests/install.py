@@ -71,6 +71,4 @@ class Install:
 
     def _kubeconfig(self, server: str, user: str, leaf: str) -> str:
         pki = self.pki
-        return kubeconfig.kubeconfig(
-            server, pki.require("ca.crt"), user, pki[f"{leaf}.crt"], pki[f"{leaf}.key"]
-        )
+        return kubeconfig.kubeconfig(server, pki.trusted(), user, pki[f"{leaf}.crt"], pki[f"{leaf}.key"])

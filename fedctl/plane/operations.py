@@ -12,10 +12,11 @@ ABORT_RESTORE = "restore --abort"
 ABORT_ADOPTION = "adopt --abort"
 ABORT_UPGRADE = "upgrade apply --abort"
 MOVE, ABORT_MOVE = "move", "move --abort"
+ROTATE_CA, ABORT_ROTATION = "certs rotate-ca", "certs rotate-ca --abort"
 COMMANDS = (
     *("init", "addons enable", "addons disable", "certs renew", "backup", "restore", ABORT_RESTORE),
     *("upgrade apply", ABORT_UPGRADE, "adopt", ABORT_ADOPTION, "deinit", PURGE),
-    *("etcd defrag", "etcd replace", "encryption rotate", MOVE, ABORT_MOVE),
+    *("etcd defrag", "etcd replace", "encryption rotate", MOVE, ABORT_MOVE, ROTATE_CA, ABORT_ROTATION),
 )
 """Those that the table governs. A command that only reads always works."""
 
@@ -57,6 +58,51 @@ def _move_is_at(stage: str) -> Callable[[State], bool]:
     return lambda state: state.move is not None and state.move.stage == stage
 
 
+def _rotation_is_at(*stages: str) -> Callable[[State], bool]:
+    return lambda state: (
+        state.rotation is not None and state.rotation.stage in stages and not state.rotation.is_abort
+    )
+
+
+_DURING_A_ROTATION = (
+    *(
+        "init",
+        "certs renew",
+        "backup",
+        "restore",
+        ABORT_RESTORE,
+        "deinit",
+        PURGE,
+        "etcd defrag",
+        "etcd replace",
+    ),
+)
+ROTATIONS = (
+    Operation(
+        "CA rotation, until its last stage",
+        _rotation_is_at("trust", "reissue"),
+        "a CA rotation is under way, and the old credentials still work",
+        ROTATE_CA,
+        ABORT_ROTATION,
+        _DURING_A_ROTATION,
+    ),
+    Operation(
+        "CA rotation, in its last stage",
+        _rotation_is_at("drop"),
+        "a CA rotation is in its last stage, and the old keys may be deleted already",
+        ROTATE_CA,
+        "",
+        _DURING_A_ROTATION,
+    ),
+    Operation(
+        "abort of a CA rotation",
+        lambda state: state.rotation is not None and state.rotation.is_abort,
+        "a CA rotation is being undone",
+        ABORT_ROTATION,
+        "",
+        _DURING_A_ROTATION,
+    ),
+)
 UPGRADE = Operation(
     "upgrade",
     lambda state: state.upgrade is not None,
@@ -173,6 +219,7 @@ OPERATIONS = (
     ),
     ETCD_CHANGE,
     UPGRADE,
+    *ROTATIONS,
 )
 
 
@@ -192,7 +239,7 @@ def require_allowed(state: State, command: str) -> None:
 
 def how_to_repair(state: State) -> str:
     """The command that makes the control plane work again, and is not refused."""
-    return next((operation.next_step for operation in under_way(state)), REPAIR)
+    return next((operation.next_step for operation in under_way(state) if operation not in ROTATIONS), REPAIR)
 
 
 def refuse_unfinished(

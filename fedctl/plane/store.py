@@ -56,9 +56,9 @@ def format_of(install: Install) -> int:
     """Release 0.1.0 gives every control plane the CRDs of v1.18, unless they came from --crds.
 
     In the middle of a change of etcd's members, it would start the new ones as a cluster of their own. During a
-    move or after one, it would start a second control plane.
+    move or after one, it would start a second control plane. During a rotation, it would trust only one of the CAs.
     """
-    if install.state.etcd_change or install.state.move:
+    if install.state.etcd_change or install.state.move or install.state.rotation:
         return GUARDED_FORMAT
     series = releases.numbers(install.state.karmada_version)[:2]
     return FORMAT if series == _SERIES_OF_FORMAT_1 or install.config.crds else GUARDED_FORMAT

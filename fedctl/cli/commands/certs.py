@@ -7,6 +7,7 @@ import typer
 from fedctl.base.errors import FedctlError
 from fedctl.cli.args import options, parsing
 from fedctl.cli.args.options import text
+from fedctl.cli.commands import rotate_ca
 from fedctl.config.flags import only
 
 if TYPE_CHECKING:
@@ -25,15 +26,6 @@ def _print_lifetimes(lifetimes: "list[Lifetime]") -> None:
 
     rows = [[e.name, f"{e.expires:%Y-%m-%d %H:%M} UTC", e.left_text, e.signer or "-"] for e in lifetimes]
     print_table(["CERTIFICATE", "EXPIRES", "LEFT", "RENEWED UNDER"], rows)
-
-
-def _remedy(due: "list[Lifetime]") -> str:
-    steps = ["fedctl certs renew"] if any(entry.signer for entry in due) else []
-    if others := [entry.name for entry in due if not entry.signer]:
-        steps.append(
-            f"fedctl does not renew {', '.join(others)}: pass a new file to `fedctl init` for what you supplied"
-        )
-    return "; ".join(steps)
 
 
 def check(
@@ -62,7 +54,10 @@ def check(
         _print_lifetimes(found)
     if due := [entry for entry in found if entry.left <= margin]:
         state = f"expire within {within}" if margin else "have expired"
-        raise FedctlError(f"{len(due)} of {len(found)} certificates {state}", next_step=_remedy(due))
+        raise FedctlError(
+            f"{len(due)} of {len(found)} certificates {state}",
+            next_step="; ".join(dict.fromkeys(entry.remedy for entry in due)),
+        )
 
 
 def renew(
@@ -119,4 +114,5 @@ def add_to(app: typer.Typer) -> None:
         "waitComponentReadyTimeout",
     )
     options.command(certs, "renew", RENEW_EXAMPLES, topics=settings)(renew)
+    rotate_ca.add_to_group(certs)
     app.add_typer(certs, name="certs")

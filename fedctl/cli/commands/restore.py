@@ -104,7 +104,7 @@ def _summary(plan: "RestorePlan") -> str:
         f"It comes from {plan.source}, {_age_text(plan.age)}. Changes made since then are not in it.",
     ]
     if plan.replaces_control_plane:
-        other = " It is another control plane, with another CA." * plan.replaces_ca
+        other = " That one has another CA than the backup." * plan.replaces_ca
         lines.append(
             f"It replaces all the data of the control plane there, which is stopped meanwhile.{other}"
         )

@@ -10,6 +10,10 @@ from fedctl.config.releases import DEFAULT_RELEASE, Release
 
 LATEST_DEFAULTS = 4
 """docs/explanation/compatibility.md says what each version changes."""
+_ADDED_LATER = (
+    *("adaptations", "move", "etcd_change", "etcd_template_members", "encrypted_with"),
+    *("rotation", "retired_authorities"),
+)
 
 
 def versions_of(release: Release) -> dict[str, object]:
@@ -74,6 +78,26 @@ class Move(_Record):
     """The address of the other host's API server."""
 
 
+RotationStage = Literal["trust", "reissue", "drop"]
+
+
+class Rotation(_Record):
+    """A rotation of the CAs. An abort is one too, towards the CAs from before."""
+
+    stage: RotationStage
+    """The one that has begun. Each is safe to repeat."""
+    targets: dict[str, str]
+    """The hash of each key that is to remain, by its name."""
+    began: str
+    is_trusted: bool = False
+    """Every component trusts the target CAs."""
+    is_abort: bool = False
+    delivered: dict[str, str] = {}
+    """The pull members that took this stage's kubeconfig, each with the time that its Cluster notes for that."""
+    reached: tuple[str, ...] = ()
+    """Those that took one in any stage."""
+
+
 class Adaptations(_Record):
     """Where the Pods differ from the usual ones, because of the host or of the data that was adopted."""
 
@@ -113,6 +137,9 @@ class State(_Record):
     upgrade: Upgrade | None = None
     move: Move | None = None
     etcd_change: EtcdChange | None = None
+    rotation: Rotation | None = None
+    retired_authorities: tuple[str, ...] = ()
+    """The hashes of the root CAs that rotations have dropped."""
     etcd_template_members: int = 0
     """After shrinking, how many members etcd's Pod template still names. A new template would restart the last one."""
     encrypted_with: str = ""
@@ -128,8 +155,8 @@ class State(_Record):
     def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> Any:
         """So that a state is not rewritten for the sake of a new key."""
         fields = dump(self)
-        for name in ("adaptations", "move", "etcd_change", "etcd_template_members", "encrypted_with"):
-            if getattr(self, name) in (Adaptations(), None, 0, ""):
+        for name in _ADDED_LATER:
+            if getattr(self, name) in (Adaptations(), None, 0, "", ()):
                 fields.pop(name, None)
                 fields.pop(to_camel(name), None)
         return fields

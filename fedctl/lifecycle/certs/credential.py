@@ -12,6 +12,7 @@ from fedctl.base.files import real_path, user_path, write_private
 from fedctl.base.objects import Obj, dig
 from fedctl.cert import issue, pem
 from fedctl.cert.kubeconfig import for_kubelogin, kubeconfig
+from fedctl.cert.pki import authority_for_users
 from fedctl.manifests.install import Install
 
 _LONGEST_NAME = 64
@@ -35,10 +36,10 @@ def check_names(user: str | None, groups: Sequence[str], ttl: object) -> None:
 def personal_kubeconfig(install: Install, user: str, groups: Sequence[str], lifetime: timedelta) -> str:
     key = issue.new_key(install.config.certificates.key_algorithm)
     certificate = issue.issue_for(
-        issue.subject(user, *groups), "client", key, install.pki.authority(), lifetime
+        issue.subject(user, *groups), "client", key, authority_for_users(install.pki, install.state), lifetime
     )
     return kubeconfig(
-        install.server, install.pki["ca.crt"], user, pem.certificate_text(certificate), pem.key_text(key)
+        install.server, install.pki.trusted(), user, pem.certificate_text(certificate), pem.key_text(key)
     )
 
 
@@ -48,7 +49,7 @@ def oidc_kubeconfig(install: Install) -> str:
             "this control plane has no OIDC provider",
             next_step="fedctl init --oidc-issuer-url URL --oidc-client-id ID",
         )
-    return for_kubelogin(install.server, install.pki["ca.crt"], install.config.oidc)
+    return for_kubelogin(install.server, install.pki.trusted(), install.config.oidc)
 
 
 def _listed_files() -> list[Path]:
@@ -120,8 +121,10 @@ def _merged(config: Obj, text: str, name: str, path: Path) -> Obj:
         "contexts": {"context": {"cluster": name, "user": name}},
     }
     old = _named(config, name)
-    same_plane = dig(old["clusters"], "cluster", "certificate-authority-data") == cluster.get(
-        "certificate-authority-data", ""
+    # A move changes the address, and a rotation the CA.
+    same_plane = any(
+        dig(old["clusters"], "cluster", key) == cluster.get(key, "")
+        for key in ("certificate-authority-data", "server")
     )
     if any(old.values()) and not (
         same_plane and dig(old["contexts"], "context", "user", default=name) == name

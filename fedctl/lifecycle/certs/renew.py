@@ -77,5 +77,7 @@ def renew(
             reporter.note(f"rewrote {path}")
     for entry in lifetimes(outcome.install.pki, outcome.install.config):
         if not entry.signer and entry.left < SOON:
-            reporter.warn(f"{entry.name} is not fedctl's to renew, and has {entry.left_text} left")
+            reporter.warn(
+                f"a renewal does not replace {entry.name}, which has {entry.left_text} left: {entry.remedy}"
+            )
     return outcome

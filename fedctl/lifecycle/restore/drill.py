@@ -164,7 +164,10 @@ def _read_everything(run: Run, backup: Backup) -> dict[str, int]:
         if not _has_started(seen):
             raise FedctlError("the backup's snapshot cannot be unpacked", details=pods.describe(host, seen))
         with _scratch_api_server(run, pod) as api:
-            if dig(api.get(MARKER), "data", "ca", default=install.pki.ca_hash) != install.pki.ca_hash:
+            if (
+                dig(api.get(MARKER), "data", "ca", default=install.pki.ca_hash)
+                not in install.pki.trusted_hashes
+            ):
                 raise FedctlError("the backup's keys and its data belong to different control planes")
             progress.tell("reading every object")
             resources = _resources(api, services := api.list(_API_SERVICES))

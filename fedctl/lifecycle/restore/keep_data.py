@@ -13,6 +13,7 @@ from fedctl.cert.table import AUTHORITIES, ESTIMATOR_AUTHORITY
 from fedctl.config.components import pair
 from fedctl.config.load import settings as explicit
 from fedctl.config.load.validation import validate
+from fedctl.config.models.state import State
 from fedctl.health.host import drift
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
@@ -45,14 +46,20 @@ def _install_ids(host: Cluster, store: Store) -> set[str]:
     return (found | ({store.stored.state.install_id} if store.stored else set())) - {""}
 
 
-def _ca_hash(files: Pki) -> str:
-    with contextlib.suppress(KeyError, ValueError):
-        return files.ca_hash
-    return ""
+def _ca_hashes(files: Pki) -> set[str]:
+    with contextlib.suppress(RefusedError, ValueError):
+        return set(files.trusted_hashes)
+    return set()
 
 
-def _require_same_control_plane(backup: Backup, known: Pki, install_ids: set[str]) -> None:
-    has_other_ca = _ca_hash(known) not in ("", _ca_hash(backup.pki))
+def _require_same_control_plane(backup: Backup, known: Pki, install_ids: set[str], state: State) -> None:
+    hashes = _ca_hashes(known) | ({state.rotation.targets["ca"]} if state.rotation else set())
+    has_other_ca = not hashes <= _ca_hashes(backup.pki)
+    if has_other_ca and install_ids == {backup.stored.state.install_id}:
+        raise RefusedError(
+            f"{backup.path} is from before a CA rotation, so it lacks the present keys",
+            next_step="name a later backup. Without one, leave out --keep-data, which goes back to that backup's data",
+        )
     if has_other_ca or install_ids - {backup.stored.state.install_id}:
         raise RefusedError(
             f"{backup.path} is the backup of another control plane",
@@ -61,7 +68,7 @@ def _require_same_control_plane(backup: Backup, known: Pki, install_ids: set[str
 
 
 def _keys(backup: Backup, present: Pki, mounted: dict[str, str]) -> Pki:
-    lasting = [*(file for name in AUTHORITIES for file in pair(name)), "sa.key"]
+    lasting = [*(file for name in AUTHORITIES for file in pair(name)), "sa.key", "sa.pub"]
     files = {**backup.pki, **present, **mounted}
     files |= {name: backup.pki[name] for name in lasting if name in backup.pki}
     certificate, key = pair(ESTIMATOR_AUTHORITY)
@@ -101,7 +108,7 @@ def _recovered(host: Cluster, store: Store, backup: Backup) -> Install:
     install = store.install() if store.stored else _state_of_backup(host, store, backup)
     config, state = install.config, install.state
     mounted = _mounted_files(host, install)
-    _require_same_control_plane(backup, Pki(mounted) | present, _install_ids(host, store))
+    _require_same_control_plane(backup, Pki(mounted) | present, _install_ids(host, store), state)
     if store.stored is None:
         pki = present if has_lasting_keys(present) else _keys(backup, present, mounted)
         return _with_encryption_of_its_keys(replace(install, pki=pki))

@@ -12,7 +12,7 @@ from fedctl.config.load import rules
 from fedctl.config.load import settings as explicit
 from fedctl.config.load.validation import validate
 from fedctl.config.models.config import Config
-from fedctl.config.models.state import Adaptations
+from fedctl.config.models.state import Adaptations, State
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.backup import referenced
 from fedctl.lifecycle.backup.archive import Backup
@@ -65,6 +65,15 @@ def _refuse_other_storage(begun: Install, wanted: Config) -> None:
         )
 
 
+def _is_from_before_a_rotation(backup: Backup, present: State) -> bool:
+    hashes, rotation = set(backup.pki.trusted_hashes), present.rotation
+    is_of_this_plane = backup.stored.state.install_id == present.install_id
+    precedes_the_present_one = (
+        rotation is not None and is_of_this_plane and rotation.targets["ca"] not in hashes
+    )
+    return precedes_the_present_one or not hashes.isdisjoint(present.retired_authorities)
+
+
 def plan_restore(
     gate: Gate, store: Store, backup: Backup, request: Request, options: Options, reporter: Reporter
 ) -> Plan:
@@ -86,6 +95,12 @@ def plan_restore(
         )
     if problem := next(preflight.lost_state(gate.cluster, store), None):
         raise RefusedError(problem.cause, next_step=f"first: {presence.PUT_BACK}")
+    if present and _is_from_before_a_rotation(backup, present.state):
+        reporter.warn(
+            "this backup is from before a CA rotation, so the old kubeconfigs, agent certificates and tokens will work "
+            "again, and the new ones will not. Each pull member then needs `fedctl members renew`. "
+            "If the old credentials have leaked, rotate again at once: fedctl certs rotate-ca"
+        )
     saved, own = backup.stored.state, present.state if present else None
     state = saved.replace(
         install_id=own.install_id if own else store.keys_install_id or saved.install_id,

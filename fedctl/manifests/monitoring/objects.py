@@ -66,7 +66,7 @@ def host_objects(install: Install) -> list[Obj]:
     settings, namespace, pki = install.config.addons.monitoring, install.namespace, install.pki
     if not settings.enabled:
         return []
-    client = {"ca.crt": pki["ca.crt"], "tls.crt": pki[f"{SCRAPER}.crt"], "tls.key": pki[f"{SCRAPER}.key"]}
+    client = {"ca.crt": pki.trusted(), "tls.crt": pki[f"{SCRAPER}.crt"], "tls.key": pki[f"{SCRAPER}.key"]}
     board = {f"karmada-{namespace}.json": json.dumps(dashboard(namespace), indent=1)}
     return [
         secret(targets.CLIENT_SECRET, namespace, install.labels, client),

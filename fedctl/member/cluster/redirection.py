@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from fedctl.base.objects import Obj, Ref, annotation, dig, holds, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.cert import kubeconfig
-from fedctl.cert.pki import issue_pair
+from fedctl.cert.pki import authority_for_users, issue_pair
 from fedctl.cert.table import Leaf
 from fedctl.config.components import KARMADA_NAMESPACE
 from fedctl.config.models.member import CLUSTER_NAMESPACE
@@ -40,10 +40,11 @@ def _work(cluster: Obj, install: Install) -> Obj:
     """The agent's present key never leaves the member, so it gets a new one."""
     name = name_of(cluster)
     leaf = Leaf("agent", "ca", manifests.agent_user(name), group=manifests.AGENT_GROUP)
-    pair = issue_pair(leaf, install.pki.authority(), _LIFETIME, [])
-    text = kubeconfig.kubeconfig(
-        install.server, install.pki["ca.crt"], name, pair["agent.crt"], pair["agent.key"]
-    )
+    pair = issue_pair(leaf, authority_for_users(install.pki, install.state), _LIFETIME, [])
+    rotation = install.state.rotation
+    # Once the API server's certificate is from the CA that stays, an agent has no reason to trust the other.
+    authorities = install.pki.trusted() if rotation and rotation.stage == "trust" else install.pki["ca.crt"]
+    text = kubeconfig.kubeconfig(install.server, authorities, name, pair["agent.crt"], pair["agent.key"])
     secret = manifests.agent_kubeconfig(annotation(cluster, AGENT_NAMESPACE) or KARMADA_NAMESPACE, text)
     secret["metadata"]["annotations"] = {"work.karmada.io/conflict-resolution": "overwrite"}
     if not annotation(cluster, AGENT_NAMESPACE):
@@ -89,11 +90,14 @@ def redirect(gate: Gate, clusters: list[Obj], to: Install) -> set[str]:
     return {name_of(entry) for entry in clusters if manifests.execution_space(name_of(entry)) in applied}
 
 
-def note_new_certificates(gate: Gate, members: set[str]) -> None:
-    """For `members list`. `gate` leads to the control plane that they were redirected to."""
+def note_new_certificates(gate: Gate, members: set[str]) -> dict[str, str]:
+    """For `members list`. `gate` leads to the control plane that they were redirected to. Returns the annotations."""
     now = datetime.now(UTC)
-    patch = {"metadata": {"annotations": validity_notes(now, now + _LIFETIME)}}
-    map_at_once(lambda name: gate.patch(cluster_ref(name), patch), sorted(members))
+    notes = validity_notes(now, now + _LIFETIME)
+    map_at_once(
+        lambda name: gate.patch(cluster_ref(name), {"metadata": {"annotations": notes}}), sorted(members)
+    )
+    return notes
 
 
 def await_agents(control_plane: Cluster, members: set[str], timeout: float | None) -> set[str]:

@@ -42,7 +42,11 @@ class _Access:
 
 def _refuse_another_agent(installed: Installed, member: Member, registrar: Registrar, intent: Intent) -> None:
     target = installed.target
-    if target and not intent.replace and not registrar.trusts(target.ca_pem or ""):
+    if (
+        target
+        and not (intent.replace or intent.new_certificate)
+        and not registrar.trusts(target.ca_pem or "")
+    ):
         # A mistyped hash or token is the likelier cause, and has its own message.
         _ = registrar.authority
         raise RefusedError(
@@ -239,7 +243,9 @@ class _Registration:
             self._grant_roles(written)
         # An agent that makes these itself is slow about it, and keeps a rebuilt member's stale ones.
         tokens = credentials.obtain(
-            self.remote, member, renew=self.intent.replace and self.standing == "same"
+            self.remote,
+            member,
+            renew=(self.intent.replace or self.intent.new_certificate) and self.standing == "same",
         )
         if certificate:
             credentials.publish(plane, member, tokens, written)

@@ -63,7 +63,7 @@ def admin_target(install: Install, *, as_mover: bool = False) -> Target:
         pki |= issue_pair(leaf(ADMIN)._replace(common_name=MOVER), pki.authority(), timedelta(hours=24), [])
     return Target(
         install.server,
-        ca_pem=pki.require("ca.crt"),
+        ca_pem=pki.trusted(),
         cert_pem=pki[f"{ADMIN}.crt"],
         key_pem=pki[f"{ADMIN}.key"],
     )

@@ -20,11 +20,11 @@ from fedctl.config.phases import phase_of
 from fedctl.kube.discovery import METADATA_ONLY
 from fedctl.kube.errors import ApiError
 from fedctl.kube.paths import path_of
-from fedctl.kube.watch import wait_for
 from fedctl.manifests.arguments import storage_root
 from fedctl.manifests.install import Install
 from fedctl.plane.access import admin
 from fedctl.plane.apply.run import Run
+from fedctl.plane.apply.stopping import await_old_pods_gone
 from fedctl.plane.etcd import room, survey
 from fedctl.plane.etcd.members import visit
 
@@ -38,25 +38,13 @@ def has_work(install: Install) -> bool:
     return not storage_keys.is_settled(install.pki, install.config, install.state)
 
 
-def _await_only_new_pods(run: Run) -> None:
-    """A rollout is complete while the old Pod is still stopping, and that one may write with the old key."""
-    wait_for(
-        run.host.cluster,
-        Ref("v1", "Pod", "", run.install.namespace),
-        lambda pods: not any(pod["metadata"].get("deletionTimestamp") for pod in pods),
-        timeout=run.timeout,
-        what="the earlier API server to stop",
-        labels=run.install.pod_selector(API_SERVER),
-    )
-
-
 def _use(run: Run, pki: Pki, roll_api_server: Callable[[], None]) -> None:
-    _await_only_new_pods(run)
+    await_old_pods_gone(run.host.cluster, run.install, run.timeout, API_SERVER)
     if pki != run.install.pki:
         run.redraw(replace(run.install, pki=pki))
         run.store.save(run.host, run.install)
         roll_api_server()
-        _await_only_new_pods(run)
+        await_old_pods_gone(run.host.cluster, run.install, run.timeout, API_SERVER)
 
 
 def _rewrite(run: Run) -> None:

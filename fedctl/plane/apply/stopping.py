@@ -5,6 +5,8 @@ from collections.abc import Collection
 from fedctl.base import invocation, journal
 from fedctl.base.objects import Obj, Ref
 from fedctl.base.parallel import map_at_once
+from fedctl.config.components import Component
+from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import wait_for
 from fedctl.manifests.install import Install
@@ -64,3 +66,17 @@ def stop_quickly(gate: Gate, install: Install, names: Collection[str]) -> None:
 
 def deployments_of(install: Install) -> list[str]:
     return [ref.name for ref in install.state.host_objects if ref.kind == "Deployment"]
+
+
+def await_old_pods_gone(
+    host: Cluster, install: Install, timeout: float | None, component: Component | None = None
+) -> None:
+    """A rollout is complete while the old Pod is still stopping, and that one still uses its old keys."""
+    wait_for(
+        host,
+        Ref("v1", "Pod", "", install.namespace),
+        lambda pods: not any(pod["metadata"].get("deletionTimestamp") for pod in pods),
+        timeout=timeout,
+        what=f"the earlier Pods of {component.name if component else 'the control plane'} to stop",
+        labels=install.pod_selector(component),
+    )

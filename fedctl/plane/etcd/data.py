@@ -119,7 +119,7 @@ def directory_problems(gate: Gate, install: Install) -> Iterator[Problem]:
 def marker_problems(control_plane: Cluster, install: Install) -> Iterator[Problem]:
     """Once the API server answers, before anything is written to it and before any controller starts."""
     owner = dig(control_plane.get(MARKER), "data", "ca")
-    if owner == install.pki.ca_hash:
+    if owner in install.pki.trusted_hashes:
         return
     if owner is None and control_plane.get(_A_KARMADA_CRD) is None:
         if install.state.holds_data:

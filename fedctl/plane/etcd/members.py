@@ -46,5 +46,5 @@ def visit(host: Cluster, install: Install, pod: Obj) -> "contextlib.AbstractCont
     if _takes_plain_http(pod):
         return open_etcd(host, install.namespace, name_of(pod), Target(""), host.cancel)
     pair = issue_pair(_VISITOR, install.pki.authority("etcd-ca"), timedelta(hours=3), [])
-    credentials = Target("", install.pki["etcd-ca.crt"], pair["visitor.crt"], pair["visitor.key"])
+    credentials = Target("", install.pki.trusted("etcd-ca.crt"), pair["visitor.crt"], pair["visitor.key"])
     return open_etcd(host, install.namespace, name_of(pod), credentials, host.cancel)

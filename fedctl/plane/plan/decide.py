@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from fedctl.base.durations import parse_duration
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Obj, name_of
-from fedctl.cert import pem, storage_keys
+from fedctl.cert import pem, rotating_keys, storage_keys
 from fedctl.cert.pki import Pki, found_pki, with_leaves
 from fedctl.check import nodes as node_facts
 from fedctl.config import releases
@@ -156,7 +156,7 @@ def decide(
             next_step="leave that setting as it is, and change it afterwards with init",
         )
     pki = storage_keys.fitted(
-        _keys(request, store, config),
+        rotating_keys.fitted(_keys(request, store, config), state.rotation),
         config,
         state,
         is_new=store.stored is None and store.pki is None,
@@ -214,5 +214,7 @@ def _keys(request: Request, store: Current, config: Config) -> Pki:
     supplied_ca, stored_ca = request.supplied.get("ca.crt"), (store.pki or Pki()).get("ca.crt")
     unused = store.stored is not None and not (store.stored.state.holds_data or request.is_restore)
     if supplied_ca and stored_ca and not unused and not _is_same_authority(supplied_ca, stored_ca):
-        raise refuse_changes(["--ca-cert-file is not the CA that this control plane has"])
+        refusal = refuse_changes(["--ca-cert-file is not the CA that this control plane has"])
+        refusal.details.append("To change to that CA, pass the same two files to `fedctl certs rotate-ca`.")
+        raise refusal
     return (store.pki or Pki()) | request.supplied

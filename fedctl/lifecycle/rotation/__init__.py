@@ -1,0 +1,1 @@
+"""`fedctl certs rotate-ca`: replacing the CAs and the ServiceAccount key."""
