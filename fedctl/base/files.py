@@ -42,11 +42,29 @@ def _remove_abandoned_drafts(path: Path) -> None:
     """A killed run leaves one that may hold keys, often under a name with a time in it. A live run's is locked."""
     for draft in path.parent.glob(f".*{_DRAFT}"):
         with contextlib.suppress(OSError):
-            # An empty one may be a live run's that is not locked yet.
-            if draft.is_file() and (draft.stat().st_size or draft.name.startswith(f".{path.name}.")):
+            if draft.is_file():
                 with draft.open("rb") as file:
                     lock_or_fail(file)
                     draft.unlink()
+
+
+def _new_draft(path: Path) -> IO[bytes]:
+    """Until it is locked, another run may take it for an abandoned one."""
+    while True:
+        file = tempfile.NamedTemporaryFile(  # noqa: SIM115
+            dir=path.parent, prefix=f".{path.name}.", suffix=_DRAFT, delete=False
+        )
+        try:
+            lock_or_fail(file)
+        except BlockingIOError:
+            file.close()
+            continue
+        except OSError:
+            # Where nothing can be locked, nothing is removed either.
+            return file
+        if Path(file.name).exists():
+            return file
+        file.close()
 
 
 @contextlib.contextmanager
@@ -56,12 +74,8 @@ def private_draft(path: Path) -> Iterator[IO[bytes]]:
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         _remove_abandoned_drafts(path)
-        with tempfile.NamedTemporaryFile(
-            dir=path.parent, prefix=f".{path.name}.", suffix=_DRAFT, delete=False
-        ) as file:
+        with _new_draft(path) as file:
             try:
-                with contextlib.suppress(OSError):
-                    lock_or_fail(file)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())

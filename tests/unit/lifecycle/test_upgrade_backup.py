@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from fedctl.base import files
 from fedctl.base.errors import FedctlError, InputError
 from fedctl.base.files import private_draft, write_private
 from fedctl.base.progress import Reporter
@@ -58,9 +59,23 @@ def test_a_failed_backup_gives_no_right_to_its_name(make, home):
 
 def test_a_killed_backups_draft_goes_with_the_next_file_whatever_its_name(tmp_path):
     (tmp_path / ".before-restore-earlier.tar.gz.x.fedctl-draft").write_bytes(b"keys")
-    (starting := tmp_path / ".starting.x.fedctl-draft").touch()
+    (tmp_path / ".killed-before-its-first-byte.x.fedctl-draft").touch()
     with private_draft(tmp_path / "live") as live:
         live.write(b"keys")
         live.flush()
         write_private(tmp_path / "next", b"")
-        assert set(tmp_path.iterdir()) == {starting, Path(live.name), tmp_path / "next"}
+        assert set(tmp_path.iterdir()) == {Path(live.name), tmp_path / "next"}
+
+
+def test_a_draft_that_another_run_removes_before_it_is_locked_is_begun_again(tmp_path, monkeypatch):
+    lock, removed = files.lock_or_fail, []
+
+    def too_late_once(file):
+        if not removed:
+            removed.append(file.name)
+            Path(file.name).unlink()
+        lock(file)
+
+    monkeypatch.setattr(files, "lock_or_fail", too_late_once)
+    write_private(tmp_path / "file", b"whole")
+    assert (len(removed), [path.read_bytes() for path in tmp_path.iterdir()]) == (1, [b"whole"])
