@@ -162,7 +162,7 @@ def kubeconfig(
     oidc: bool = False,
     reporter: Reporter | None = None,
 ) -> str:
-    """The administrator's; or with `user` a new one, which is valid for `ttl`, by default a day.
+    """The administrator's, or with `user` that user's. With `ttl` it lasts that long; a user's, by default a day.
 
     With `oidc` it holds no credential, and has kubelogin get one.
     """
@@ -175,7 +175,7 @@ def kubeconfig(
     from fedctl.plane.access.host import open_host
 
     reporter = reporter or Reporter()
-    credential.check_names(user, groups, ttl)
+    credential.check_names(user, groups)
     if ttl is not None and ttl <= timedelta():
         raise InputError("ttl must be longer than zero")
     if oidc and (user or ttl):
@@ -184,7 +184,9 @@ def kubeconfig(
         as_one_command(changes=False),
         open_host(host.kubeconfig, host.context, host.namespace) as (cluster, store),
     ):
-        if not (store.stored or user or oidc) and (stock := made_by_karmadactl(cluster, host.namespace)):
+        if not (store.stored or user or oidc or ttl) and (
+            stock := made_by_karmadactl(cluster, host.namespace)
+        ):
             return kubeconfig_of(stock[1], CONTEXT)
         plane = store.install()
     if "system:masters" in groups:
@@ -197,6 +199,8 @@ def kubeconfig(
         return credential.oidc_kubeconfig(plane)
     if user:
         return credential.personal_kubeconfig(plane, user, groups, ttl or _A_DAY)
+    if ttl:
+        return credential.short_lived_admin(plane, ttl)
     if (usable := with_valid_admin(plane)) is not plane:
         reporter.warn(
             "the stored certificate has expired, so this one lasts a day; `fedctl certs renew` issues new ones"

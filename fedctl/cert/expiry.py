@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fedctl.base.durations import format_duration
 from fedctl.base.objects import Obj
 from fedctl.cert.pki import Pki
-from fedctl.cert.table import AUTHORITIES, ESTIMATOR_AUTHORITY, OTHER, leaves_of
+from fedctl.cert.table import AUTHORITIES, ESTIMATOR_AUTHORITY, OTHER, handed_out, leaves_of
 from fedctl.config.models.config import Config
 
 SOON = timedelta(days=30)
@@ -51,7 +51,7 @@ class Lifetime(NamedTuple):
 
 def lifetimes(pki: Pki, config: Config) -> list[Lifetime]:
     """The soonest first."""
-    signers = {leaf.name: leaf.signer for leaf in leaves_of(config)}
+    signers = {leaf.name: leaf.signer for leaf in (*leaves_of(config), handed_out(pki))}
     found = []
     for name in (file.removesuffix(".crt") for file in pki if file.endswith(".crt")):
         with contextlib.suppress(ValueError):

@@ -8,7 +8,15 @@ from cryptography.exceptions import InvalidSignature
 from fedctl.base.durations import parse_duration
 from fedctl.base.errors import RefusedError
 from fedctl.cert import issue, pem
-from fedctl.cert.table import ADDON_LEAVES, ADMIN, AUTHORITIES, ESTIMATOR_AUTHORITY, OTHER, Leaf, leaves_of
+from fedctl.cert.table import (
+    ADDON_LEAVES,
+    AUTHORITIES,
+    ESTIMATOR_AUTHORITY,
+    OTHER,
+    Leaf,
+    handed_out,
+    leaves_of,
+)
 from fedctl.config.components import API_SERVER, ETCD, ETCD_CLIENT_SERVICE, etcd_members
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
@@ -181,7 +189,7 @@ def authority_for_users(pki: Pki, state: State) -> issue.Authority:
 
 def with_leaves(pki: Pki, config: Config, state: State, namespace: str, *, renew: bool = False) -> Pki:
     """`pki` with each leaf issued that is missing, expired or names the wrong hosts."""
-    leaves = leaves_of(config)
+    leaves = list(dict.fromkeys([*leaves_of(config), handed_out(pki)]))
     pki = _fitted_to_addons(pki, config, leaves)
     authorities = {name: pki.authority(name) for name in {*AUTHORITIES, *(leaf.signer for leaf in leaves)}}
     try:
@@ -191,7 +199,7 @@ def with_leaves(pki: Pki, config: Config, state: State, namespace: str, *, renew
     lifetime = parse_duration(config.certificates.validity_period)
     for leaf in leaves:
         names = names_for(leaf, config, state, namespace)
-        authority = authority_for_users(pki, state) if leaf.name == ADMIN else authorities[leaf.signer]
+        authority = authority_for_users(pki, state) if leaf == handed_out(pki) else authorities[leaf.signer]
         if renew or not _still_serves(pki, leaf, authority, names):
             pki |= issue_pair(leaf, authority, lifetime, names, config.certificates.key_algorithm)
     return pki

@@ -1,8 +1,10 @@
 """Every certificate of a control plane: who signs it, whom it names and what it is for."""
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from fedctl.config.models.config import Config
+from fedctl.config.well_known import ADMIN_USER
 
 AUTHORITIES = {"ca": "karmada", "front-proxy-ca": "front-proxy-ca", "etcd-ca": "etcd-ca"}
 """File name and common name."""
@@ -11,6 +13,11 @@ OTHER = "other-"
 """During a rotation, this prefix names the CA or signing key that is trusted and does not sign: the new or the old."""
 
 ADMIN = "karmada"
+"""In system:masters, which nothing can revoke. fedctl itself uses it."""
+REVOCABLE_ADMIN = "admin"
+"""For the kubeconfig that fedctl hands out."""
+ADMIN_GROUP = "admin.group"
+"""The file with that certificate's group. A binding makes the group an administrator, and revoking replaces it."""
 SCRAPER = "metrics-client"
 """With it, Prometheus may read the API servers' metrics and nothing else."""
 
@@ -76,6 +83,13 @@ def leaves_of(config: Config) -> list[Leaf]:
     ]
     leaves = [*LEAVES, *(entry for entry in ADDON_LEAVES if f"{entry.name}.crt" in used), *estimators]
     return [entry for entry in leaves if entry.signer != "etcd-ca" or config.storage != "external"]
+
+
+def handed_out(files: Mapping[str, str]) -> Leaf:
+    """The certificate in the administrator's kubeconfig, for a control plane with these keys."""
+    if ADMIN_GROUP in files:
+        return Leaf(REVOCABLE_ADMIN, "ca", ADMIN_USER, group=files[ADMIN_GROUP])
+    return leaf(ADMIN)
 
 
 def leaf(name: str) -> Leaf:

@@ -66,7 +66,7 @@ def invoked(ctx: Any) -> Iterator[None]:
     facts = invocation.Invocation(
         wait_flag=wait_flag,
         wait_seconds=_wait_seconds(ctx, wait_flag),
-        is_destructive=name in _DESTRUCTIVE or bool(ctx.params.get("prune")),
+        is_destructive=name in _DESTRUCTIVE or any(map(ctx.params.get, ("prune", "revoke"))),
         kubeconfig=given.get("--kubeconfig", ""),
         context=given.get("--context", ""),
         namespace_flag="--karmada-namespace" if "--karmada-namespace" in with_a_value else "--namespace",

@@ -141,7 +141,9 @@ TOPICS: dict[str, list[Flag]] = {
         Flag("--encrypt-secrets", "", "encryptSecrets",
              "Encrypt Secrets and Works in etcd, on a new control plane or a running one. Default: false.", "boolean"),
     ],
-    "Registration": [
+    "Credentials": [
+        Flag("--revocable-admin", "", "revocableAdmin",
+             "The kubeconfig is admin through a binding, not as system:masters. Default: on new installs.", "boolean"),
         Flag("--bootstrap-tokens", "", "bootstrapTokens",
              "With =false, no token can register a member; `fedctl invite` still can. Default: true.", "boolean"),
     ],

@@ -35,7 +35,7 @@ PHASES = (
     Phase(_API, "Start the API server, once etcd has an address"),
     Phase(_WEBHOOK, "Start the webhook"),
     Phase("kubeconfig", "Write the administrator's kubeconfig", (_API,)),
-    Phase("rbac", "Create the namespaces and the components' roles", (_API,)),
+    Phase("rbac", "Create the namespaces, and the roles of the components and the administrator", (_API,)),
     Phase(_AGGREGATED, "Start the aggregated API server and register the Cluster API", ("rbac",)),
     Phase("crds", "Install the CRDs", (_API,)),
     # Only the token waits for it. Earlier it would slow the aggregated API server's start, and its Service would

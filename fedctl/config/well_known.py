@@ -9,3 +9,5 @@ MARKER = Ref("v1", "ConfigMap", "fedctl-install", "kube-system")
 STATE_SECRET, PKI_SECRET = "fedctl-state", "fedctl-pki"
 LOCK = "fedctl"
 LAST_BACKUP, LAST_DRILL = "fedctl-last-backup", "fedctl-last-drill"
+ADMIN_USER = "system:fedctl:admin"
+"""The user of the kubeconfig that can be revoked. Members know it by this name; its group is what changes."""

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from fedctl.base.objects import Obj, Ref, encode
 from fedctl.cert import kubeconfig
-from fedctl.cert.table import leaf
+from fedctl.cert.table import ADMIN_GROUP, leaf
 from fedctl.config.components import KARMADA_NAMESPACE, WEBHOOK, Component
+from fedctl.config.well_known import ADMIN_USER
 from fedctl.config.well_known import CLUSTERS as CLUSTERS
 from fedctl.config.well_known import MARKER as MARKER
 from fedctl.manifests import crds
@@ -13,6 +14,7 @@ from fedctl.manifests.install import Install
 from fedctl.manifests.render import labelled, render
 
 BOOTSTRAP_GROUP = "system:bootstrappers:karmada:default-cluster-token"
+ADMIN_BINDING = Ref("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "fedctl-admin")
 CLUSTER_INFO = Ref("v1", "ConfigMap", "cluster-info", "kube-public")
 AGENT_DEFAULTS = Ref("v1", "ConfigMap", "fedctl-agent-defaults", "kube-public")
 TOKENS_ARE_OFF = "bootstrapTokensAreOff"
@@ -92,7 +94,15 @@ def rbac(install: Install) -> list[Obj]:
     return [
         *render("control_plane/component_rbac", install.labels, users=users, namespace=install.namespace),
         *render("control_plane/user_rbac", install.labels),
+        *admin_rbac(install),
     ]
+
+
+def admin_rbac(install: Install) -> list[Obj]:
+    if ADMIN_GROUP not in install.pki:
+        return []
+    values = {"binding": ADMIN_BINDING.name, "user": ADMIN_USER, "group": install.pki[ADMIN_GROUP]}
+    return render("control_plane/admin_rbac", install.labels, **values)
 
 
 def definitions(install: Install, plain: list[Obj]) -> list[Obj]:

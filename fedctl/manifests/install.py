@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fedctl.base.objects import INSTALL_LABEL, MANAGED_BY_LABEL
 from fedctl.cert import kubeconfig
 from fedctl.cert.pki import Pki
-from fedctl.cert.table import ADMIN
+from fedctl.cert.table import handed_out
 from fedctl.config.components import API_PORT, API_SERVER, ETCD, Component
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
@@ -63,7 +63,7 @@ class Install:
         return f"{component.name}.{self.namespace}.svc.{self.state.domain}"
 
     def admin_kubeconfig(self) -> str:
-        return self._kubeconfig(self.server, kubeconfig.ADMIN_USER, ADMIN)
+        return self._kubeconfig(self.server, kubeconfig.ADMIN_USER, handed_out(self.pki).name)
 
     def component_kubeconfig(self, component: Component) -> str:
         server = f"https://{self.service_host(API_SERVER)}:{API_PORT}"

@@ -2,6 +2,7 @@
 
 from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, digest
 from fedctl.config.models.member import CLUSTER_NAMESPACE, EXECUTION_PREFIX, Member
+from fedctl.config.well_known import ADMIN_USER
 from fedctl.manifests import arguments, pod, resources
 from fedctl.manifests.host import CONTROL_PLANE_TOLERATIONS, UNPRIVILEGED_USER, secret
 from fedctl.manifests.render import render
@@ -40,7 +41,7 @@ def namespace(name: str, *, in_control_plane: bool = False) -> Obj:
 
 def accounts(name: str, cluster_namespace: str) -> list[Obj]:
     """In the member: the two ServiceAccounts through which the control plane acts, and the first one's role."""
-    return render("member/accounts", OWNER, name=name, namespace=cluster_namespace)
+    return render("member/accounts", OWNER, name=name, namespace=cluster_namespace, admin=ADMIN_USER)
 
 
 def account_tokens(name: str, cluster_namespace: str) -> list[Obj]:

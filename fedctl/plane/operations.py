@@ -13,10 +13,20 @@ ABORT_ADOPTION = "adopt --abort"
 ABORT_UPGRADE = "upgrade apply --abort"
 MOVE, ABORT_MOVE = "move", "move --abort"
 ROTATE_CA, ABORT_ROTATION = "certs rotate-ca", "certs rotate-ca --abort"
+REVOKE = "kubeconfig --revoke"
 COMMANDS = (
     *("init", "addons enable", "addons disable", "certs renew", "backup", "restore", ABORT_RESTORE),
     *("upgrade apply", ABORT_UPGRADE, "adopt", ABORT_ADOPTION, "deinit", PURGE),
-    *("etcd defrag", "etcd replace", "encryption rotate", MOVE, ABORT_MOVE, ROTATE_CA, ABORT_ROTATION),
+    *(
+        "etcd defrag",
+        "etcd replace",
+        "encryption rotate",
+        MOVE,
+        ABORT_MOVE,
+        ROTATE_CA,
+        ABORT_ROTATION,
+        REVOKE,
+    ),
 )
 """Those that the table governs. A command that only reads always works."""
 
@@ -65,6 +75,7 @@ def _rotation_is_at(*stages: str) -> Callable[[State], bool]:
 
 
 _DURING_A_ROTATION = (
+    REVOKE,
     *(
         "init",
         "certs renew",
@@ -121,6 +132,7 @@ UPGRADE = Operation(
         "addons disable",
         "etcd defrag",
         "etcd replace",
+        REVOKE,
     ),
 )
 ETCD_CHANGE = Operation(
@@ -129,7 +141,7 @@ ETCD_CHANGE = Operation(
     "a change of etcd's members is under way",
     "init",
     "",
-    ("etcd replace", "backup", "restore", PURGE),
+    ("etcd replace", "backup", "restore", PURGE, REVOKE),
 )
 # Several can be under way at once, as when a restore is followed by a removal. The earlier row gives the advice.
 OPERATIONS = (

@@ -157,7 +157,7 @@ def test_a_killed_renewal_is_finished_by_the_next_run_of_a_cron_job(plane, feder
     kill_once_it_says("[etcd] done", plane.fedctl.start("certs", "renew", cluster=plane.host))
     assert not plane.run("certs", "renew", "--if-expiring-within=30d", "--output=json").json()["renewed"]
     assert [name for name, uids in plane.pod_uids().items() if uids == before[name]] == ["etcd"]
-    assert base64.b64encode(plane.pki()["karmada.crt"].encode()).decode() in plane.kubeconfig.read_text()
+    assert base64.b64encode(plane.pki()["admin.crt"].encode()).decode() in plane.kubeconfig.read_text()
     federation.assert_propagates("renewed-twice")
 
 

@@ -342,6 +342,7 @@ class Generator:
             failover=lambda: self.pick(["manual", "automatic"], ["sometimes"]),
             encryptSecrets=lambda: self.pick([True, False], ["perhaps"]),
             bootstrapTokens=lambda: self.pick([True, False]),
+            revocableAdmin=lambda: self.pick([True, False]),
             oidc=self.oidc,
             audit=self.audit,
             proxy=self.proxy,

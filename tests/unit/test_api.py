@@ -23,7 +23,7 @@ TOKEN, HASH = "abcdef.0123456789abcdef", f"sha256:{'0' * 64}"
         (lambda: api.install(api.Host(namespace="No Such")), "--namespace"),
         (lambda: api.install(skip_phases=["etdc"]), "did you mean 'etcd'"),
         (lambda: api.install(config_file="absent.yaml"), "cannot read absent.yaml"),
-        (lambda: api.kubeconfig(groups=["developers"]), "need --user"),
+        (lambda: api.kubeconfig(groups=["developers"]), "needs --user"),
         (lambda: api.kubeconfig(user="ada", ttl=timedelta()), "longer than zero"),
         (lambda: api.join("east"), "say which cluster"),
         (lambda: api.join("East!", member_context="east"), "name: "),

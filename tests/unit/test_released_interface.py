@@ -53,7 +53,12 @@ def test_every_command_takes_the_flags_and_arguments_that_it_took():
         new = present[name]
         for kind in ("flags", "switches"):
             lost += [f"{name} {flag}" for flag in set(old[kind].split()) - set(new[kind].split())]
-        assert (new["arguments"], new["required"]) == (old["arguments"], old["required"]), name
+        assert new["required"] == old["required"], name
+        # An argument may become optional.
+        for (is_required, count), (was_required, old_count) in zip(
+            new["arguments"], old["arguments"], strict=True
+        ):
+            assert (is_required <= was_required, count) == (True, old_count), name
     assert lost == []
 
 

@@ -21,6 +21,9 @@ EXAMPLES = """
   # One file for everyone who has an account with your OIDC provider
   fedctl kubeconfig --oidc > team.config
 
+  # After a copy has leaked
+  fedctl kubeconfig --revoke
+
   # As a context in your own kubeconfig
   fedctl kubeconfig --merge
   kubectl --context karmada-apiserver get clusters
@@ -54,13 +57,41 @@ def _merge(content: str, name: str, form: str, *, dry_run: bool) -> None:
         print(f"The file as it was is {copy}", file=sys.stderr)
 
 
+def _revoke(kubeconfig: str, context: str, namespace: str, form: str, *, dry_run: bool) -> None:
+    from fedctl.cli.ui import advice
+    from fedctl.cli.ui.output import changes_json, print_changes, print_json
+    from fedctl.cli.ui.reporting import reporting
+    from fedctl.kube.gate import Gate
+    from fedctl.lifecycle.certs.revoke import revoke
+    from fedctl.plane.access import local_files
+    from fedctl.plane.access.host import open_host
+
+    with open_host(kubeconfig, context, namespace) as (host, store), reporting() as reporter:
+        outcome = revoke(Gate(host, dry_run=dry_run), store, reporter)
+    path = None if dry_run else str(local_files.data_directory(outcome.install) / local_files.KUBECONFIG)
+    if form == "json":
+        print_json(changes_json(outcome.changes, reporter.warnings, dry_run=dry_run) | {"kubeconfig": path})
+    elif dry_run:
+        print_changes(outcome.changes, dry_run=True)
+    else:
+        print(f"Every earlier copy of the administrator's kubeconfig is revoked. The new one is {path}.")
+        print(
+            advice.in_prose(
+                "An intruder could have made other credentials. To end those: fedctl certs rotate-ca"
+            )
+        )
+
+
 def _for_member(host: "Host", member: str, name: str, issued: str) -> str:
+    from fedctl import api
     from fedctl.cli.ui.reporting import Lines
     from fedctl.kube.auth.kubeconfig import parse_target
     from fedctl.member.cluster.proxy import kubeconfig_for
 
-    user = parse_target(issued, "the new kubeconfig") if issued else None
     with member_options.opened_plane(host.kubeconfig, host.context, host.namespace, Lines()) as plane:
+        # Through the host, fedctl itself is in system:masters, and that credential is not for handing out.
+        issued = issued or (api.kubeconfig(host, reporter=Lines()) if plane.host else "")
+        user = parse_target(issued, "the new kubeconfig") if issued else None
         return kubeconfig_for(plane, member, name, Lines(), user)
 
 
@@ -75,7 +106,7 @@ def kubeconfig(
         list[str] | None, text("--group", metavar="NAME", help="A group of that user; repeatable.")
     ] = None,
     ttl: Annotated[
-        str, text("--ttl", metavar="DURATION", help="The lifetime; it cannot be revoked. Default: 24h.")
+        str, text("--ttl", metavar="DURATION", help="The lifetime. Default: 24h for a user.")
     ] = "",
     merge: Annotated[
         bool, boolean_flag("--merge", help="Add it to your own kubeconfig, and do not print it.")
@@ -93,6 +124,12 @@ def kubeconfig(
     oidc: Annotated[
         bool, boolean_flag("--oidc", help="Without a credential: its user logs in through kubelogin.")
     ] = False,
+    revoke: Annotated[
+        bool,
+        boolean_flag(
+            "--revoke", help="End every copy of the administrator's kubeconfig, and write a new one."
+        ),
+    ] = False,
 ) -> None:
     """Print a kubeconfig for the control plane or a member: an administrator's, or a new one for another user.
 
@@ -107,6 +144,14 @@ def kubeconfig(
     from fedctl.config.models import values
 
     form, groups = options.output_format(output, "yaml"), list(dict.fromkeys(groups or []))
+    if revoke:
+        if user is not None or member is not None or groups or ttl or oidc or merge or name:
+            raise InputError(
+                "--revoke ends the administrator's kubeconfig, and takes no flag that describes another",
+                next_step="to end a user's access, delete that user's role bindings",
+            )
+        _revoke(kubeconfig, context, namespace, form, dry_run=dry_run)
+        return
     if (name or dry_run) and not merge:
         raise InputError("--name and --dry-run need --merge")
     lifetime = parse_duration(parsing.parsed("--ttl", values.lifetime, ttl)) if ttl else None

@@ -179,6 +179,8 @@ class Config(Section):
     failover: Annotated[str, AfterValidator(values.one_of("manual", "automatic"))] = "manual"
     encrypt_secrets: bool = False
     bootstrap_tokens: bool = True
+    revocable_admin: bool = True
+    """Unless it is set, only a new install follows it."""
     oidc: Oidc = Field(default_factory=Oidc)
     audit: Audit = Field(default_factory=Audit)
     certificates: Certificates = Field(default_factory=Certificates)

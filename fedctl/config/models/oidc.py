@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from fedctl.config.models import urls
 from fedctl.config.models.section import Section, Text, blank_or, listed
-from fedctl.config.models.urls import issuer_url
 
 NO_PREFIX = "-"
 RESERVED_PREFIXES = ("system:", "fedctl:")
@@ -46,7 +46,7 @@ Prefix = Annotated[Text, AfterValidator(_prefix)]
 
 
 class Oidc(Section):
-    issuer_url: Annotated[str, blank_or(issuer_url)] = Field(default="", alias="issuerURL")
+    issuer_url: Annotated[str, blank_or(urls.issuer_url)] = Field(default="", alias="issuerURL")
     client_id: Annotated[Text, blank_or(_word)] = Field(default="", alias="clientID")
     ca_file: str = ""
     """It is read into `certificate_authority`, and not stored."""

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -12,15 +13,16 @@ from fedctl.base.files import real_path, user_path, write_private
 from fedctl.base.objects import Obj, dig
 from fedctl.cert import issue, pem
 from fedctl.cert.kubeconfig import for_kubelogin, kubeconfig
-from fedctl.cert.pki import authority_for_users
+from fedctl.cert.pki import authority_for_users, issue_pair
+from fedctl.cert.table import handed_out
 from fedctl.manifests.install import Install
 
 _LONGEST_NAME = 64
 _SECTIONS = ("clusters", "users", "contexts")
 
 
-def check_names(user: str | None, groups: Sequence[str], ttl: object) -> None:
-    problems = ["--group and --ttl need --user"] if (groups or ttl) and user is None else []
+def check_names(user: str | None, groups: Sequence[str], ttl: object = None) -> None:
+    problems = ["--group needs --user"] if groups and user is None else []
     # A script's unset variable must not turn a user's credential into the administrator's.
     if any(name is not None and not name.strip() for name in (user, *groups)):
         problems.append("--user and --group need a name that is not empty")
@@ -41,6 +43,15 @@ def personal_kubeconfig(install: Install, user: str, groups: Sequence[str], life
     return kubeconfig(
         install.server, install.pki.trusted(), user, pem.certificate_text(certificate), pem.key_text(key)
     )
+
+
+def short_lived_admin(install: Install, lifetime: timedelta) -> str:
+    authority, algorithm = (
+        authority_for_users(install.pki, install.state),
+        install.config.certificates.key_algorithm,
+    )
+    pair = issue_pair(handed_out(install.pki), authority, lifetime, [], algorithm)
+    return replace(install, pki=install.pki | pair).admin_kubeconfig()
 
 
 def oidc_kubeconfig(install: Install) -> str:

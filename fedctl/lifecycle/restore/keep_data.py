@@ -4,25 +4,28 @@ import contextlib
 from dataclasses import replace
 
 from fedctl.base.errors import RefusedError
-from fedctl.base.objects import INSTALL_LABEL, MANAGED_BY_LABEL, Ref, labels_of, secret_text
+from fedctl.base.objects import INSTALL_LABEL, MANAGED_BY_LABEL, Ref, dig, labels_of, secret_text
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
-from fedctl.cert import storage_keys
+from fedctl.cert import admin_group, storage_keys
 from fedctl.cert.pki import Pki, has_lasting_keys, with_leaves
-from fedctl.cert.table import AUTHORITIES, ESTIMATOR_AUTHORITY
+from fedctl.cert.table import ADMIN_GROUP, AUTHORITIES, ESTIMATOR_AUTHORITY
 from fedctl.config.components import pair
 from fedctl.config.load import settings as explicit
 from fedctl.config.load.validation import validate
 from fedctl.config.models.state import State
 from fedctl.health.host import drift
 from fedctl.kube.client import Cluster
+from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.backup import referenced
 from fedctl.lifecycle.backup.archive import Backup
 from fedctl.lifecycle.restore.as_it_runs import as_it_runs
 from fedctl.manifests.blueprint import Blueprint
+from fedctl.manifests.control_plane import ADMIN_BINDING
 from fedctl.manifests.install import Install
 from fedctl.plane import engine, presence
+from fedctl.plane.access import admin
 from fedctl.plane.apply.stages import Stage
 from fedctl.plane.options import Options
 from fedctl.plane.store import PKI_SECRET, Store
@@ -123,6 +126,22 @@ def _recovered(host: Cluster, store: Store, backup: Backup) -> Install:
     return replace(install, pki=pki)
 
 
+def _with_the_bound_admin(host: Cluster, install: Install, reporter: Reporter) -> Install:
+    """The backup's kubeconfig may have been revoked since."""
+    try:
+        with admin.connect(host, install, Reporter()) as control_plane:
+            subjects = dig(control_plane.get(ADMIN_BINDING), "subjects", default=[])
+    except (ApiError, UnreachableError):
+        reporter.warn(
+            "if you have revoked the kubeconfig since this backup, do so again: fedctl kubeconfig --revoke"
+        )
+        return install
+    if not subjects or subjects[0]["name"] == install.pki[ADMIN_GROUP]:
+        return install
+    pki = admin_group.replaced(install.pki, subjects[0]["name"])
+    return replace(install, pki=with_leaves(pki, install.config, install.state, install.namespace))
+
+
 def _is_as_stored(host: Cluster, install: Install) -> bool:
     with contextlib.suppress(KeyError, RefusedError):
         return not drift(host, filter(lambda obj: host.get(Ref.of(obj)), Blueprint(install).host_objects))
@@ -131,6 +150,8 @@ def _is_as_stored(host: Cluster, install: Install) -> bool:
 
 def put_back(gate: Gate, store: Store, backup: Backup, reporter: Reporter) -> Install:
     install = _recovered(gate.cluster, store, backup)
+    if ADMIN_GROUP in install.pki.keys() - (store.pki or {}).keys():
+        install = _with_the_bound_admin(gate.cluster, install, reporter)
     users_objects = referenced.needed_by(install, backup.referenced)
     stages = [
         Stage(action=lambda run: referenced.put_back(run.host, users_objects, run.reporter)),

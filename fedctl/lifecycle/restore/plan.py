@@ -6,6 +6,9 @@ from functools import partial
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
+from fedctl.cert import admin_group
+from fedctl.cert.pki import Pki
+from fedctl.cert.table import ADMIN_GROUP
 from fedctl.check import versions
 from fedctl.check.checks import Finding, enforce
 from fedctl.config.load import rules
@@ -74,6 +77,14 @@ def _is_from_before_a_rotation(backup: Backup, present: State) -> bool:
     return precedes_the_present_one or not hashes.isdisjoint(present.retired_authorities)
 
 
+def _keys(backup: Backup, present: Install | None) -> Pki:
+    """A kubeconfig that was revoked since the backup stays revoked."""
+    is_same = present and present.state.install_id == backup.stored.state.install_id
+    if present and is_same and ADMIN_GROUP in present.pki and ADMIN_GROUP in backup.pki:
+        return admin_group.replaced(backup.pki, present.pki[ADMIN_GROUP])
+    return backup.pki
+
+
 def plan_restore(
     gate: Gate, store: Store, backup: Backup, request: Request, options: Options, reporter: Reporter
 ) -> Plan:
@@ -120,7 +131,9 @@ def plan_restore(
         adaptations=own.adaptations if own else Adaptations(),
     )
     settings, saved_config = _settings(backup, request), validate(backup.stored.settings).config
-    current = Current(store.namespace, Stored(settings, state, backup.stored.packed_crds), backup.pki)
+    current = Current(
+        store.namespace, Stored(settings, state, backup.stored.packed_crds), _keys(backup, present)
+    )
     request = replace(request, renew=leaf_settings(saved_config) != leaf_settings(validate(settings).config))
     rights = partial(
         checks.rights,

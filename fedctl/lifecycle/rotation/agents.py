@@ -46,9 +46,9 @@ def deliver(run: Run, rotation: Rotation) -> None:
         name_of(member) for member in able if holds(member, "Ready") or name_of(member) in rotation.reached
     }
     progress.tell(f"waiting for {len(expected)} of {len(able)} agents to connect")
-    redirection.await_agents(gate.cluster, expected, invocation.wait_limit(_RESTART_SECONDS))
+    connected = redirection.await_agents(gate.cluster, expected, invocation.wait_limit(_RESTART_SECONDS))
     # Recorded first, since an abort must go back to every agent that may have taken it.
-    rotation = rotation.replace(reached=tuple(sorted({*rotation.reached, *expected})))
+    rotation = rotation.replace(reached=tuple(sorted({*rotation.reached, *connected})))
     run.record(rotation=rotation)
     taken = redirection.redirect(gate, able, run.install)
     noted = redirection.note_new_certificates(gate, taken)[CREDENTIAL_BEGINS]

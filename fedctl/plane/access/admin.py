@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Ref, holds, name_of
 from fedctl.base.progress import Reporter
-from fedctl.cert.pki import issue_pair
-from fedctl.cert.table import ADMIN, leaf
+from fedctl.cert.pki import Pki, issue_pair
+from fedctl.cert.table import ADMIN, handed_out, leaf
 from fedctl.config.components import API_PORT, API_SERVER, Component
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import CONTROL_PLANE, Cluster
@@ -30,14 +30,19 @@ class NoReadyPodError(UnreachableError):
     """The host answers, and the component is down."""
 
 
-def with_valid_admin(install: Install, lifetime: timedelta = timedelta(hours=24)) -> Install:
-    """With a fresh administrator's certificate, never stored, where the stored one has expired."""
+def _is_valid(pki: Pki, name: str) -> bool:
     with contextlib.suppress(KeyError, ValueError):
-        if f"{ADMIN}.key" in install.pki and install.pki.expiry(ADMIN) > datetime.now(UTC) + timedelta(
-            seconds=30
-        ):
-            return install
-    return replace(install, pki=install.pki | issue_pair(leaf(ADMIN), install.pki.authority(), lifetime, []))
+        return f"{name}.key" in pki and pki.expiry(name) > datetime.now(UTC) + timedelta(seconds=30)
+    return False
+
+
+def with_valid_admin(install: Install, lifetime: timedelta = timedelta(hours=24)) -> Install:
+    """With fresh administrators' certificates, never stored, where the stored ones have expired."""
+    fresh: dict[str, str] = {}
+    for entry in {leaf(ADMIN), handed_out(install.pki)}:
+        if not _is_valid(install.pki, entry.name):
+            fresh |= issue_pair(entry, install.pki.authority(), lifetime, [])
+    return replace(install, pki=install.pki | fresh) if fresh else install
 
 
 def ready_pod(host: Cluster, namespace: str, component: Component) -> Callable[[], str]:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from fedctl.base.durations import parse_duration
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Obj, name_of
-from fedctl.cert import pem, rotating_keys, storage_keys
+from fedctl.cert import admin_group, pem, rotating_keys, storage_keys
 from fedctl.cert.pki import Pki, found_pki, with_leaves
 from fedctl.check import nodes as node_facts
 from fedctl.config import releases
@@ -155,13 +155,10 @@ def decide(
             f"`fedctl {command}` cannot change the encryption of Secrets, since a rollback could not undo that",
             next_step="leave that setting as it is, and change it afterwards with init",
         )
-    pki = storage_keys.fitted(
-        rotating_keys.fitted(_keys(request, store, config), state.rotation),
-        config,
-        state,
-        is_new=store.stored is None and store.pki is None,
-        rotate=request.rotates_storage_key,
-    )
+    is_new = store.stored is None and store.pki is None
+    pki = rotating_keys.fitted(_keys(request, store, config), state.rotation)
+    pki = storage_keys.fitted(pki, config, state, is_new=is_new, rotate=request.rotates_storage_key)
+    pki = admin_group.fitted(pki, config, is_new=is_new)
     _require_estimator_accounts(config, pki)
     if issue:
         renew = request.renew or (

@@ -8,6 +8,7 @@ from fedctl.base import invocation
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of, name_of
 from fedctl.base.progress import Reporter
+from fedctl.cert.table import ADMIN_GROUP
 from fedctl.check import cluster as cluster_checks
 from fedctl.check import host as host_checks
 from fedctl.check import maintenance, oidc, versions
@@ -199,6 +200,14 @@ def prepare(
         reporter.warn(advice)
     for note in images.notes(install.config, install.state.release):
         reporter.note(note)
+    if (
+        store.stored
+        and store.stored.state.holds_data
+        and ADMIN_GROUP in install.pki.keys() - (store.pki or {}).keys()
+    ):
+        reporter.warn(
+            "the kubeconfigs from before are in system:masters, and stay valid until you run `fedctl certs rotate-ca`"
+        )
     if (caveat := install.series.caveat) and not (store.stored and store.install().series.caveat):
         reporter.note(caveat)
 

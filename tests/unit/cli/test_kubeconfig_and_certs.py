@@ -90,8 +90,9 @@ def test_a_colleague_gets_their_name_groups_and_lifetime(cli, install):
         (["--user", ""], "not empty"),
         (["--user= "], "not empty"),
         (["--user=a", "--group="], "not empty"),
-        (["--group=dev"], "need --user"),
-        (["--ttl=1h"], "need --user"),
+        (["--group=dev"], "needs --user"),
+        (["--oidc", "--ttl=1h"], "cannot be combined"),
+        (["--revoke", "--user=deployer"], "delete that user's role bindings"),
         (["--user", "é" * 33], "does not fit"),
         (["--user=a\nb"], "does not fit"),
         (["--user=a", "--ttl=5s"], "shorter than a minute"),
@@ -203,4 +204,4 @@ def test_certs_check_fails_only_within_the_margin_and_says_what_renewal_cannot_m
     assert cli("certs", "check", "--within=300d").code == 0
     leaves, everything = cli("certs", "check", "--within=400d"), cli("certs", "check", "--within=4000d")
     assert (leaves.code, leaves.err.splitlines()[-1].startswith("Next: fedctl certs renew")) == (1, True)
-    assert "fedctl does not renew ca, etcd-ca, front-proxy-ca" in everything.err
+    assert "; fedctl certs rotate-ca" in everything.err

@@ -5,13 +5,17 @@ import re
 import pytest
 
 from fedctl.base.errors import RefusedError
-from fedctl.config.models.state import EtcdChange, Move, Restore, Upgrade
+from fedctl.config.models.state import EtcdChange, Move, Restore, Rotation, Upgrade
 from fedctl.config.releases import DEFAULT_RELEASE
 from fedctl.plane import operations
 from tests.unit.samples import STATE
 
 UPGRADE = {"upgrade": Upgrade(release=DEFAULT_RELEASE, settings={}, backup="earlier.tar.gz")}
 REMOVAL = "deinit, deinit --purge-data"
+REVOKE = "kubeconfig --revoke"
+UPKEEP = (
+    f"init, certs renew, backup, restore, restore --abort, {REMOVAL}, etcd defrag, etcd replace, {REVOKE}"
+)
 
 
 def restore(stage):
@@ -20,6 +24,10 @@ def restore(stage):
 
 def move(stage):
     return {"move": Move(mark="m", stage=stage, other_host="https://192.0.2.1:6443")}
+
+
+def rotation(stage, **fields):
+    return {"rotation": Rotation(stage=stage, targets={}, began="", **fields)}
 
 
 ALLOWED = [
@@ -36,9 +44,18 @@ ALLOWED = [
     (
         UPGRADE,
         f"upgrade apply, upgrade apply --abort, backup, restore, restore --abort, {REMOVAL}, certs renew, init, "
-        "addons enable, addons disable, etcd defrag, etcd replace",
+        "addons enable, addons disable, etcd defrag, etcd replace, kubeconfig --revoke",
     ),
-    ({"etcd_change": EtcdChange(most_members=3)}, "init, etcd replace, backup, restore, deinit --purge-data"),
+    (
+        {"etcd_change": EtcdChange(most_members=3)},
+        "init, etcd replace, backup, restore, deinit --purge-data, kubeconfig --revoke",
+    ),
+    *(
+        (rotation(stage), f"certs rotate-ca, certs rotate-ca --abort, {UPKEEP}")
+        for stage in ("trust", "reissue")
+    ),
+    (rotation("drop"), f"certs rotate-ca, {UPKEEP}"),
+    (rotation("trust", is_abort=True), f"certs rotate-ca --abort, {UPKEEP}"),
     (move("copying"), "move, move --abort"),
     (move("cut-over"), "move, move --abort"),
     (move("moved"), "move, move --abort, deinit --purge-data"),

@@ -34,7 +34,7 @@ import pytest
         ("logs web --since 1h --since-time 2030-01-01T00:00:00Z", "either"),
         ("logs web --since-time 2030-01-01", "time zone"),
         ("logs web --tail -2", "at least -1"),
-        ("kubeconfig --member east --ttl 1h", "need --user"),
+        ("kubeconfig --member east --group dev", "needs --user"),
         ("init --failover on", "manual, automatic"),
     ],
 )

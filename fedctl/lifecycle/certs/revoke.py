@@ -1,0 +1,74 @@
+"""`fedctl kubeconfig --revoke`."""
+
+from dataclasses import replace
+
+from fedctl.base.durations import parse_duration
+from fedctl.base.errors import RefusedError
+from fedctl.base.progress import Reporter
+from fedctl.cert import admin_group
+from fedctl.cert.pki import authority_for_users, issue_pair
+from fedctl.cert.table import ADMIN_GROUP, handed_out
+from fedctl.kube.client import Cluster
+from fedctl.kube.gate import Gate
+from fedctl.kube.watch import poll
+from fedctl.manifests import control_plane
+from fedctl.manifests.install import Install
+from fedctl.plane import engine, operations
+from fedctl.plane.access import local_files
+from fedctl.plane.apply.run import Run
+from fedctl.plane.apply.stages import Stage
+from fedctl.plane.engine import Outcome
+from fedctl.plane.options import Options
+from fedctl.plane.store import Store
+from fedctl.plane.upkeep import running_install
+
+
+def _with_a_new_admin(install: Install) -> Install:
+    """No other certificate is touched, so no Pod needs to restart."""
+    pki, settings = admin_group.replaced(install.pki, admin_group.new_group()), install.config.certificates
+    authority, lifetime = authority_for_users(pki, install.state), parse_duration(settings.validity_period)
+    return replace(
+        install, pki=pki | issue_pair(handed_out(pki), authority, lifetime, [], settings.key_algorithm)
+    )
+
+
+def _bind(run: Run) -> None:
+    """The control plane is reached first, so that one that is down keeps a kubeconfig that works."""
+    gate = run.control_plane()
+    run.store.save_keys(run.host, run.install)
+    gate.ensure_all(control_plane.admin_rbac(run.install))
+
+
+def _await_effect(run: Run) -> None:
+    """The binding has one subject, so once the new group has its permissions, the old one has lost them."""
+    own, pki, name = run.control_plane().cluster, run.install.pki, handed_out(run.install.pki).name
+    target = replace(own.target, cert_pem=pki[f"{name}.crt"], key_pem=pki[f"{name}.key"])
+    with Cluster(target, own.name, own.cancel) as admin:
+        poll(
+            admin,
+            lambda: admin.get(control_plane.ADMIN_BINDING),
+            timeout=run.timeout,
+            what="the new binding to take effect",
+        )
+
+
+def _write(run: Run) -> None:
+    local_files.write(run.install, run.reporter)
+    for path in local_files.refresh(run.install, run.reporter):
+        run.reporter.note(f"rewrote {path}")
+
+
+def revoke(gate: Gate, store: Store, reporter: Reporter) -> Outcome:
+    """It runs no preflight check, since nothing should stand between a leak and its end."""
+    install = running_install(store, operations.REVOKE)
+    if ADMIN_GROUP not in install.pki:
+        raise RefusedError(
+            "this control plane's kubeconfig is in system:masters, which only a new CA can end",
+            next_step="fedctl init --revocable-admin, then fedctl certs rotate-ca",
+        )
+    stages = [
+        Stage(action=_bind),
+        *(Stage(action=action, in_dry_run=False) for action in (_await_effect, _write)),
+    ]
+    options = Options(gate.dry_run, purpose=operations.REVOKE)
+    return engine.apply(engine.Plan(store, _with_a_new_admin(install), options, stages, None), gate, reporter)
