@@ -17,6 +17,8 @@ _PEM = serialization.Encoding.PEM
 class Authority(NamedTuple):
     certificate: str
     key: str
+    also_trusted: str = ""
+    """The other CA of a rotation."""
 
     @classmethod
     def of_cluster(cls, cluster):
@@ -51,7 +53,7 @@ def _give_identity(context, authority, subject, addresses=()):
 @functools.lru_cache(maxsize=32)
 def as_server(authority, ip):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_verify_locations(cadata=authority.certificate)
+    context.load_verify_locations(cadata=authority.certificate + authority.also_trusted)
     context.verify_mode, context.num_tickets = ssl.CERT_OPTIONAL, 0
     # A port-forward's client connects to its own loopback.
     _give_identity(context, authority, x509.Name.from_rfc4514_string("CN=fault-proxy"), (ip, "127.0.0.1"))
@@ -62,7 +64,7 @@ def as_server(authority, ip):
 def as_client(authority, certificate):
     """The user and groups of fedctl's `certificate` (DER), or nobody's if it showed none."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.load_verify_locations(cadata=authority.certificate)
+    context.load_verify_locations(cadata=authority.certificate + authority.also_trusted)
     if certificate:
         _give_identity(context, authority, x509.load_der_x509_certificate(certificate).subject)
     return context

@@ -6,6 +6,7 @@ SCENARIOS = {
     "init": scenarios.Init,
     "register": scenarios.Register,
     "renew": scenarios.Renew,
+    "rotate-ca": scenarios.RotateCa,
     "restore": scenarios.Restore,
     "upgrade": scenarios.Upgrade,
     "backup": data_scenarios.Backup,

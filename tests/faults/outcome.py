@@ -89,6 +89,10 @@ def _content(obj):
         case "CustomResourceDefinition":
             versions = _digest(json.dumps(obj["spec"]["versions"], sort_keys=True).encode())
             return content | {"spec": obj["spec"] | {"versions": versions}}
+        case "ResourceBinding":
+            return content | {
+                "spec": obj["spec"] | {"resource": obj["spec"]["resource"] | {"resourceVersion": None}}
+            }
         case "PersistentVolumeClaim":
             return content | {"spec": obj["spec"] | {"volumeName": None}}
         case "Service":
@@ -105,6 +109,9 @@ def _content(obj):
 def _readable(name, value):
     if name == "credential":
         return "<digest>"
+    if name == "state.json":
+        # Each rotation adds to the list.
+        return (state := json.loads(value)) | {"retiredAuthorities": bool(state.get("retiredAuthorities"))}
     try:
         return json.loads(value) if name.endswith(".json") else value.decode()
     except ValueError:
@@ -131,6 +138,8 @@ class _Meanings:
             self.keys = {name: value.decode() for name, value in _decoded(obj).items() if name != "format"}
             self._words[obj["metadata"]["labels"]["fedctl.io/install"]] = "<install ID>"
             self._words[pin(x509.load_pem_x509_certificate(self.keys["ca.crt"].encode()))] = "<the CA's pin>"
+            if group := self.keys.get("admin.group"):
+                self._words[group] = "<the administrators' group>"
             for number, (name, secret) in enumerate(
                 _STORAGE_KEY.findall(self.keys.get("encryption.json", ""))
             ):
@@ -206,7 +215,7 @@ def outcome_of(snapshot, earlier):
                     meanings.plain(_content(obj)) | {"kept": kept}
                 )
     for name, pem in meanings.keys.items():
-        found[f"key: {name}"].append({"is": meanings.describe(pem), "kept": pem in earlier})
+        found[f"key: {name}"].append({"is": meanings.plain(meanings.describe(pem)), "kept": pem in earlier})
     for path, file in snapshot.files.items():
         # No two backups are the same.
         content = None if path.endswith(".tar.gz") else meanings.plain(_readable(path, file.content))

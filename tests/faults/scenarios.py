@@ -80,6 +80,10 @@ class Scenario:
         self.cluster.on_node("rm", "-rf", self.plane.etcd_folder)
         shutil.rmtree(self.stage.fedctl.home / ".local", ignore_errors=True)
 
+    def lasting_authority(self):
+        """The hash of the CA that the command must end with, if that is stored already."""
+        return self.stage.authority_hash()
+
     def rewind(self):
         """To the state in which the command starts. Returns the identities that an outcome is relative to."""
         return identities(eventually(self.stage.snapshot))
@@ -121,6 +125,30 @@ class Renew(Scenario):
     def set_up(self):
         self._install()
         self.arguments = ("certs", "renew", *self.skipping)
+
+
+class RotateCa(Scenario):
+    """With Karmada's binaries, it has a pull member."""
+
+    must_keep = Scenario.must_keep[1:]
+
+    def set_up(self):
+        self._install()
+        if self.stage.karmada:
+            self.stage.fedctl(
+                *self.line.words, "--cluster-name", MEMBER, cluster=self.stage.add_cluster("member")
+            )
+        self.arguments = ("certs", "rotate-ca", "--yes", *self.skipping)
+
+    def lasting_authority(self):
+        """A run that is killed after its last write has finished, so the next one begins another rotation."""
+        rotation = self.plane.state().get("rotation")
+        self._first = self._first or (rotation and rotation["began"])
+        return rotation["targets"]["ca"] if rotation and rotation["began"] == self._first else None
+
+    def rewind(self):
+        self._first = None
+        return super().rewind()
 
 
 class Restore(Scenario):

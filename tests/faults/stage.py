@@ -5,6 +5,8 @@ import itertools
 from functools import partial
 
 from fedctl.base.objects import Ref, secret_text
+from fedctl.cert import pem
+from fedctl.cert.table import OTHER
 from fedctl.config import components
 from fedctl.kube.auth.kubeconfig import load_target
 from fedctl.kube.client import Cluster
@@ -59,7 +61,12 @@ class Stage(contextlib.ExitStack):
 
     def stored_authority(self, name="ca"):
         keys = self.apis["host"].get(Ref("v1", "Secret", "fedctl-pki", self.plane.namespace))
-        return keys and Authority(*(secret_text(keys)[file] for file in components.pair(name)))
+        files = secret_text(keys)
+        return keys and Authority(*map(files.get, components.pair(name)), files.get(f"{OTHER}{name}.crt", ""))
+
+    def authority_hash(self):
+        authority = self.stored_authority()
+        return authority and pem.pin(pem.load_certificate(authority.certificate))
 
     def proxy(self, meddler):
         servers = [

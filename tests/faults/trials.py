@@ -55,9 +55,9 @@ class Trials:
         first = self.run_through(killing)
         if first.returncode != -signal.SIGKILL:
             return Verdict(None, self._problems(first, earlier))
-        authority = self.stage.stored_authority()
+        authority = self.scenario.lasting_authority()
         problems = self._problems(self._await(self.start()), earlier)
-        if authority not in (None, self.stage.stored_authority()):
+        if authority not in (None, self.stage.authority_hash()):
             problems.append("replaced: the CA that was stored before the kill")
         return Verdict(f"SIGKILL at write {len(killing.writes)}", problems)
 
@@ -69,7 +69,7 @@ class Trials:
         while True:
             killing = Killing(self.stage.fedctl.home, *left, earlier=made)
             run = self.run_through(killing)
-            authorities.add(self.stage.stored_authority())
+            authorities.add(self.scenario.lasting_authority())
             if run.returncode != -signal.SIGKILL:
                 break
             made += killing.writes

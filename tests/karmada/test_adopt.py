@@ -5,6 +5,7 @@ import pytest
 
 from tests.lab.kubectl import Kubectl
 from tests.lab.waiting import eventually
+from tests.support.credentials import answer_to, target_in
 from tests.support.enrolment import Line, secret_value
 from tests.support.external_etcd import ExternalEtcd
 from tests.support.federation import Federation
@@ -78,6 +79,11 @@ def test_a_karmadactl_install_is_adopted_renewed_and_backed_up(up, fedctl, karma
     fedctl("status", "--wait", cluster=host, timeout=420)
     assert old_kubeconfig.get("deployment", "steady")["metadata"]["uid"] == uid
     federation.assert_propagates("adopted")
+
+    fedctl("certs", "rotate-ca", "--yes", cluster=host, timeout=900)
+    assert answer_to(target_in(old_kubeconfig.kubeconfig.read_text())) == 401
+    old_kubeconfig.kubeconfig.write_text(fedctl("kubeconfig", cluster=host).stdout)
+    federation.assert_propagates("rotated")
 
 
 def test_an_install_on_a_claim_is_adopted_after_its_certificates_expired(up, fedctl, karmadactl):

@@ -40,6 +40,18 @@ def test_under_ha_no_request_fails_in_a_renewal_an_upgrade_or_a_change_of_settin
         assert [text for text in dropped if "etcdserver:" not in text] == []
 
 
+def test_under_ha_a_client_with_both_cas_sees_no_failure_in_a_ca_rotation(fedctl, lab):
+    with lab.up("rotating") as host:
+        plane = Plane(fedctl, host, karmada=True, storage="PVC")
+        plane.install("--profile=ha", timeout=600)
+        for flag in ("--until=trust", "--yes"):
+            # The first stage rewrites the kubeconfig, so the second probe has the new bundle.
+            with probing(plane) as probe:
+                plane.run("certs", "rotate-ca", flag, timeout=1200)
+            assert probe.sent > 100
+            assert probe.failures == []
+
+
 def test_a_single_replica_pauses_only_briefly_in_a_renewal(fedctl, lab):
     with lab.up("single") as host:
         plane = Plane(fedctl, host, karmada=True)
