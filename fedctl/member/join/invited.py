@@ -60,7 +60,7 @@ class InvitedRegistrar(contextlib.ExitStack):
     def _unused_request(self) -> Obj:
         """Or one that an interrupted run for this very cluster has approved."""
         if self._invitation.has_expired:
-            raise self._unusable(f"expired at {self._invitation.expires:%Y-%m-%d %H:%M} UTC")
+            raise self._unusable(f"expired at {self._invitation.expires:%Y-%m-%d %H:%M %Z}")
         try:
             request = self.cluster.get(self._request)
         except TlsError as error:
