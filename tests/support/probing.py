@@ -64,3 +64,4 @@ def probing(plane):
             stop.set()
             pacing.result()
     print(f"{len(probe.failures)} of {probe.sent} requests failed; longest pause {probe.longest_pause:.1f} s")
+    print(*(text for _, text in sorted(probe.failures)[:10]), sep="\n")
