@@ -32,6 +32,7 @@ class KeepData(Drill):
 
     def set_up(self):
         super().set_up()
+        self.stage.authority_in_use = self.stage.stored_authority()
         self.arguments = ("restore", "--keep-data", self.archive)
 
     def rewind(self):

@@ -40,6 +40,8 @@ class Stage(contextlib.ExitStack):
         self._lab, self._number, self.karmada = lab, next(_numbers), karmada
         self.folder = lab.folder / f"stage-{self._number}"
         self.clusters, self.apis = {}, {}
+        self.authority_in_use = None
+        """For a scenario that deletes the stored keys of a running control plane."""
         self.fedctl = self.enter_context(Fedctl(self.folder / "home"))
         # For CI: no wait for a replaced Pod's Lease.
         self.install_flags = () if karmada else (NO_ELECTION,)
@@ -69,13 +71,16 @@ class Stage(contextlib.ExitStack):
         return authority and pem.pin(pem.load_certificate(authority.certificate))
 
     def proxy(self, meddler):
+        def authority():
+            return self.stored_authority() or self.authority_in_use
+
         servers = [
-            in_a_pod("control plane", components.API_PORT, self.stored_authority),
+            in_a_pod("control plane", components.API_PORT, authority),
             in_a_pod("etcd", _ETCD_PORT, lambda: self.stored_authority("etcd-ca")),
         ]
         for role, cluster in self.clusters.items():
             servers.append(Server(role, cluster.ip, _CLUSTER_PORT, partial(Authority.of_cluster, cluster)))
-            servers.append(Server("control plane", cluster.ip, self.plane.port, self.stored_authority))
+            servers.append(Server("control plane", cluster.ip, self.plane.port, authority))
         return FaultProxy(meddler, *servers)
 
     def await_departures(self):

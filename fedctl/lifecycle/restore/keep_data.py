@@ -3,7 +3,7 @@
 import contextlib
 from dataclasses import replace
 
-from fedctl.base.errors import RefusedError
+from fedctl.base.errors import CancelledError, FedctlError, RefusedError
 from fedctl.base.objects import INSTALL_LABEL, MANAGED_BY_LABEL, Ref, dig, labels_of, secret_text
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
@@ -16,7 +16,6 @@ from fedctl.config.load.validation import validate
 from fedctl.config.models.state import State
 from fedctl.health.host import drift
 from fedctl.kube.client import Cluster
-from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.backup import referenced
 from fedctl.lifecycle.backup.archive import Backup
@@ -131,7 +130,9 @@ def _with_the_bound_admin(host: Cluster, install: Install, reporter: Reporter) -
     try:
         with admin.connect(host, install, Reporter()) as control_plane:
             subjects = dig(control_plane.get(ADMIN_BINDING), "subjects", default=[])
-    except (ApiError, UnreachableError):
+    except CancelledError:
+        raise
+    except FedctlError:
         reporter.warn(
             "if you have revoked the kubeconfig since this backup, do so again: fedctl kubeconfig --revoke"
         )
