@@ -148,6 +148,10 @@ class RotateCa(Scenario):
 
     def rewind(self):
         self._first = None
+        if member := self.stage.clusters.get("member"):
+            # Its restarts in the last rotation would make the kubelet back off for minutes in this one.
+            member.kubectl("delete", "pods", "--all", "--namespace=karmada-system")
+            member.kubectl("rollout", "status", "deployment/karmada-agent", "--namespace=karmada-system")
         return super().rewind()
 
 

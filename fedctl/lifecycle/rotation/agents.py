@@ -15,8 +15,8 @@ from fedctl.member.cluster.record import CREDENTIAL_BEGINS
 from fedctl.plane import operations
 from fedctl.plane.apply.run import Run
 
-_RESTART_SECONDS = 150
-"""A kubelet may take 90 s to refresh the agent's Secret, and then backs off before it starts the agent again."""
+_RESTART_SECONDS = 330
+"""An agent exits at each pause of the API, and after several restarts the kubelet waits five minutes for the next."""
 
 
 def members_of(run: Run) -> list[Obj]:
