@@ -37,8 +37,9 @@ MOUNTING = {
 }
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def bucket(lab, tmp_path_factory):
+    """One for each test, since an idle SeaweedFS sometimes takes half a core."""
     with buckets.seaweedfs(tmp_path_factory.mktemp("seaweedfs")) as bucket:
         yield bucket
 
