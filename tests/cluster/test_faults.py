@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from fedctl.config.well_known import LAST_BACKUP, LAST_DRILL
 from tests.faults import meddlers
 from tests.faults.catalogue import SCENARIOS
 from tests.faults.outcome import identities
@@ -83,7 +84,8 @@ def test_an_upgrade_with_nothing_left_to_do_clears_a_killed_runs_lock(trials_of,
     trials.run_through(meddlers.Killing(stage.fedctl.home, claim))
     assert stage.plane.get("lease", "fedctl")
     stage.fedctl(*trials.scenario.arguments, cluster=stage.plane.host)
-    assert stage.plane.get("leases")["items"] == []
+    leases = {lease["metadata"]["name"] for lease in stage.plane.get("leases")["items"]}
+    assert leases - {LAST_BACKUP, LAST_DRILL} == set()
 
 
 def test_the_comparison_names_a_planted_loss_orphan_and_wrong_key(trials_of, stage):
