@@ -253,5 +253,7 @@ def test_a_control_plane_taint_is_tolerated_and_the_dns_domain_is_found(fedctl, 
     node = unusual.get("node", unusual.name)["metadata"]["labels"]
     assert "Warning" not in plane.install().stderr
     assert plane.restarts() == {"etcd": 0, "karmada-apiserver": 0, "kube-controller-manager": 0}
-    assert f"etcd.{plane.namespace}.svc.corp.test" in json.dumps(plane.get("deployment", "karmada-apiserver"))
+    assert f"etcd-client.{plane.namespace}.svc.corp.test" in json.dumps(
+        plane.get("deployment", "karmada-apiserver")
+    )
     assert unusual.get("node", unusual.name)["metadata"]["labels"] == node
