@@ -187,6 +187,12 @@ def authority_for_users(pki: Pki, state: State) -> issue.Authority:
     return pki.authority(f"{OTHER}ca" if is_ahead else "ca")
 
 
+def with_new_handed_out(pki: Pki, config: Config, state: State, lifetime: timedelta) -> Pki:
+    """With a fresh certificate for the administrator's kubeconfig."""
+    authority, algorithm = authority_for_users(pki, state), config.certificates.key_algorithm
+    return pki | issue_pair(handed_out(pki), authority, lifetime, [], algorithm)
+
+
 def with_leaves(pki: Pki, config: Config, state: State, namespace: str, *, renew: bool = False) -> Pki:
     """`pki` with each leaf issued that is missing, expired or names the wrong hosts."""
     leaves = list(dict.fromkeys([*leaves_of(config), handed_out(pki)]))

@@ -40,25 +40,31 @@ def others_than(targets: Mapping[str, str], files: Mapping[str, str]) -> dict[st
 
 
 def has_expired(pki: Pki, name: str) -> bool:
-    return name != "sa" and pki.expiry(name) <= datetime.now(UTC)
+    return name.removeprefix(OTHER) != "sa" and pki.expiry(name) <= datetime.now(UTC)
 
 
 def has_targets(pki: Pki, rotation: Rotation) -> bool:
     return rotation.targets["ca"] in pki.trusted_hashes
 
 
+def _without_others(files: Mapping[str, str]) -> Pki:
+    return Pki({file: text for file, text in files.items() if not file.startswith(OTHER)})
+
+
 def fitted(pki: Pki, rotation: Rotation | None) -> Pki:
     """It follows from the state alone, so a run that is killed between storing the state and the keys does no harm."""
-    files = dict(pki)
-    if rotation and not has_targets(pki, rotation):
+    if rotation is None:
+        return _without_others(pki)
+    if not has_targets(pki, rotation):
         raise lost("the CA that the rotation leads to")
-    for name, target in rotation.targets.items() if rotation else ():
+    files = dict(pki)
+    for name, target in rotation.targets.items():
         if not (_hash(pki, name) and _hash(pki, OTHER + name)):
             continue
-        is_signing = _hash(pki, name) == target
+        new, old = (name, OTHER + name) if _hash(pki, name) == target else (OTHER + name, name)
         # A CA that has expired can sign nothing, so there is nothing to wait for.
-        is_due = (rotation and rotation.stage != "trust") or has_expired(pki, OTHER * is_signing + name)
-        for file in _files_of(name) if is_signing != is_due else ():
-            files[file], files[OTHER + file] = files[OTHER + file], files[file]
-    keeps_both = rotation is not None and rotation.stage != "drop"
-    return Pki({file: text for file, text in files.items() if keeps_both or not file.startswith(OTHER)})
+        signer = old if rotation.stage == "trust" and not has_expired(pki, old) else new
+        if signer != name:
+            for file in _files_of(name):
+                files[file], files[OTHER + file] = files[OTHER + file], files[file]
+    return _without_others(files) if rotation.stage == "drop" else Pki(files)

@@ -44,12 +44,12 @@ def test_deleting_objects_and_defragmenting_clears_the_alarm(plane):
 
 
 def fill_past_any_free_page(plane):
-    """The first defragmentation finds a little room, which the next writes use up."""
+    """The first defragmentation finds a little room, which only small objects fit into."""
     for number in range(10):
         if (result := plane.init(check=False)).returncode:
             return result
-        filler = {"apiVersion": "v1", "kind": "ConfigMap", "data": {"filler": "x" * 10**6}}
-        items = [filler | {"metadata": {"name": f"more-{number}-{n}"}} for n in range(8)]
+        filler = {"apiVersion": "v1", "kind": "ConfigMap", "data": {"filler": "x" * 10**5}}
+        items = [filler | {"metadata": {"name": f"more-{number}-{n}"}} for n in range(60)]
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
         plane.api.run("create", "--filename=-", stdin=listed, check=False)
     pytest.fail("init always found room")

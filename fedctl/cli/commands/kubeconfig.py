@@ -33,12 +33,21 @@ EXAMPLES = """
 """
 
 
-def _merge(content: str, name: str, form: str, *, dry_run: bool) -> None:
+def _retired_authorities(host: "Host") -> tuple[str, ...]:
+    from fedctl.plane.access.host import open_host
+
+    with open_host(host.kubeconfig, host.context, host.namespace) as (_, store):
+        return store.stored.state.retired_authorities if store.stored else ()
+
+
+def _merge(host: "Host", content: str, name: str, form: str, *, dry_run: bool) -> None:
     from fedctl.cli.ui.output import print_json
     from fedctl.lifecycle.certs import credential
 
     path = credential.own_kubeconfig()
-    changed, copy = credential.merge(content, name, path, dry_run=dry_run)
+    changed, copy = credential.merge(
+        content, name, path, dry_run=dry_run, retired=lambda: _retired_authorities(host)
+    )
     if form == "json":
         print_json(
             {
@@ -168,7 +177,7 @@ def kubeconfig(
     if member is not None:
         content = _for_member(host, member, name, content)
     if merge:
-        _merge(content, name, form, dry_run=dry_run)
+        _merge(host, content, name, form, dry_run=dry_run)
     elif form == "json":
         print_json(parse_yaml(content, "the kubeconfig")[0])
     else:

@@ -1,8 +1,9 @@
 """Another user's credential, and adding one to the user's kubeconfig."""
 
+import base64
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -13,12 +14,13 @@ from fedctl.base.files import real_path, user_path, write_private
 from fedctl.base.objects import Obj, dig
 from fedctl.cert import issue, pem
 from fedctl.cert.kubeconfig import for_kubelogin, kubeconfig
-from fedctl.cert.pki import authority_for_users, issue_pair
-from fedctl.cert.table import handed_out
+from fedctl.cert.pki import authority_for_users, with_new_handed_out
 from fedctl.manifests.install import Install
 
 _LONGEST_NAME = 64
 _SECTIONS = ("clusters", "users", "contexts")
+RetiredAuthorities = Callable[[], Sequence[str]]
+"""Gives the hashes of the CAs that the control plane had before its rotations."""
 
 
 def check_names(user: str | None, groups: Sequence[str], ttl: object = None) -> None:
@@ -46,12 +48,8 @@ def personal_kubeconfig(install: Install, user: str, groups: Sequence[str], life
 
 
 def short_lived_admin(install: Install, lifetime: timedelta) -> str:
-    authority, algorithm = (
-        authority_for_users(install.pki, install.state),
-        install.config.certificates.key_algorithm,
-    )
-    pair = issue_pair(handed_out(install.pki), authority, lifetime, [], algorithm)
-    return replace(install, pki=install.pki | pair).admin_kubeconfig()
+    pki = with_new_handed_out(install.pki, install.config, install.state, lifetime)
+    return replace(install, pki=pki).admin_kubeconfig()
 
 
 def oidc_kubeconfig(install: Install) -> str:
@@ -122,7 +120,21 @@ def _refuse_to_shadow(name: str, path: Path) -> None:
             raise _name_taken(other, name)
 
 
-def _merged(config: Obj, text: str, name: str, path: Path) -> Obj:
+def _authorities(cluster: Obj) -> set[str]:
+    try:
+        bundle = base64.b64decode(str(cluster.get("certificate-authority-data", ""))).decode()
+        return set(map(pem.pin, pem.load_certificates(bundle)))
+    except ValueError:
+        return set()
+
+
+def _is_same_plane(old: Obj, new: Obj, retired: RetiredAuthorities) -> bool:
+    """The address says nothing: a move changes it, and another control plane may have taken it over."""
+    trusted = _authorities(old)
+    return bool(trusted and (trusted & _authorities(new) or trusted.intersection(retired())))
+
+
+def _merged(config: Obj, text: str, name: str, path: Path, retired: RetiredAuthorities) -> Obj:
     """All three entries carry the one name. Only an earlier merge of this control plane is replaced."""
     (new,) = parse_yaml(text, "the new kubeconfig")
     cluster, user = new["clusters"][0]["cluster"], new["users"][0]["user"]
@@ -132,13 +144,9 @@ def _merged(config: Obj, text: str, name: str, path: Path) -> Obj:
         "contexts": {"context": {"cluster": name, "user": name}},
     }
     old = _named(config, name)
-    # A move changes the address, and a rotation the CA.
-    same_plane = any(
-        dig(old["clusters"], "cluster", key) == cluster.get(key, "")
-        for key in ("certificate-authority-data", "server")
-    )
     if any(old.values()) and not (
-        same_plane and dig(old["contexts"], "context", "user", default=name) == name
+        dig(old["contexts"], "context", "user", default=name) == name
+        and _is_same_plane(dig(old["clusters"], "cluster", default={}), cluster, retired)
     ):
         raise _name_taken(path, name)
     # The user may have added a namespace or a proxy since.
@@ -153,12 +161,14 @@ def _merged(config: Obj, text: str, name: str, path: Path) -> Obj:
     return merged
 
 
-def merge(text: str, name: str, path: Path, *, dry_run: bool) -> tuple[bool, Path | None]:
+def merge(
+    text: str, name: str, path: Path, *, dry_run: bool, retired: RetiredAuthorities = tuple
+) -> tuple[bool, Path | None]:
     """Whether anything changes, and where the file as it was is kept. The current context stays."""
     with contextlib.nullcontext() if dry_run else _kubectl_lock(path):
         before = read_bytes(path) if path.exists() else b""
         config = _parsed(path, before)
-        merged = _merged(config, text, name, path)
+        merged = _merged(config, text, name, path, retired)
         _refuse_to_shadow(name, path)
         if dry_run or merged == config:
             return merged != config, None

@@ -6,7 +6,7 @@ from fedctl.base.durations import parse_duration
 from fedctl.base.errors import RefusedError
 from fedctl.base.progress import Reporter
 from fedctl.cert import admin_group
-from fedctl.cert.pki import authority_for_users, issue_pair
+from fedctl.cert.pki import with_new_handed_out
 from fedctl.cert.table import ADMIN_GROUP, handed_out
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
@@ -25,11 +25,9 @@ from fedctl.plane.upkeep import running_install
 
 def _with_a_new_admin(install: Install) -> Install:
     """No other certificate is touched, so no Pod needs to restart."""
-    pki, settings = admin_group.replaced(install.pki, admin_group.new_group()), install.config.certificates
-    authority, lifetime = authority_for_users(pki, install.state), parse_duration(settings.validity_period)
-    return replace(
-        install, pki=pki | issue_pair(handed_out(pki), authority, lifetime, [], settings.key_algorithm)
-    )
+    pki = admin_group.replaced(install.pki, admin_group.new_group())
+    lifetime = parse_duration(install.config.certificates.validity_period)
+    return replace(install, pki=with_new_handed_out(pki, install.config, install.state, lifetime))
 
 
 def _bind(run: Run) -> None:

@@ -77,6 +77,12 @@ def _is_from_before_a_rotation(backup: Backup, present: State) -> bool:
     return precedes_the_present_one or not hashes.isdisjoint(present.retired_authorities)
 
 
+def _retired_authorities(backup: Backup, present: State | None) -> tuple[str, ...]:
+    """Those retired since the backup stay on record, so that a later restore can warn of them too."""
+    known = (*backup.stored.state.retired_authorities, *(present.retired_authorities if present else ()))
+    return tuple(pin for pin in dict.fromkeys(known) if pin not in backup.pki.trusted_hashes)
+
+
 def _keys(backup: Backup, present: Install | None) -> Pki:
     """A kubeconfig that was revoked since the backup stays revoked."""
     is_same = present and present.state.install_id == backup.stored.state.install_id
@@ -129,6 +135,7 @@ def plan_restore(
         etcd_change=None,
         etcd_template_members=0,
         adaptations=own.adaptations if own else Adaptations(),
+        retired_authorities=_retired_authorities(backup, own),
     )
     settings, saved_config = _settings(backup, request), validate(backup.stored.settings).config
     current = Current(

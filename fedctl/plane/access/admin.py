@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Ref, holds, name_of
 from fedctl.base.progress import Reporter
-from fedctl.cert.pki import Pki, issue_pair
+from fedctl.cert.pki import Pki, issue_pair, with_new_handed_out
 from fedctl.cert.table import ADMIN, handed_out, leaf
 from fedctl.config.components import API_PORT, API_SERVER, Component
 from fedctl.kube.auth.target import Target
@@ -38,11 +38,12 @@ def _is_valid(pki: Pki, name: str) -> bool:
 
 def with_valid_admin(install: Install, lifetime: timedelta = timedelta(hours=24)) -> Install:
     """With fresh administrators' certificates, never stored, where the stored ones have expired."""
-    fresh: dict[str, str] = {}
-    for entry in {leaf(ADMIN), handed_out(install.pki)}:
-        if not _is_valid(install.pki, entry.name):
-            fresh |= issue_pair(entry, install.pki.authority(), lifetime, [])
-    return replace(install, pki=install.pki | fresh) if fresh else install
+    pki = install.pki
+    if not _is_valid(pki, handed_out(pki).name):
+        pki = with_new_handed_out(pki, install.config, install.state, lifetime)
+    if not _is_valid(pki, ADMIN):
+        pki |= issue_pair(leaf(ADMIN), pki.authority(), lifetime, [])
+    return install if pki is install.pki else replace(install, pki=pki)
 
 
 def ready_pod(host: Cluster, namespace: str, component: Component) -> Callable[[], str]:

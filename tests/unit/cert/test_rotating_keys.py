@@ -85,6 +85,10 @@ def test_an_abort_is_a_rotation_towards_the_old_keys():
     ]
 
 
+def test_keys_that_already_sign_go_back_to_being_only_trusted_in_the_first_stage():
+    assert rotating_keys.fitted(REISSUE.pki, BEGUN)["sa.key"] == BEFORE.pki["sa.key"]
+
+
 def test_new_keys_that_no_state_names_are_dropped_and_a_missing_target_is_an_error():
     assert rotating_keys.fitted(BEFORE.pki | NEW, None) == BEFORE.pki
     with pytest.raises(RefusedError, match="is missing or damaged"):

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ import yaml
 from cryptography.x509.oid import NameOID
 
 from fedctl.cert import pem
+from fedctl.cert.pki import found_pki, with_leaves
 from fedctl.plane.access import host
 from tests.unit.samples import install_of
 
@@ -162,6 +164,30 @@ def test_a_name_that_something_else_has_is_refused(cli, own, section):
     before = files_beside(own)
     result = cli("kubeconfig", "--merge")
     assert (result.code, "choose another --name" in result.err, files_beside(own)) == (3, True, before)
+
+
+@pytest.mark.parametrize("is_rotated", [False, True])
+def test_another_ca_at_the_same_address_is_replaced_only_after_a_rotation(
+    cli, own, install, monkeypatch, is_rotated
+):
+    cli("kubeconfig", "--merge")
+    before, later = (
+        files_beside(own),
+        replace(
+            install,
+            pki=with_leaves(found_pki(install.config, {}), install.config, install.state, install.namespace),
+        ),
+    )
+    stored = SimpleNamespace(
+        state=later.state.replace(retired_authorities=(install.pki.ca_hash,) if is_rotated else ())
+    )
+    opened = contextlib.nullcontext((None, SimpleNamespace(stored=stored, install=lambda: later)))
+    monkeypatch.setattr(host, "open_host", lambda *_: opened)
+    result = cli("kubeconfig", "--merge")
+    if is_rotated:
+        assert_only_added(own, later)
+    else:
+        assert (result.code, files_beside(own)) == (3, before)
 
 
 def test_a_merge_goes_into_the_first_file_that_exists_and_shadows_no_later_one(cli, own, home, monkeypatch):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from fedctl.base.objects import encode
+from fedctl.cert.pem import load_certificate
 from fedctl.cert.pki import issue_pair
 from fedctl.cert.table import ADMIN, leaf
 from fedctl.member.cluster import record
@@ -68,7 +69,7 @@ def test_a_date_is_given_only_if_the_agent_cannot_have_renewed_it(cluster, expec
 def test_the_agents_last_signed_request_gives_the_date_and_an_unsigned_one_is_named():
     signed = issue_pair(leaf(ADMIN), install_of().pki.authority(), timedelta(days=3), [])[f"{ADMIN}.crt"]
     kind, date, *_ = certificate_expiry(member(-1000, silent_since=-0.01), requests((-0.02, signed)))
-    assert (kind, stamp(2.99) < date < stamp(3.01)) == ("fixed", True)
+    assert (kind, date) == ("fixed", f"{load_certificate(signed).not_valid_after_utc:%Y-%m-%dT%H:%M:%SZ}")
     assert certificate_expiry(member(-200), requests((-0.02, signed), (-0.01, ""))) == (
         "unknown",
         None,
