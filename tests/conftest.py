@@ -42,14 +42,10 @@ def host(lab):
     return lab.up("host")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def member1(lab):
-    return lab.up("member1")
-
-
-@pytest.fixture(scope="session")
-def member2(lab):
-    return lab.up("member2")
+    with lab.up("member1") as cluster:
+        yield cluster
 
 
 @pytest.fixture

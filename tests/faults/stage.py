@@ -13,6 +13,7 @@ from fedctl.kube.client import Cluster
 from tests.faults.authorities import Authority
 from tests.faults.proxy import FaultProxy, Server, in_a_pod
 from tests.faults.snapshot import Snapshot, etcd_facts, files_in, objects_in
+from tests.lab.bed import THRIFT
 from tests.lab.programs import Fedctl
 from tests.lab.waiting import eventually
 from tests.support.planes import WITHOUT_KARMADA, Plane
@@ -23,8 +24,6 @@ _DOMAIN = "faults.test"
 NO_ELECTION = "--kube-controller-manager-extra-args=--leader-elect=false"
 # With no webhook to answer, the API server would take no policy and no Work.
 _NO_WEBHOOKS = ("--skip-phases", "webhooks")
-# Many stages share few cores, so Go's programs trade memory for time.
-_THRIFT = {"GOMAXPROCS": "1", "GOGC": "400"}
 _numbers = itertools.count(1)
 
 
@@ -51,7 +50,7 @@ class Stage(contextlib.ExitStack):
 
     def add_cluster(self, role):
         cluster = self.clusters[role] = self._lab.up(
-            f"{role}-{self._number}", domain=_DOMAIN, environment=_THRIFT
+            f"{role}-{self._number}", domain=_DOMAIN, environment=THRIFT
         )
         self.callback(cluster.down)
         self.apis[role] = self.enter_context(connect(cluster.kubeconfig))

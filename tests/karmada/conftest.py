@@ -12,6 +12,13 @@ CUSTOM = (
 
 
 @pytest.fixture(scope="module")
+def host(lab):
+    """Most files here start their own clusters, beside which a lasting one would idle for an hour."""
+    with lab.up("karmada-host") as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
 def shared_federation(lab, fedctl_for_module):
     with lab.up("day-two") as host:
         plane = Plane(fedctl_for_module, host, karmada=True)

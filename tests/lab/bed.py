@@ -17,6 +17,8 @@ from tests.lab.signals import uninterrupted
 from tests.lab.state import STATE, locked
 
 RUNS, NAMED = STATE / "runs", STATE / "named"
+# Where many clusters share few cores, Go's programs trade memory for time. Benchmarks run without it.
+THRIFT = {"GOMAXPROCS": "1", "GOGC": "300"}
 CLUSTER_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
@@ -50,6 +52,8 @@ class Lab:
         self.desk = f"fedctl-{hashlib.sha256(bytes(folder)).hexdigest()[:10]}"
         self._owner = owner
         self._started = {}
+        self.environment = {}
+        """For every cluster that is started with no `environment` of its own."""
 
     @classmethod
     def for_this_process(cls, karmada_bin):
@@ -103,7 +107,9 @@ class Lab:
         `admission` names one of `admission.PROFILES`. With several `nodes`, the control plane is on none.
         `kubernetes` is the version of the cluster's own programs, not of the images.
         """
-        plan = Plan(domain, ipv6_first, environment or {}, profile(admission), nodes, kubernetes)
+        plan = Plan(
+            domain, ipv6_first, environment or self.environment, profile(admission), nodes, kubernetes
+        )
         cluster = Cluster(self._folder_of(name), self.desk)
         try:
             cluster.folder.mkdir(parents=True)

@@ -50,6 +50,7 @@ class Tiers:
         interrupt_on_termination()
         bed.set_up(karmada_bin)
         self.lab = bed.Lab.for_this_process(karmada_bin)
+        self.lab.environment = bed.THRIFT
         self.config.add_cleanup(self.lab.close)
         self.lab.enter()
 
