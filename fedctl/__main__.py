@@ -3,7 +3,8 @@
 import gc
 
 # Imports make long-lived objects only, so the collector's usual pace spends a tenth of a short command in vain.
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+# At this pace an `init` ends before the first collection.
+_OBJECTS_BETWEEN_COLLECTIONS = 150_000
 
 
 def main() -> None:
