@@ -1,6 +1,8 @@
 """`fedctl init` with Karmada's own binaries: a federation that stock karmadactl and kubectl can use."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +11,7 @@ from tests.lab.waiting import eventually
 from tests.support.planes import KARMADA_PROGRAMS, OFFICIAL_CRDS, Plane, needs_official_crds
 
 COMPONENTS = ("etcd", "karmada-apiserver", "kube-controller-manager", *KARMADA_PROGRAMS)
+ACCESS_GUIDE = Path(__file__).parents[2] / "docs/guides/access.md"
 CHINESE_MIRROR = "registry.cn-hangzhou.aliyuncs.com/google_containers/"
 
 
@@ -131,8 +134,14 @@ class TestWithAMember:
         eventually(lambda: ready_replicas(member, "web") == 1)
         eventually(lambda: ready_replicas(plane.api, "web") == 1)
 
-    def test_the_cluster_proxy_reaches_the_member(self, plane, member):
+    def test_the_cluster_proxy_reaches_the_member_after_the_binding_from_the_manual(self, plane, member):
         path = f"/apis/cluster.karmada.io/v1alpha1/clusters/{member.name}/proxy/api/v1/namespaces/kube-system"
+        refusal = 'User "system:fedctl:admin" cannot get'
+        eventually(lambda: refusal in plane.api.run("get", f"--raw={path}", check=False).stderr)
+        (binding,) = re.findall(
+            r"^kubectl (create clusterrolebinding fedctl-admin .*)", ACCESS_GUIDE.read_text(), re.M
+        )
+        member.kubectl(*binding.split())
         proxied = eventually(lambda: plane.api.run("get", f"--raw={path}").json())
         assert proxied["metadata"]["uid"] == member.get("namespace", "kube-system")["metadata"]["uid"]
 

@@ -15,14 +15,18 @@ pytestmark = pytest.mark.timeout(1800)
 CLOSED_BY_A_WEBHOOK = re.compile(
     r"failed to call webhook: .*(EOF|connection reset|server closed idle connection)"
 )
-WEBHOOK_PODS = 2
+# etcd drops a write that reaches its leader just as that hands over, which each member may do once.
+DROPPED_BY_ETCD = re.compile("etcdserver:")
+WEBHOOK_PODS, ETCD_PODS = 2, 3
 
 
-def unexplained_failures(probe):
-    """All but those that the manual names: one for each webhook Pod that stops."""
+def unexplained_failures(probe, *, replaces_etcd=False):
+    """All but the two that the manual names, of which each Pod that stops can cause one."""
     failures = [text for _, text in probe.failures]
-    crossed = list(filter(CLOSED_BY_A_WEBHOOK.search, failures))
-    return failures if len(crossed) > WEBHOOK_PODS else [text for text in failures if text not in crossed]
+    for cause, limit in ((CLOSED_BY_A_WEBHOOK, WEBHOOK_PODS), (DROPPED_BY_ETCD, ETCD_PODS * replaces_etcd)):
+        if len(explained := list(filter(cause.search, failures))) <= limit:
+            failures = [text for text in failures if text not in explained]
+    return failures
 
 
 def await_old_pods_gone(plane):
@@ -43,16 +47,13 @@ def test_under_ha_no_request_fails_in_a_renewal_an_upgrade_or_a_change_of_settin
                 await_old_pods_gone(plane)
             assert probe.sent > 100
             assert not before & plane.pod_uids()[replaced]
-            return unexplained_failures(probe)
+            return unexplained_failures(probe, replaces_etcd=replaced == "etcd")
 
         assert failures_in("certs", "renew", replaced="karmada-apiserver") == []
         assert failures_in("upgrade", "apply", replaced="karmada-aggregated-apiserver") == []
         setting = "--karmada-apiserver-extra-args=--event-ttl=2h"
         assert failures_in("init", setting, replaced="karmada-apiserver") == []
-        # etcd drops a write that reaches its leader just as that hands over, which each member may do once.
-        dropped = failures_in("init", "--etcd-extra-args=--snapshot-count=9000", replaced="etcd")
-        assert len(dropped) <= 3
-        assert [text for text in dropped if "etcdserver:" not in text] == []
+        assert failures_in("init", "--etcd-extra-args=--snapshot-count=9000", replaced="etcd") == []
 
 
 def test_under_ha_a_client_with_both_cas_sees_no_failure_in_a_ca_rotation(fedctl, lab):
@@ -64,7 +65,7 @@ def test_under_ha_a_client_with_both_cas_sees_no_failure_in_a_ca_rotation(fedctl
             with probing(plane) as probe:
                 plane.run("certs", "rotate-ca", flag, timeout=1200)
             assert probe.sent > 100
-            assert unexplained_failures(probe) == []
+            assert unexplained_failures(probe, replaces_etcd=True) == []
 
 
 def test_a_single_replica_pauses_only_briefly_in_a_renewal(fedctl, lab):
