@@ -8,7 +8,7 @@ from tests.support.fixes import follow, next_line
 from tests.support.planes import LEAN, SKIPPING, Plane
 from tests.support.writers import writing
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+pytestmark = pytest.mark.timeout(1800)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from tests.support.fixes import next_line
 from tests.support.planes import LEAN, SKIPPING, Plane
 from tests.support.writers import writing
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+pytestmark = pytest.mark.timeout(1800)
 
 
 def test_etcd_grows_loses_a_node_is_repaired_and_shrinks_without_losing_a_write(fedctl, lab):

@@ -55,7 +55,6 @@ def fill_past_any_free_page(plane):
     pytest.fail("init always found room")
 
 
-@pytest.mark.slow
 def test_init_is_never_ready_under_the_alarm_and_its_advice_gives_room(plane):
     failed = fill_past_any_free_page(plane)
     assert (failed.returncode, "etcd is full" in failed.stderr) == (1, True), failed
@@ -63,7 +62,6 @@ def test_init_is_never_ready_under_the_alarm_and_its_advice_gives_room(plane):
     assert takes_writes(plane)
 
 
-@pytest.mark.slow
 def test_a_backup_that_carries_the_alarm_passes_a_drill_and_is_restored(plane):
     fill_past_any_free_page(plane)
     plane.run("backup", "full.tar.gz")

@@ -61,7 +61,6 @@ def test_a_move_under_a_steady_writer_loses_nothing_and_the_source_stays_stopped
     assert Kubectl(result["kubeconfig"]).kubectl("create", "configmap", "after-the-purge")
 
 
-@pytest.mark.slow
 def test_a_killed_move_is_aborted_and_another_is_finished(planes, fedctl):
     source, target = planes
     parts = {"token-id": "abcdef", "token-secret": "0123456789abcdef"}
