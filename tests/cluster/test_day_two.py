@@ -109,6 +109,7 @@ def kill_restore_at(stage, plane, saved):
     assert run.returncode == -signal.SIGKILL, stderr
 
 
+@pytest.mark.slow
 def test_a_colleagues_credential_is_that_user_with_only_the_groups_rights(plane, tmp_path):
     issued = plane.run("kubeconfig", "--user=colleague", "--group=developers", "--ttl=1h").stdout
     (tmp_path / "config").write_text(issued)

@@ -63,10 +63,8 @@ def test_one_init_comes_through_every_kind_of_brief_fault(trials_of):
 @pytest.mark.parametrize(
     "command",
     [
-        "init",
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ("renew", "restore")),
         "drill",
-        "upgrade",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("init", "renew", "restore", "upgrade")),
     ],
 )
 def test_a_killed_run_and_the_next_end_as_an_undisturbed_one(trials_of, command):

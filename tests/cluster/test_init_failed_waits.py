@@ -58,6 +58,7 @@ def cordoned(host):
     host.kubectl("uncordon", host.name)
 
 
+@pytest.mark.slow
 def test_an_unschedulable_pod(fedctl, cordoned):
     with Plane(fedctl, cordoned, always=ONLY_THE_API_SERVER) as plane:
         result = plane.install(*UNCHECKED, check=False)
