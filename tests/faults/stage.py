@@ -53,6 +53,9 @@ class Stage(contextlib.ExitStack):
             f"{role}-{self._number}", domain=_DOMAIN, environment=THRIFT
         )
         self.callback(cluster.down)
+        for node in cluster.nodes:
+            # A kubelet may create it seconds after its node is Ready, and it would then count as the command's.
+            cluster.kubectl("wait", "--for=create", f"lease/{node.name}", "--namespace=kube-node-lease")
         self.apis[role] = self.enter_context(connect(cluster.kubeconfig))
         return cluster
 
