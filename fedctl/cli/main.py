@@ -75,6 +75,13 @@ def build_app(first_word: str = "") -> typer.Typer:
     return app
 
 
+def _app_for(words: list[str]) -> typer.Typer:
+    if words in (["--help"], ["-h"], ["help"]):
+        with options.names_only():
+            return build_app()
+    return build_app("".join(words[:1]))
+
+
 def __getattr__(name: str) -> typer.Typer:
     if name != "app":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -108,9 +115,7 @@ def run() -> NoReturn:
         typer.main.get_install_completion_arguments()
     code: int | str | None = 0
     try:
-        build_app("".join(sys.argv[1:2]))(
-            prog_name="fedctl", max_content_width=110, help_option_names=["--help", "-h"]
-        )
+        _app_for(sys.argv[1:])(prog_name="fedctl", max_content_width=110, help_option_names=["--help", "-h"])
     except SystemExit as ending:
         code = ending.code
     except Exception as error:

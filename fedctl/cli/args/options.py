@@ -1,8 +1,10 @@
 """The flags that several commands share, and how a command gets them."""
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from typing import Annotated, Any
 
 import typer
@@ -57,6 +59,8 @@ _DEBUG = Annotated[
 _VERBOSITY = Annotated[int, text("--v", "-v", metavar="N", help="From 4 on, as --debug.", hidden=True)]
 
 _NEEDLESS_YES = Annotated[bool, typer.Option("--yes", "-y", hidden=True)]
+
+_NAMES_ONLY = ContextVar("names_only", default=False)
 
 debugging = False
 command_name = ""
@@ -132,6 +136,16 @@ def _with_flags(function: Function, shown: set[str], topics: dict[str, list[Flag
     return invoke
 
 
+@contextlib.contextmanager
+def names_only() -> Iterator[None]:
+    """Commands that are added meanwhile can be listed, but have no flags and do nothing."""
+    token = _NAMES_ONLY.set(True)
+    try:
+        yield
+    finally:
+        _NAMES_ONLY.reset(token)
+
+
 def command(
     app: typer.Typer,
     name: str,
@@ -145,7 +159,7 @@ def command(
         shown = set(topics if shown_settings is None else shown_settings)
         epilog = f"Examples:\n{examples.strip(chr(10))}" if examples else None
         app.command(name, cls=Command, help=inspect.getdoc(function), epilog=epilog)(
-            _with_flags(function, shown, topics)
+            (lambda: None) if _NAMES_ONLY.get() else _with_flags(function, shown, topics)
         )
         return function
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from fedctl.base.errors import RefusedError
+from fedctl.cli.args import options
 from fedctl.cli.args.syntax import normalise
 from fedctl.cli.ui.output import confirm
 from fedctl.config.flags import TOPICS
@@ -162,6 +163,16 @@ def test_help_shows_every_setting_under_a_topic(cli):
         re.findall(r"--[a-z0-9-]+", result.out)
     )
     assert {"Images:", "etcd storage:", "Certificates:", "Examples:"} <= set(result.out.splitlines())
+
+
+@pytest.mark.parametrize("word", ["--help", "-h", "help"])
+def test_the_list_of_commands_builds_no_flags_and_reads_as_if_it_did(cli, monkeypatch, word):
+    with monkeypatch.context() as patch:
+        patch.delattr(options, "_with_flags")
+        listing = cli(word)
+    assert listing == cli("--help", "--help")
+    assert (listing.code, "register" in listing.out) == (0, True)
+    assert "--etcd-replicas" in cli("init", "--help").out
 
 
 def test_the_examples_in_help_are_accepted(cli, understood):
