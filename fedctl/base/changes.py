@@ -93,13 +93,15 @@ def contains(live: Any, wanted: Any) -> bool:
 
     It drops some `false` and `0` too and keeps others, so only its dry run can judge one that is missing.
     """
+    if live == wanted:
+        return True
     if live is None:
-        return wanted is None or (not wanted and isinstance(wanted, str | list | dict))
+        return not wanted and isinstance(wanted, str | list | dict)
     if isinstance(wanted, dict) and isinstance(live, dict):
         return all(contains(live.get(key), value) for key, value in wanted.items())
     if isinstance(wanted, list) and isinstance(live, list):
         return len(live) == len(wanted) and all(map(contains, live, wanted))
-    return bool(live == wanted)
+    return False
 
 
 def differences(before: Any, after: Any, path: str = "") -> Iterator[ChangedField]:

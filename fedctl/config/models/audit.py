@@ -68,7 +68,7 @@ class Audit(Section):
     enabled: bool = False
     policy_file: str = ""
     """It is read into `policy`, and not stored."""
-    policy: Policy = Field(default_factory=Policy)
+    policy: Policy = Field(default_factory=Policy.left_out)
 
     @property
     def is_on(self) -> bool:

@@ -62,8 +62,8 @@ class ExternalEtcd(Section):
 
 
 class Etcd(Section):
-    local: LocalEtcd = Field(default_factory=LocalEtcd)
-    external: ExternalEtcd = Field(default_factory=ExternalEtcd)
+    local: LocalEtcd = Field(default_factory=LocalEtcd.left_out)
+    external: ExternalEtcd = Field(default_factory=ExternalEtcd.left_out)
 
 
 class Certificates(Section):
@@ -89,7 +89,7 @@ class HostCluster(Section):
     kubeconfig: str = ""
     context: Text = ""
     api_endpoint: Annotated[str, blank_or(server_url)] = ""
-    secret_ref: SecretRef = Field(default_factory=SecretRef)
+    secret_ref: SecretRef = Field(default_factory=SecretRef.left_out)
     domain: Annotated[str, blank_or(values.dns_name)] = ""
 
 
@@ -103,7 +103,7 @@ class Images(Section):
     kube_image_mirror_country: Annotated[str, blank_or(values.one_of(*KUBE_MIRRORS))] = ""
     kube_image_registry: Registry = ""
     kube_image_tag: Tag = ""
-    private_registry: PrivateRegistry = Field(default_factory=PrivateRegistry)
+    private_registry: PrivateRegistry = Field(default_factory=PrivateRegistry.left_out)
     helper_image: Image = ""
     fedctl_image: Image = ""
 
@@ -123,7 +123,7 @@ class Networking(Section):
 
 class ApiServer(Workload):
     advertise_address: Annotated[str, blank_or(values.reachable_address)] = ""
-    networking: Networking = Field(default_factory=Networking)
+    networking: Networking = Field(default_factory=Networking.left_out)
     service_annotations: Annotations = {}
 
     @property
@@ -142,12 +142,14 @@ class ApiServer(Workload):
 
 
 class Components(Section):
-    api_server: ApiServer = Field(default_factory=ApiServer, alias="karmadaAPIServer")
-    aggregated_api_server: Workload = Field(default_factory=Workload, alias="karmadaAggregatedAPIServer")
-    kube_controller_manager: Workload = Field(default_factory=Workload)
-    karmada_controller_manager: Workload = Field(default_factory=Workload)
-    karmada_scheduler: Workload = Field(default_factory=Workload)
-    karmada_webhook: Workload = Field(default_factory=Workload)
+    api_server: ApiServer = Field(default_factory=ApiServer.left_out, alias="karmadaAPIServer")
+    aggregated_api_server: Workload = Field(
+        default_factory=Workload.left_out, alias="karmadaAggregatedAPIServer"
+    )
+    kube_controller_manager: Workload = Field(default_factory=Workload.left_out)
+    karmada_controller_manager: Workload = Field(default_factory=Workload.left_out)
+    karmada_scheduler: Workload = Field(default_factory=Workload.left_out)
+    karmada_webhook: Workload = Field(default_factory=Workload.left_out)
 
 
 class Addon(Workload):
@@ -167,11 +169,11 @@ class Estimator(Workload):
 
 
 class Addons(Section):
-    karmada_descheduler: Addon = Field(default_factory=Addon)
-    karmada_search: Addon = Field(default_factory=Addon)
-    karmada_metrics_adapter: Addon = Field(default_factory=Addon)
-    karmada_scheduler_estimator: Estimator = Field(default_factory=Estimator)
-    monitoring: Monitoring = Field(default_factory=Monitoring)
+    karmada_descheduler: Addon = Field(default_factory=Addon.left_out)
+    karmada_search: Addon = Field(default_factory=Addon.left_out)
+    karmada_metrics_adapter: Addon = Field(default_factory=Addon.left_out)
+    karmada_scheduler_estimator: Estimator = Field(default_factory=Estimator.left_out)
+    monitoring: Monitoring = Field(default_factory=Monitoring.left_out)
 
 
 class Config(Section):
@@ -181,16 +183,16 @@ class Config(Section):
     bootstrap_tokens: bool = True
     revocable_admin: bool = True
     """Unless it is set, only a new install follows it."""
-    oidc: Oidc = Field(default_factory=Oidc)
-    audit: Audit = Field(default_factory=Audit)
-    certificates: Certificates = Field(default_factory=Certificates)
-    etcd: Etcd = Field(default_factory=Etcd)
-    host_cluster: HostCluster = Field(default_factory=HostCluster)
-    images: Images = Field(default_factory=Images)
-    components: Components = Field(default_factory=Components)
-    addons: Addons = Field(default_factory=Addons)
-    maintenance: Maintenance = Field(default_factory=Maintenance)
-    proxy: Proxy = Field(default_factory=Proxy)
+    oidc: Oidc = Field(default_factory=Oidc.left_out)
+    audit: Audit = Field(default_factory=Audit.left_out)
+    certificates: Certificates = Field(default_factory=Certificates.left_out)
+    etcd: Etcd = Field(default_factory=Etcd.left_out)
+    host_cluster: HostCluster = Field(default_factory=HostCluster.left_out)
+    images: Images = Field(default_factory=Images.left_out)
+    components: Components = Field(default_factory=Components.left_out)
+    addons: Addons = Field(default_factory=Addons.left_out)
+    maintenance: Maintenance = Field(default_factory=Maintenance.left_out)
+    proxy: Proxy = Field(default_factory=Proxy.left_out)
     resource_limits: Limits = {}
     karmada_version: Annotated[Text, blank_or(lambda version: release_of(version).karmada)] = ""
     crds: str = Field(default="", alias="karmadaCRDs")

@@ -60,12 +60,12 @@ class Renewal(Task):
 
 
 class Maintenance(Section):
-    backup: Backup = Field(default_factory=Backup)
-    drill: Drill = Field(default_factory=Drill)
-    defrag: Task = Field(default_factory=Task)
-    renewal: Renewal = Field(default_factory=Renewal)
+    backup: Backup = Field(default_factory=Backup.left_out)
+    drill: Drill = Field(default_factory=Drill.left_out)
+    defrag: Task = Field(default_factory=Task.left_out)
+    renewal: Renewal = Field(default_factory=Renewal.left_out)
     env: tuple[Variable, ...] = ()
-    resources: Resources = Field(default_factory=Resources)
+    resources: Resources = Field(default_factory=Resources.left_out)
     node_selector: Labels = {}
     tolerations: tuple[Toleration, ...] = ()
     service_account_annotations: Annotations = {}

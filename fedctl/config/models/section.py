@@ -1,7 +1,7 @@
 """The base of every settings model, and the field types that they share."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 from pydantic.alias_generators import to_camel
@@ -12,8 +12,16 @@ from fedctl.config.models import values
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", alias_generator=to_camel, defer_build=True)
 
+    @classmethod
+    def left_out(cls) -> Self:
+        """The section with its defaults. `cls()` would first build a validator, which is slow and not needed."""
+        return cls.model_construct()
+
     def explicit(self) -> dict[str, Any]:
         """What was set, under the names and in the spelling that a file uses."""
+        if not self.model_fields_set:
+            # Most sections are empty, and a section's first dump builds its serializer.
+            return {}
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
 
 

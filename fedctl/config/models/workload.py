@@ -64,11 +64,11 @@ class Workload(Section):
     replicas: Count = Field(default=1, ge=1, le=100)
     priority_class: Name = "system-node-critical"
     extra_args: tuple[Argument, ...] = ()
-    resources: Resources = Field(default_factory=Resources)
+    resources: Resources = Field(default_factory=Resources.left_out)
     node_selector: Labels = {}
     tolerations: tuple[Toleration, ...] = ()
-    affinity: Affinity = Field(default_factory=Affinity)
-    security_context: SecurityContext = Field(default_factory=SecurityContext)
+    affinity: Affinity = Field(default_factory=Affinity.left_out)
+    security_context: SecurityContext = Field(default_factory=SecurityContext.left_out)
     labels: Annotated[Labels, AfterValidator(_not_fedctls)] = {}
     annotations: Annotations = {}
     env: tuple[Variable, ...] = ()

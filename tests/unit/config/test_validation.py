@@ -6,6 +6,8 @@ import pytest
 from fedctl.base.durations import parse_duration
 from fedctl.base.errors import InputError
 from fedctl.config.load import rules
+from fedctl.config.models.config import Config
+from fedctl.config.models.section import Section
 from tests.unit.samples import EXTERNAL, PVC, config_of
 
 ADDRESS = "--karmada-apiserver-advertise-address"
@@ -188,3 +190,16 @@ def test_sound_settings_get_no_warning(flags):
 
 def test_an_ip_family_cannot_be_given_twice_in_two_spellings(refused):
     assert "--ip-families: IPv4 is given twice" in refused("--ip-families=IPv4,ipv4")
+
+
+def sections_in(section):
+    for _, value in section:
+        if isinstance(value, Section):
+            yield value
+            yield from sections_in(value)
+
+
+def test_a_section_that_is_left_out_equals_one_that_is_given_empty():
+    sections = list(sections_in(Config()))
+    assert len(sections) > 30
+    assert [each for each in sections if each != type(each).model_validate({}) or each.explicit()] == []
