@@ -17,13 +17,19 @@ CLOSED_BY_A_WEBHOOK = re.compile(
 )
 # etcd drops a write that reaches its leader just as that hands over, which each member may do once.
 DROPPED_BY_ETCD = re.compile("etcdserver:")
-WEBHOOK_PODS, ETCD_PODS = 2, 3
+# The aggregated API server refuses requests a moment before it closes its connections, and has no flag against that.
+REFUSED_WHILE_STOPPING = re.compile(r"GET /apis/cluster\.karmada\.io/.*apiserver is shutting down")
+WEBHOOK_PODS, AGGREGATED_PODS, ETCD_PODS = 2, 2, 3
 
 
 def unexplained_failures(probe, *, replaces_etcd=False):
-    """All but the two that the manual names, of which each Pod that stops can cause one."""
+    """All but the three that the manual names, of which each Pod that stops can cause one."""
     failures = [text for _, text in probe.failures]
-    for cause, limit in ((CLOSED_BY_A_WEBHOOK, WEBHOOK_PODS), (DROPPED_BY_ETCD, ETCD_PODS * replaces_etcd)):
+    for cause, limit in (
+        (CLOSED_BY_A_WEBHOOK, WEBHOOK_PODS),
+        (REFUSED_WHILE_STOPPING, AGGREGATED_PODS),
+        (DROPPED_BY_ETCD, ETCD_PODS * replaces_etcd),
+    ):
         if len(explained := list(filter(cause.search, failures))) <= limit:
             failures = [text for text in failures if text not in explained]
     return failures
