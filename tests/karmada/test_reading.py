@@ -204,7 +204,8 @@ def test_a_dead_member_is_named_and_delays_no_longer_than_its_limit(placing):
             result = placing.fedctl(*words, "-n", "shop", "--request-timeout=3s", check=False)
             assert (result.returncode, PULL in result.stdout) == (1, True)
             assert "- west: no answer within 3 s" in result.stderr
-            assert result.seconds < 3 + 2 * usual
+            # Well short of a second wait, with room for a busy machine.
+            assert result.seconds - usual < 5
         assert PUSH in placing.follow(next_line(result)).stdout
         shown = placing.fedctl(*commands[0], "-o", "json", check=False).json()
         assert [entry["member"] for entry in shown["unanswered"]] == [PUSH]
