@@ -87,12 +87,18 @@ def assert_healthy_and_quiet(plane, prometheus):
 
 
 def fill_etcd(plane):
-    filler = {"apiVersion": "v1", "kind": "ConfigMap", "data": {"filler": "x" * 10**6}}
-    size = plane.run("etcd", "status", "--output=json").json()["members"][0]["bytesInUse"]
-    items = [filler | {"metadata": {"name": f"filler-{n}"}} for n in range(int(QUOTA * 0.85 - size) // 10**6)]
-    plane.api.kubectl(
-        "create", "--filename=-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
-    )
+    """In steps, since the file grows by more than is written and must stay below the quota."""
+    filler = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "filler-"}}
+    filler["data"] = {"filler": "x" * 10**6}
+
+    def missing_bytes():
+        return int(QUOTA * 0.82) - plane.run("etcd", "status", "--output=json").json()["members"][0]["bytes"]
+
+    while (missing := missing_bytes()) > 0:
+        items = [filler] * (missing // 2 // 10**6 + 1)
+        plane.api.kubectl(
+            "create", "--filename=-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+        )
 
 
 def let_a_certificate_near_its_end(plane):
