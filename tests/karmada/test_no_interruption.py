@@ -42,6 +42,7 @@ def await_old_pods_gone(plane):
 @releases.needs(releases.PREVIOUS)
 def test_under_ha_no_request_fails_in_a_renewal_an_upgrade_or_a_change_of_settings(fedctl, lab):
     with lab.up("available") as host:
+        host.take_cpu_priority()
         releases.load_images(releases.PREVIOUS, host)
         plane = Plane(fedctl, host, karmada=True, storage="PVC")
         plane.install("--profile=ha", f"--karmada-version={releases.PREVIOUS}", timeout=600)
@@ -64,6 +65,7 @@ def test_under_ha_no_request_fails_in_a_renewal_an_upgrade_or_a_change_of_settin
 
 def test_under_ha_a_client_with_both_cas_sees_no_failure_in_a_ca_rotation(fedctl, lab):
     with lab.up("rotating") as host:
+        host.take_cpu_priority()
         plane = Plane(fedctl, host, karmada=True, storage="PVC")
         plane.install("--profile=ha", timeout=600)
         for flag in ("--until=trust", "--yes"):
@@ -76,6 +78,7 @@ def test_under_ha_a_client_with_both_cas_sees_no_failure_in_a_ca_rotation(fedctl
 
 def test_a_single_replica_pauses_only_briefly_in_a_renewal(fedctl, lab):
     with lab.up("single") as host:
+        host.take_cpu_priority()
         plane = Plane(fedctl, host, karmada=True)
         plane.install()
         with probing(plane) as probe:

@@ -9,6 +9,7 @@ from tests.support.planes import KARMADA_PROGRAMS, Plane
 @pytest.fixture
 def plane(lab, fedctl):
     with lab.up("freezing") as host:
+        host.take_cpu_priority()
         plane = Plane(fedctl, host, karmada=True)
         plane.install()
         yield plane

@@ -54,6 +54,12 @@ def set_frozen(groups, frozen):
     eventually(lambda: f"frozen {int(frozen)}" in (group / "cgroup.events").read_text(), interval=0.02)
 
 
+def multiply_cpu_share(groups, factor):
+    name, default = ("cpu.weight", 100) if is_pure_v2() else ("cpu.shares", 1024)
+    (setting,) = [group / name for group in groups if (group / name).exists()]
+    setting.write_text(str(default * factor))
+
+
 def destroy(groups):
     for group in version_2_groups(groups):
         (group / "cgroup.kill").write_text("1")

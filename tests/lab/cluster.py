@@ -113,6 +113,11 @@ class Cluster(Kubectl):
     def thaw(self):
         self._set_frozen(False)
 
+    def take_cpu_priority(self):
+        """For a test that would fail if other tests' clusters starved this one."""
+        for machine in self.machines:
+            cgroups.multiply_cpu_share(machine.cgroups(), 8)
+
     def down(self):
         with uninterrupted(), self._going_down:
             for machine in self.machines:

@@ -29,10 +29,11 @@ class Probe:
         """On a connection of its own, as kubectl would."""
         began = time.monotonic()
         try:
-            with Cluster(self._target) as api:
+            with Cluster(self._target, "control plane") as api:
                 api.request(method, path, **options, timeout=15, retry_for=0)
         except FedctlError as error:
-            self.failures.append((began, f"{time.strftime('%T')} {method} {path}: {error.cause}"))
+            when = f"{time.strftime('%T')}, after {time.monotonic() - began:.1f} s"
+            self.failures.append((began, f"{when}, {method} {path}: {error.cause}"))
 
     @property
     def longest_pause(self):
