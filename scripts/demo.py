@@ -21,7 +21,7 @@ Why: {reason}.
 etcd, the API server and kube-controller-manager ran, and the CRDs and a token were installed.
 Without the rest, no cluster can join and nothing propagates. For all of it, run one of:
   make demo KARMADA_REGISTRY=HOST/PATH   a mirror of {official}, or that registry itself
-  make demo KARMADA_BIN=FOLDER           a directory of Karmada's binaries"""
+  make demo KARMADA_BIN=DIR              a directory of Karmada's binaries"""
 
 
 def heading(text):

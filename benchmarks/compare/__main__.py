@@ -1,6 +1,6 @@
 """Time fedctl and karmadactl in turns, and fail if fedctl misses a target.
 
-KARMADA_BIN=FOLDER python -m benchmarks.compare --crds crds.tar.gz
+KARMADA_BIN=DIR python -m benchmarks.compare --crds crds.tar.gz
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Measure the memory and CPU of every container that fedctl starts.
 
-KARMADA_BIN=FOLDER python -m benchmarks.footprint
+KARMADA_BIN=DIR python -m benchmarks.footprint
 """
 
 import argparse

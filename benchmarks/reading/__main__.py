@@ -1,6 +1,6 @@
 """Time `why` against `members list`, and `get` against karmadactl's, and fail if one misses its target.
 
-KARMADA_BIN=FOLDER python -m benchmarks.reading [--only why|get]
+KARMADA_BIN=DIR python -m benchmarks.reading [--only why|get]
 """
 
 import argparse

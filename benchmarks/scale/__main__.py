@@ -1,6 +1,6 @@
 """Measure fedctl at two sizes, one ten times the other, and fail if the cost grows faster than the size.
 
-KARMADA_BIN=FOLDER python -m benchmarks.scale [--only members|backup|move]
+KARMADA_BIN=DIR python -m benchmarks.scale [--only members|backup|move]
 """
 
 import argparse

@@ -31,9 +31,9 @@ def _affinity(settings: Workload, rendered: Obj) -> Obj:
     # A hostPath etcd stays on the node of its data, whatever else is asked of that node.
     pinned = dig(rendered, "nodeAffinity", _REQUIRED, "nodeSelectorTerms")
     if pinned and settings.affinity.node_affinity:
-        wishes = dig(affinity, "nodeAffinity", _REQUIRED, "nodeSelectorTerms") or [{}]
+        wanted = dig(affinity, "nodeAffinity", _REQUIRED, "nodeSelectorTerms") or [{}]
         terms = [
-            term | {"matchFields": term.get("matchFields", []) + pinned[0]["matchFields"]} for term in wishes
+            term | {"matchFields": term.get("matchFields", []) + pinned[0]["matchFields"]} for term in wanted
         ]
         affinity["nodeAffinity"] = affinity["nodeAffinity"] | {_REQUIRED: {"nodeSelectorTerms": terms}}
     return affinity | {"$patch": "replace"}

@@ -87,14 +87,14 @@ def deinit(
         helper_image = helper_image and image(helper_image)
     except ValueError as error:
         raise InputError(f"--helper-image: {error}") from None
-    wishes = RemovalOptions(purge_data, purge_namespace, keep_members, helper_image, tuple(folders or ()))
+    removal = RemovalOptions(purge_data, purge_namespace, keep_members, helper_image, tuple(folders or ()))
     prose = sys.stderr if as_json else sys.stdout
     with open_host(kubeconfig, context, namespace) as (host, store), reporting() as reporter:
         if (helper_image or folders) and not purge_data:
             reporter.warn(
                 "--helper-image, --karmada-data and --karmada-pki have no effect without --purge-data"
             )
-        plan = plan_removal(host, store, wishes, reporter)
+        plan = plan_removal(host, store, removal, reporter)
         where = f"the namespace {store.namespace} of {host.target.server}"
         if plan is None:
             print(f"Nothing to remove: fedctl has no control plane in {where}.", file=prose)
@@ -109,7 +109,7 @@ def deinit(
                 yes=yes or dry_run,
             )
         if plan:
-            remove(Gate(host, dry_run=dry_run), store, plan, wishes, reporter)
+            remove(Gate(host, dry_run=dry_run), store, plan, removal, reporter)
     if as_json:
         print_json(_as_json(store.namespace, plan, dry_run=dry_run))
     elif plan:

@@ -64,7 +64,7 @@ def _raise_if_any_stays(member: str, moves: "list[Move]", *, dry_run: bool) -> N
             left=None
             if dry_run
             else (
-                f"{member} is cordoned. `fedctl drain {member}` goes on from here, "
+                f"{member} is cordoned. `fedctl drain {member}` continues the drain, "
                 f"and `fedctl uncordon {member}` takes back any unfinished move"
             ),
             next_step=next((move.next_step for move in staying if move.next_step), None),

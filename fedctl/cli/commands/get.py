@@ -124,7 +124,9 @@ def get(
     may_be_absent: Annotated[
         bool, boolean_flag("--ignore-not-found", help="A named object may be absent.")
     ] = False,
-    watch: Annotated[bool, boolean_flag("--watch", "-w", help="Go on to print each change.")] = False,
+    watch: Annotated[
+        bool, boolean_flag("--watch", "-w", help="Keep running, and print each change.")
+    ] = False,
     watch_only: Annotated[bool, boolean_flag("--watch-only", help="Print only the changes.")] = False,
     request_timeout: shared.RequestTimeout = "5s",
     output: Annotated[

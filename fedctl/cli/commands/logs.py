@@ -147,7 +147,7 @@ def logs(
         ),
     ] = "0",
     follow: Annotated[
-        bool, boolean_flag("--follow", "-f", topic=_HOW_MUCH, help="Go on to print new lines.")
+        bool, boolean_flag("--follow", "-f", topic=_HOW_MUCH, help="Keep running, and print new lines.")
     ] = False,
     most_followed: Annotated[
         int,

@@ -72,7 +72,7 @@ def abort(source: Side, target: Side | None, options: Options, reporter: Reporte
                 "fedctl move --abort --to-kubeconfig FILE"
             )
     if target and holds_unused_copy(target.store, source.store.install()):
-        wishes = remove.RemovalOptions(purge_data=True)
-        removal = remove.plan_removal(target.gate.cluster, target.store, wishes, reporter)
+        purge = remove.RemovalOptions(purge_data=True)
+        removal = remove.plan_removal(target.gate.cluster, target.store, purge, reporter)
         assert removal is not None
-        remove.remove(target.gate, target.store, removal, wishes, reporter)
+        remove.remove(target.gate, target.store, removal, purge, reporter)

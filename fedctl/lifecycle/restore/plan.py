@@ -142,14 +142,14 @@ def plan_restore(
         store.namespace, Stored(settings, state, backup.stored.packed_crds), _keys(backup, present)
     )
     request = replace(request, renew=leaf_settings(saved_config) != leaf_settings(validate(settings).config))
-    rights = partial(
+    permissions = partial(
         checks.rights,
         gate.cluster,
         has_snapshot=bool(backup.snapshot_sha256),
     )
     if request.config.karmada_version not in ("", saved.karmada_version):
         raise InputError(f"a restore keeps the backup's version, {saved.karmada_version}; upgrade afterwards")
-    install = preflight.prepare(gate, current, request, options, reporter, rights).install
+    install = preflight.prepare(gate, current, request, options, reporter, permissions).install
     if present and under_way:
         _refuse_other_storage(present, install.config)
     backed_up = replace(install, config=saved_config, state=saved)

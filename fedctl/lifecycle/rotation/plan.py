@@ -23,7 +23,7 @@ from fedctl.plane.upkeep import request_for
 
 
 def require_every_running_part(host: Cluster, install: Install, options: Options) -> None:
-    """A component that is left out would go on trusting only the old CA."""
+    """A component that is left out would still trust only the old CA."""
 
     def runs(name: str) -> bool:
         return name in (ETCD.name, API_SERVER.name) or bool(
@@ -68,7 +68,8 @@ def _turned_back(install: Install, rotation: Rotation) -> Rotation:
     still_signs = targets["ca"] == install.pki.ca_hash
     if rotating_keys.has_expired(install.pki, "ca" if still_signs else f"{OTHER}ca"):
         raise RefusedError(
-            "the old CA has expired, so there is no way back", next_step="fedctl certs rotate-ca"
+            "the old CA has expired, so the rotation cannot be rolled back",
+            next_step="fedctl certs rotate-ca",
         )
     stage = "reissue" if still_signs else "trust"
     return rotation.replace(stage=stage, targets=targets, is_abort=True, is_trusted=True, delivered={})

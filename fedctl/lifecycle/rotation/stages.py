@@ -92,7 +92,7 @@ class _Rotator:
             agents.deliver(run, _rotation(run))
             found = agents.left_behind(run, rotation := _rotation(run))
         except FedctlError as error:
-            # The way back must be open even if the new certificates have broken the control plane.
+            # A rollback must work even if the new certificates have broken the control plane.
             if isinstance(error, BusyError) or not (self._force and _rotation(run).is_abort):
                 raise
             run.reporter.warn(f"the agents were not reached: {error.cause}")

@@ -71,12 +71,12 @@ def obtain(gate: Gate, member: Member, *, renew: bool) -> Credentials:
         map_at_once(gate.delete, [Ref.of(obj) for obj in accounts if obj["kind"] == "ServiceAccount"])
     # In turn, since more connections cost more than they save. Kubernetes fills the Secrets meanwhile.
     service_accounts = [obj for obj in accounts if obj["kind"] == "ServiceAccount"]
-    rights = [obj for obj in accounts if obj not in service_accounts]
+    rbac = [obj for obj in accounts if obj not in service_accounts]
     for account in service_accounts:
         gate.ensure(account)
     applied = [gate.ensure(empty) for empty in tokens]
-    for right in rights:
-        gate.ensure(right)
+    for role_or_binding in rbac:
+        gate.ensure(role_or_binding)
     own, impersonator = (_token_in(gate, live, empty) for live, empty in zip(applied, tokens, strict=True))
     return Credentials(own.get("token", ""), impersonator.get("token", ""), own.get("ca.crt", ""))
 

@@ -83,10 +83,10 @@ def _is_of_another_plane(agent: Installed, plane: Cluster) -> bool:
 
 
 def _agent_refs(agent: Installed, layout: Layout) -> list[Ref]:
-    deployment, kubeconfig, *rights = manifests.agent_refs(agent.namespace)
+    deployment, kubeconfig, *rbac = manifests.agent_refs(agent.namespace)
     settings = Ref("v1", "Secret", SETTINGS_SECRET, agent.namespace)
     pending = pending_key.ref(agent.namespace)
-    return [deployment._replace(name=layout.agent_name), *rights, settings, pending, kubeconfig]
+    return [deployment._replace(name=layout.agent_name), *rbac, settings, pending, kubeconfig]
 
 
 def _is_karmadas(obj: Obj | None) -> bool:

@@ -215,7 +215,7 @@ def prepare(
     if namespace:
         blueprint, refusals = admitted(host, blueprint, options)
         install = blueprint.install
-    rights = (
+    permissions = (
         *more_permissions(install),
         *maintenance.permissions([*blueprint.monitoring, *blueprint.maintenance]),
     )
@@ -227,7 +227,7 @@ def prepare(
         nodes,
         domain,
         options.dry_run,
-        rights,
+        permissions,
         request.brought,
     )
     stored = store.install() if store.stored else None

@@ -136,7 +136,7 @@ class Drain:
             pause(_LOOK_AGAIN_SECONDS, self._gate.cluster.cancel)
 
     def _undeleted(self) -> list[Move]:
-        """Also those that an interrupted run let go."""
+        """Including those that an interrupted run had marked as moved."""
         plane, member = self._gate.cluster, self._member
         found, _ = plane.list_with_version(
             works.WORKS._replace(namespace=execution_space(member)), accept=METADATA_ONLY
