@@ -25,7 +25,8 @@ class Lines(Reporter):
 
     def say(self, line: str, style: str = "") -> None:
         with self._lock:
-            print(line, file=sys.stderr, flush=True)
+            # In one write, or another thread's line of `--debug` could land before the line break.
+            print(f"{line}\n", end="", file=sys.stderr, flush=True)
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
