@@ -156,10 +156,15 @@ def _parsing(text: str, allowance: Allowance) -> Iterator[str]:
         raise InputError(f"{source}: not valid YAML") from None
 
 
+def parse_own_yaml(text: str) -> list[Any]:
+    """For fedctl's own files. They need no check against the limits, which takes a pass of its own."""
+    return [document for document in yaml.load_all(text, Loader=_Loader) if document is not None]
+
+
 def parse_yaml(text: str, source: str) -> list[Any]:
     """The documents of a YAML or JSON text, empty ones left out."""
     with _parsing(text, Allowance(source)) as checked:
-        return [document for document in yaml.load_all(checked, Loader=_Loader) if document is not None]
+        return parse_own_yaml(checked)
 
 
 def compose_yaml(text: str, allowance: Allowance) -> list[yaml.Node]:

@@ -3,7 +3,7 @@
 import copy
 from pathlib import Path
 
-from fedctl.base.documents import parse_yaml, read_text
+from fedctl.base.documents import parse_own_yaml, read_text
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj, encode, name_of
 from fedctl.manifests import crd_format
@@ -23,7 +23,7 @@ def bundled(series: tuple[int, int] = crd_format.DEFAULT_SERIES) -> list[Obj]:
     documents = (
         (str(path), document)
         for path in sorted(directory.glob("[!.]*.yaml"))
-        for document in parse_yaml(read_text(path), str(path))
+        for document in parse_own_yaml(read_text(path))
     )
     if not (crds := crd_format.expand(documents, series)):
         raise FedctlError(f"fedctl's own CRDs are missing from {directory}", next_step="install fedctl again")

@@ -30,6 +30,8 @@ _ENVIRONMENT = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
     auto_reload=False,
+    # A template is rendered too few times to repay the optimizer.
+    optimized=False,
 )
 
 

@@ -6,6 +6,7 @@ import gzip
 import json
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from pydantic import ValidationError
@@ -19,6 +20,7 @@ from fedctl.config import releases
 from fedctl.config.components import KARMADA_NAMESPACE
 from fedctl.config.load.settings import NOT_STORED, Settings, without
 from fedctl.config.load.validation import unknown_settings, validate
+from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
 from fedctl.config.well_known import PKI_SECRET as PKI_SECRET
 from fedctl.config.well_known import STATE_SECRET as STATE_SECRET
@@ -117,6 +119,10 @@ class Stored:
     state: State
     packed_crds: bytes
 
+    @cached_property
+    def config(self) -> Config:
+        return validate(self.settings).config
+
 
 def read_state(obj: Obj) -> Stored:
     files = _files(obj, GUARDED_FORMAT)
@@ -152,8 +158,8 @@ class Current:
                 next_step="check that --kubeconfig and --context are the host's, and --namespace; "
                 "or install one: fedctl init",
             )
-        config = validate(self.stored.settings).config
-        return Install(self.namespace, config, self.stored.state, self.pki or Pki(), self.stored.packed_crds)
+        stored = self.stored
+        return Install(self.namespace, stored.config, stored.state, self.pki or Pki(), stored.packed_crds)
 
 
 class Store(Current):

@@ -90,7 +90,7 @@ def _state_of_backup(host: Cluster, store: Store, backup: Backup) -> Install:
         etcd_change=None,
         move=None,
     )
-    config = validate(backup.stored.settings).config
+    config = backup.stored.config
     return as_it_runs(host, Install(store.namespace, config, state, Pki(), backup.stored.packed_crds))
 
 

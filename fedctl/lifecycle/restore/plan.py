@@ -137,7 +137,7 @@ def plan_restore(
         adaptations=own.adaptations if own else Adaptations(),
         retired_authorities=_retired_authorities(backup, own),
     )
-    settings, saved_config = _settings(backup, request), validate(backup.stored.settings).config
+    settings, saved_config = _settings(backup, request), backup.stored.config
     current = Current(
         store.namespace, Stored(settings, state, backup.stored.packed_crds), _keys(backup, present)
     )

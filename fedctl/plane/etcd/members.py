@@ -39,9 +39,8 @@ def _takes_plain_http(pod: Obj) -> bool:
 
 def visit(host: Cluster, install: Install, pod: Obj) -> "contextlib.AbstractContextManager[Etcd]":
     """With a certificate that is made for the occasion and never stored."""
-    from fedctl.kube.stream.etcd import (
-        open_etcd,  # Its WebSocket library is slow to import, and `init` needs none.
-    )
+    # Its WebSocket library is slow to import, and a first `init` needs none.
+    from fedctl.kube.stream.etcd import open_etcd
 
     if _takes_plain_http(pod):
         return open_etcd(host, install.namespace, name_of(pod), Target(""), host.cancel)
