@@ -240,7 +240,7 @@ types:
         default: Gracefully
         description: >-
           When the old copy goes: at once (Directly), once the new one is healthy (Gracefully), or only by hand
-          (Never). Until v1.18, Immediately and Graciously are deprecated names for the first two.
+          (Never). Immediately and Graciously are deprecated names for the first two.
       gracePeriodSeconds: {$ref: Int32, description: "The longest wait for the new copy to be healthy; 600 if unset."}
       statePreservation: {$ref: StatePreservation}
 

@@ -1,3 +1,6 @@
+import hashlib
+import json
+
 import pytest
 import yaml
 
@@ -18,6 +21,13 @@ def test_bundled_crds_share_no_object_within_or_between_calls():
     twice = [crds.bundled(), crds.bundled()]
     identities = list(containers(twice))
     assert len(identities) == len(set(identities))
+
+
+def test_the_crds_of_v1_18_are_those_of_release_0_1_0():
+    """Even a reworded description would make `status` fail on every control plane that it installed."""
+    text = json.dumps(crds.bundled((1, 18)), sort_keys=True)
+    released = "0e7b5fa3d668843a1d7d1b41b7bdeb9ad4ebdf4a0e8dc33a21c7ca4a11c8e55f"
+    assert hashlib.sha256(text.encode()).hexdigest() == released
 
 
 def test_conversion_goes_on_copies_of_the_crds_with_several_versions():
