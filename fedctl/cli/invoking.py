@@ -1,9 +1,8 @@
 """Running a command with what all layers may know of it."""
 
 import contextlib
-import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import typer
 
@@ -11,6 +10,7 @@ from fedctl.base import invocation, journal
 from fedctl.base.errors import FedctlError
 from fedctl.cli import main
 from fedctl.cli.args import options
+from fedctl.cli.commands import MODULES
 from fedctl.cli.ui import advice
 
 _WAIT_FLAGS = ("--wait-component-ready-timeout", "--pod-timeout", "--wait", "--timeout")
@@ -50,12 +50,19 @@ def _wait_seconds(ctx: Any, flag: str) -> int | None:
     return None
 
 
-class _EveryCommand:
-    """Advice may name any command, and the command line was parsed with only its own."""
+class _EveryCommand(dict[str, Any]):
+    """Advice may name any command. Building all takes a tenth of a second, so each is built when it is named."""
 
-    @functools.cached_property
-    def commands(self) -> Any:
-        return typer.main.get_group(main.build_app()).commands
+    @property
+    def commands(self) -> Self:
+        return self
+
+    def __contains__(self, name: object) -> bool:
+        return name == "version" or any(name in names for names in MODULES.values())
+
+    def __missing__(self, name: str) -> Any:
+        self.update(typer.main.get_group(main.build_app(name)).commands)
+        return self[name]
 
 
 @contextlib.contextmanager

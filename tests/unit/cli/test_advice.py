@@ -12,6 +12,7 @@ import typer
 from fedctl.base import invocation
 from fedctl.base.errors import FedctlError, InputError
 from fedctl.check.checks import Finding, Problem
+from fedctl.cli import invoking, main
 from fedctl.cli.invoking import invoked
 from fedctl.cli.main import app
 from fedctl.cli.ui import advice
@@ -233,3 +234,12 @@ def test_kubectl_for_the_control_plane_never_reaches_the_host(namespace, program
     with running(f"why deploy/web -n shop {HOST}", namespace):
         completed = advice.in_step("in the control plane: kubectl edit deployment/web -n shop")
     assert completed == f"in the control plane: {program} edit deployment/web -n shop"
+
+
+def test_advice_builds_only_the_command_that_it_names_and_can_name_every_one():
+    commands = invoking._EveryCommand().commands
+    assert commands["backup"].name == "backup"
+    assert "init" not in list(commands)
+    every = typer.main.get_group(main.build_app()).commands
+    assert [commands[name].name for name in every if name in commands] == list(every)
+    assert "installed" not in commands
