@@ -115,20 +115,20 @@ def _jobs(host: Cluster, install: Install, report: Report) -> Iterable[Line]:
     return scheduled.lines(report.jobs, install.namespace)
 
 
+def _drift_inside(cluster: Cluster, blueprint: Blueprint) -> list[Line]:
+    crds = definitions(blueprint.install, crds_of(blueprint.install))
+    return outside.drift(cluster, [*blueprint.namespaces, *blueprint.control_plane_objects, *crds])
+
+
 def _look_inside(cluster: Cluster, blueprint: Blueprint, report: Report) -> None:
     install = blueprint.install
-    objects = [
-        *blueprint.namespaces,
-        *blueprint.control_plane_objects,
-        *definitions(install, crds_of(install)),
-    ]
     report.gather({("etcd", "from the API server"): lambda: [inside.storage(cluster)]})
     if report.lines[-1].level == "broken":
         # Without its storage, the API server would only let every other question time out.
         return
     report.gather(
         {
-            ("APIs", "its objects"): lambda: outside.drift(cluster, objects),
+            ("APIs", "its objects"): lambda: _drift_inside(cluster, blueprint),
             ("APIs", "its Leases"): lambda: inside.leases(cluster, install),
             ("APIs", "APIServices"): lambda: inside.api_services(cluster),
             ("APIs", "webhooks"): lambda: [inside.webhook(cluster)],
