@@ -145,6 +145,9 @@ def test_one_setting_ends_tokens_and_the_generators_permissions(plane):
     result = plane.init("--bootstrap-tokens=false")
 
     assert ("--token" in result.stdout, "fedctl invite NAME" in result.stdout) == (False, True)
+    # While a single replica's old Pod stops, the Service can still send it a new connection.
+    servers = ("pods", "--namespace", plane.namespace, "--selector=app=karmada-apiserver", "--output=name")
+    eventually(lambda: len(plane.host.kubectl("get", *servers).split()) == 1, timeout=120)
     eventually(lambda: answer_to(token, requests) == 401)
     assert plane.api.run(*generator, check=False).returncode == 1
     assert "bootstrap-token" not in plane.api.kubectl("get", "secrets", "--namespace=kube-system")
