@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import yaml
 
+from fedctl.base.documents import parse_own_yaml
 from fedctl.base.objects import Obj
 
 # JSON allows these raw; YAML refuses them or reads them as line breaks.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def _as_json(value: Any) -> str:
@@ -43,4 +42,4 @@ def labelled(obj: Obj, labels: Mapping[str, str]) -> Obj:
 def render(template: str, owner: Mapping[str, str], /, **values: Any) -> list[Obj]:
     """The template's objects, each with the `owner` labels."""
     text = _ENVIRONMENT.get_template(f"{template}.yaml.j2").render(values)
-    return [labelled(obj, owner) for obj in yaml.load_all(text, Loader=_LOADER) if obj]
+    return [labelled(obj, owner) for obj in parse_own_yaml(text) if obj]

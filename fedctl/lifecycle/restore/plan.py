@@ -137,11 +137,10 @@ def plan_restore(
         adaptations=own.adaptations if own else Adaptations(),
         retired_authorities=_retired_authorities(backup, own),
     )
-    settings, saved_config = _settings(backup, request), backup.stored.config
-    current = Current(
-        store.namespace, Stored(settings, state, backup.stored.packed_crds), _keys(backup, present)
-    )
-    request = replace(request, renew=leaf_settings(saved_config) != leaf_settings(validate(settings).config))
+    saved_config = backup.stored.config
+    stored = Stored(_settings(backup, request), state, backup.stored.packed_crds)
+    current = Current(store.namespace, stored, _keys(backup, present))
+    request = replace(request, renew=leaf_settings(saved_config) != leaf_settings(stored.config))
     permissions = partial(
         checks.rights,
         gate.cluster,
