@@ -1,5 +1,6 @@
 """The fixtures of all three tiers. docs/guides/development.md describes them."""
 
+import os
 import random
 import secrets
 
@@ -7,6 +8,8 @@ import pytest
 
 from tests.lab.programs import Fedctl, Karmadactl
 from tests.lab.tiers import Tiers
+
+pytest.register_assert_rewrite("tests.support")
 
 
 def pytest_addoption(parser):
@@ -26,6 +29,8 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_configure(config):
+    # Without credentials, boto3 would ask the cloud's metadata address for some.
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     config.pluginmanager.register(Tiers(config), "tiers")
 
 

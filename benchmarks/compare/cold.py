@@ -19,6 +19,7 @@ def image_names():
     return [
         *(f"registry.k8s.io/{image}" for image in (f"etcd:{images.ETCD_TAG}", *kubernetes)),
         *map(images.karmada_image_name, machine.CONTROL_PLANE_PROGRAMS),
+        images.NGINX_IMAGE,
     ]
 
 

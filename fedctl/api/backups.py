@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from fedctl.api.calls import CURRENT_CONTEXT, Host, Settings, as_one_command, options_of, request_of
 from fedctl.base.changes import Change, real_changes
-from fedctl.base.errors import RefusedError
+from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.progress import Reporter
 
 if TYPE_CHECKING:
@@ -39,12 +39,14 @@ def backup(
     overwrite: bool = False,
     with_data: bool = True,
     keep: int | None = None,
+    allow_unencrypted: bool = False,
     dry_run: bool = False,
     reporter: Reporter | None = None,
 ) -> BackupFile:
     """`file` may also be a directory, `-` or an s3:// location.
 
-    `recipients` are age or SSH public keys. Without any, the backup holds every key unencrypted.
+    `recipients` are age or SSH public keys. Without any, the backup holds every key unencrypted,
+    and goes to S3 only with `allow_unencrypted`.
     """
     from fedctl.lifecycle import backup as backups
     from fedctl.lifecycle.backup import create, encryption, places
@@ -55,6 +57,11 @@ def backup(
     with as_one_command(), contextlib.ExitStack() as stack:
         keys = encryption.recipients(recipients, recipient_files)
         destination = places.destination(file, stack)
+        if places.is_in_bucket(file) and not (keys or allow_unencrypted):
+            raise InputError(
+                "a backup holds every key of the federation, so fedctl does not send one to S3 unencrypted",
+                next_step="pass --recipient or --recipients-file; or, to send it as it is, --allow-unencrypted",
+            )
         places.check_options(destination, keep=keep, overwrite=overwrite)
         cluster, store = stack.enter_context(open_host(host.kubeconfig, host.context, host.namespace))
         plane = store.install()

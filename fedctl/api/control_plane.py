@@ -71,14 +71,17 @@ def install(
     dry_run: bool = False,
     skip_phases: Collection[str] = (),
     ignore_checks: Collection[str] = (),
-    token_ttl: timedelta = _A_DAY,
+    token_ttl: timedelta | None = None,
     reporter: Reporter | None = None,
 ) -> Installation:
-    """`settings` add to the stored ones, as flags do. A `config_file` replaces them."""
+    """`settings` add to the stored ones, as flags do. A `config_file` replaces them.
+
+    A first install issues a token. A later run does so only if it is given a `token_ttl`.
+    """
     with as_one_command(is_destructive=True):
         options = replace(options_of(skip_phases, ignore_checks, dry_run=dry_run), token_ttl=token_ttl)
         request = request_of(host, settings, str(config_file), unset)
-        if token_ttl < timedelta():
+        if token_ttl and token_ttl < timedelta():
             raise InputError("token_ttl cannot be negative")
 
         from fedctl.init.workflow import initialise

@@ -192,7 +192,3 @@ _Dumper.add_representer(str, _represent_text)
 
 def dump_yaml(*documents: Any) -> str:
     return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**16)
-
-
-# The name in release 0.1.0.
-number_or_switch = number_or_boolean

@@ -38,7 +38,8 @@ def new_key(algorithm: str = "ECDSA-P256") -> Key:
 
 def subject(common_name: str, *groups: str) -> x509.Name:
     organisations = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups if group]
-    return x509.Name([*organisations, x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
+    # Kubernetes takes a longer name than RFC 5280's 64 characters, and an agent's often is.
+    return x509.Name([*organisations, x509.NameAttribute(NameOID.COMMON_NAME, common_name, _validate=False)])
 
 
 def _begin(name: x509.Name, key: Key, not_after: datetime, *, authority: bool) -> x509.CertificateBuilder:

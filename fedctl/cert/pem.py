@@ -1,6 +1,7 @@
 """Reading and writing keys and certificates as PEM text."""
 
 import hashlib
+import warnings
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -13,6 +14,9 @@ Key = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey | ed25519.Ed25519PrivateKey
 _PEM = serialization.Encoding.PEM
 _SPKI = serialization.PublicFormat.SubjectPublicKeyInfo
 _CURVES_OF_GO_TLS = ("secp256r1", "secp384r1", "secp521r1")
+
+# See `issue.subject`.
+warnings.filterwarnings("ignore", "Attribute's length must be", UserWarning)
 
 
 def load_key(text: str) -> Key:
@@ -33,6 +37,11 @@ def load_certificates(text: str) -> list[x509.Certificate]:
     return x509.load_pem_x509_certificates(text.encode())
 
 
+def certificates_in(text: str) -> list[x509.Certificate]:
+    """Unlike `load_certificates`, it takes a text without any."""
+    return load_certificates(text) if "-----BEGIN CERTIFICATE-----" in text else []
+
+
 def key_text(key: Key) -> str:
     return key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()).decode()
 
@@ -43,6 +52,15 @@ def public_key_text(key: Key) -> str:
 
 def certificate_text(certificate: x509.Certificate) -> str:
     return certificate.public_bytes(_PEM).decode()
+
+
+def certificate_bytes(certificate: x509.Certificate) -> bytes:
+    return certificate.public_bytes(serialization.Encoding.DER)
+
+
+def common_name(certificate_text: str) -> str:
+    names = load_certificate(certificate_text).subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
+    return str(names[-1].value) if names else ""
 
 
 def belongs_to(key: Key, certificate: x509.Certificate) -> bool:

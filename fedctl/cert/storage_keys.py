@@ -3,11 +3,13 @@
 They are stored as the file that the API server reads. Its first provider writes, and every one reads.
 """
 
+import hashlib
+import hmac
 import json
 import secrets
 
-from fedctl.base.errors import RefusedError
 from fedctl.base.objects import Obj, encode
+from fedctl.cert import pem
 from fedctl.cert.pki import Pki, lost
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
@@ -43,11 +45,22 @@ def _number(name: str) -> int:
     return int(name.split("-")[1]) if name else 0
 
 
-def _new_provider(pki: Pki) -> Obj:
+def _new_provider(pki: Pki, secret: bytes = b"") -> Obj:
     """aesgcm must get a new key every 200,000 writes, which the status of Works can reach in a day."""
-    # After a restore the numbers repeat, so the name has a random part too.
-    name = f"key-{max(map(_number, _providers(pki))) + 1}-{secrets.token_hex(3)}"
-    return {"secretbox": {"keys": [{"name": name, "secret": encode(secrets.token_bytes(32))}]}}
+    secret = secret or secrets.token_bytes(32)
+    # After a restore the numbers repeat, so the name has a part that differs too.
+    name = f"key-{max(map(_number, _providers(pki))) + 1}-{hashlib.sha256(secret).hexdigest()[:6]}"
+    return {"secretbox": {"keys": [{"name": name, "secret": encode(secret)}]}}
+
+
+def _derived_secret(ca_key: str) -> bytes:
+    """Control planes with the same CA may share one etcd, so they must arrive at the same first key."""
+    return hmac.digest(pem.key_text(pem.load_key(ca_key)).encode(), b"fedctl storage key", "sha256")
+
+
+def is_wanted(pki: Pki, config: Config) -> bool:
+    """Without a setting, a control plane stays as it is."""
+    return config.encrypt_secrets if "encrypt_secrets" in config.model_fields_set else FILE in pki
 
 
 def writer(pki: Pki) -> str:
@@ -56,7 +69,7 @@ def writer(pki: Pki) -> str:
 
 def goal(pki: Pki, config: Config) -> str:
     """The key that is to write in the end."""
-    return max(_providers(pki), key=_number) if config.encrypt_secrets else CLEAR_TEXT
+    return max(_providers(pki), key=_number) if is_wanted(pki, config) else CLEAR_TEXT
 
 
 def prefix_of(name: str) -> bytes:
@@ -87,12 +100,13 @@ def fitted(pki: Pki, config: Config, state: State, *, is_new: bool, rotate: bool
     """A new key comes last, so that every API server can read with it before any writes with it."""
     if not has_key_for(pki, state):
         raise lost("the key that encrypts Secrets")
-    if FILE in pki and "encrypt_secrets" not in config.model_fields_set:
-        raise RefusedError(
-            "Secrets in etcd are encrypted, and these settings would drop the key that reads them",
-            next_step="keep the setting with --encrypt-secrets; or, to decrypt them all, pass --encrypt-secrets=false",
-        )
-    if not config.encrypt_secrets or (FILE in pki and not (rotate and is_settled(pki, config, state))):
+    is_default = is_new and config.encrypt_secrets and not config.has_own_encryption
+    if not (is_default or is_wanted(pki, config)):
         return pki
-    earlier, new = list(_providers(pki).values()), _new_provider(pki)
-    return _with(pki, [new, *earlier] if is_new else [*earlier, new])
+    if FILE in pki and not (rotate and is_settled(pki, config, state)):
+        return pki
+    earlier = list(_providers(pki).values())
+    if is_new:
+        secret = _derived_secret(pki["ca.key"]) if config.certificates.ca_key_file else b""
+        return _with(pki, [_new_provider(pki, secret), *earlier])
+    return _with(pki, [*earlier, _new_provider(pki)])

@@ -78,7 +78,3 @@ def rights(cluster: Cluster, needed: Iterable[Permission]) -> Iterator[Problem]:
 def require_streams(cluster: Cluster, namespace: str, reporter: Reporter, *resources: str) -> None:
     needed = [entry for resource in resources for entry in stream_permissions(cluster, resource, namespace)]
     enforce([Finding("Rights", problem) for problem in rights(cluster, needed)], (), reporter)
-
-
-# The name in release 0.1.0.
-Right = Permission

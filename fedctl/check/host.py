@@ -281,7 +281,3 @@ CHECKS: tuple[Check[Site], ...] = (
     Check("PriorityClass", _priority_classes),
     Check("Domain", _domain),
 )
-
-
-# The name in release 0.1.0.
-rights_needed = permissions_needed

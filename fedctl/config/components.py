@@ -49,7 +49,7 @@ class Component(NamedTuple):
     setting: str
     """Its section of the config."""
     program: str
-    origin: Literal["etcd", "kubernetes", "karmada"]
+    origin: Literal["etcd", "kubernetes", "karmada", "nginx"]
     health: Health
     ports: tuple[Port, ...] = ()
     files: tuple[str, ...] = ()
@@ -159,6 +159,18 @@ WEBHOOK = Component(
     files=pair("webhook"),
     identity="webhook-client",
 )
+
+MEMBER_FILTER = Component(
+    "member-filter",
+    "components.memberFilter",
+    "nginx",
+    "nginx",
+    AGGREGATED_API_SERVER.health,
+    files=(*pair("aggregated-apiserver"), *pair("front-proxy-client")),
+    requests=Requests("10m", "32Mi"),
+)
+SIDECARS = {AGGREGATED_API_SERVER: MEMBER_FILTER}
+"""By the component whose Pod each runs in. It takes that component's port, and follows its replicas."""
 
 COMPONENTS = (
     ETCD,

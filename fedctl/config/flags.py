@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from fedctl.config.components import ADDONS, COMPONENTS, ETCD, Component
+from fedctl.config.components import ADDONS, COMPONENTS, ETCD, SIDECARS, Component
 from fedctl.config.releases import DEFAULT_RELEASE, KNOWN
 
 NAMESPACE = "components.karmadaAPIServer.networking.namespace"
@@ -139,7 +139,8 @@ TOPICS: dict[str, list[Flag]] = {
     ],
     "Encryption at rest": [
         Flag("--encrypt-secrets", "", "encryptSecrets",
-             "Encrypt Secrets and Works in etcd, on a new control plane or a running one. Default: false.", "boolean"),
+             "Encrypt Secrets and Works in etcd. Default: true for a new control plane; a running one stays as it is.",
+             "boolean"),
     ],
     "Credentials": [
         Flag("--revocable-admin", "", "revocableAdmin",
@@ -197,6 +198,7 @@ TOPICS: dict[str, list[Flag]] = {
              "Also write the keys and certificates here. Default: they stay in the host cluster only."),
     ],
     **{f"Component {component.name}": _component_flags(component) for component in COMPONENTS},
+    **{f"Component {sidecar.name}": _component_flags(sidecar)[:1] for sidecar in SIDECARS.values()},
 }
 # fmt: on
 

@@ -9,6 +9,9 @@ from fedctl.config.models.values import one_of
 
 
 def phase_of(component: Component) -> str:
+    component = next(
+        (main for main, sidecar in components.SIDECARS.items() if sidecar is component), component
+    )
     if component.is_addon:
         return "addons"
     return component.name if component is components.ETCD else f"control-plane/{component.name}"
@@ -43,6 +46,9 @@ PHASES = (
     Phase(_KUBE, "Start kube-controller-manager", (_AGGREGATED, "crds")),
     Phase("webhooks", "Register the admission webhooks", ("rbac",)),
     Phase("cluster-info", "Publish cluster-info and the roles for registering", ("rbac",)),
+    Phase(
+        "isolation", "See that tokens and agents are kept from other members", (_AGGREGATED, "cluster-info")
+    ),
     Phase(_SCHEDULER, "Start the scheduler", (_AGGREGATED, "crds")),
     Phase(_CONTROLLERS, "Start the controller manager", (_AGGREGATED, _WEBHOOK, "crds", "webhooks")),
     Phase("addons", "Start the add-ons that are enabled", (_AGGREGATED, "crds")),
@@ -50,8 +56,8 @@ PHASES = (
         "verify", "See that the control plane is usable", ("etcd", "addons", _KUBE, _SCHEDULER, _CONTROLLERS)
     ),
     Phase("maintenance", "Create the CronJobs, and the objects for monitoring", ("verify",)),
-    Phase("bootstrap-token", "Issue a token", ("cluster-info", _KUBE)),
-    Phase("prune", "Remove what the settings no longer call for", ("maintenance", "cluster-info")),
+    Phase("bootstrap-token", "Issue a token, in a first install", ("isolation", _KUBE)),
+    Phase("prune", "Remove what the settings no longer call for", ("maintenance", "isolation")),
     # It replaces the API server's Pods, so every other phase must be over.
     Phase(
         "encryption",

@@ -49,6 +49,8 @@ KNOWN = " to ".join(f"v{major}.{minor}" for major, minor in (min(SERIES), max(SE
 OLDEST_HOST = (1, 26)
 
 KARMADA_REGISTRY = "docker.io/karmada"
+NGINX_REGISTRY, NGINX_TAG = "docker.io/library", "1.30.0-alpine"
+"""For the member filter, which needs njs. The `slim` images lack it."""
 KUBE_MIRRORS = {"global": "registry.k8s.io", "cn": "registry.cn-hangzhou.aliyuncs.com/google_containers"}
 
 

@@ -8,12 +8,13 @@ from fedctl.cert.expiry import SOON, Lifetime
 from fedctl.check import cloud, pods
 from fedctl.check.nodes import NODES
 from fedctl.check.rollout import is_rolled_out, pods_of
-from fedctl.config.components import Component
+from fedctl.config.components import AGGREGATED_API_SERVER, MEMBER_FILTER, Component
 from fedctl.health.etcd import etcd as etcd
 from fedctl.health.lines import REPAIR, Line
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
+from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.install import Install
 from fedctl.plane import operations
 
@@ -111,7 +112,8 @@ def component(host: Cluster, entry: Component, wanted: Obj) -> Line:
     ready, count = sum(holds(pod, "Ready") for pod in own), live["spec"]["replicas"]
     text = f"{ready}/{count} ready"
     if unready := next((pod for pod in own if not holds(pod, "Ready")), None):
-        said = dig(next(iter(pods.containers(unready)), {}), "lastState", "terminated", "message", default="")
+        endings = (dig(status, "lastState", "terminated", "message") for status in pods.containers(unready))
+        said = next(filter(None, endings), "")
         last_words = [line for line in pods.redacted(said).splitlines() if line.strip()][-1:]
         text = "; ".join(
             [text, f"{name_of(unready)}: {pods.trouble_of(unready)}", *(line[:200] for line in last_words)]
@@ -129,6 +131,25 @@ def component(host: Cluster, entry: Component, wanted: Obj) -> Line:
     tag = live["spec"]["template"]["spec"]["containers"][0]["image"].rpartition("/")[2].partition(":")[2]
     restarts = sum(map(pods.restarts, own))
     return Line("Components", name, "ok", f"{text}, {tag}" + (f", {restarts} restarts" if restarts else ""))
+
+
+def isolation(host: Cluster, blueprint: Blueprint) -> Iterator[Line]:
+    state = blueprint.install.state
+    if not state.served_clusters:
+        return
+    live = host.get(Ref.of(blueprint.workloads[AGGREGATED_API_SERVER]))
+    containers = dig(live, "spec", "template", "spec", "containers", default=[])
+    image = next((entry["image"] for entry in containers if entry["name"] == MEMBER_FILTER.name), "")
+    if state.exposes_members or (live and not image):
+        text = (
+            "not kept apart: any bootstrap token opens every pull member, "
+            "and any agent can have another member's token sent to it"
+        )
+        yield Line("Isolation", "members", "warning", text, REPAIR)
+    elif image:
+        yield Line(
+            "Isolation", "members", "ok", f"kept apart by {MEMBER_FILTER.name}, {image.rpartition('/')[2]}"
+        )
 
 
 def nodes(host: Cluster, install: Install) -> Iterator[Line]:

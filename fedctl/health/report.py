@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from fedctl.base.errors import CancelledError, FedctlError, RefusedError
-from fedctl.base.objects import Obj
+from fedctl.base.objects import Obj, Ref
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
 from fedctl.cert.expiry import Lifetime, lifetimes
@@ -32,7 +32,17 @@ from fedctl.plane.store import crds_of
 from fedctl.workloads import bindings
 
 AREAS = (
-    *("Operation", "Certificates", "Nodes", "Drift", "Components", "etcd", "Backups", "Maintenance"),
+    *(
+        "Operation",
+        "Certificates",
+        "Nodes",
+        "Isolation",
+        "Drift",
+        "Components",
+        "etcd",
+        "Backups",
+        "Maintenance",
+    ),
     *("APIs", "Members", "Workloads"),
 )
 _CAN_BREAK_ETCD = AREAS[:3]
@@ -115,9 +125,15 @@ def _jobs(host: Cluster, install: Install, report: Report) -> Iterable[Line]:
     return scheduled.lines(report.jobs, install.namespace)
 
 
+def _drift(cluster: Cluster, blueprint: Blueprint, objects: list[Obj]) -> list[Line]:
+    """The line on isolation stands for all that the member filter is going to change."""
+    to_come = blueprint.changed_by_member_filter if blueprint.install.state.exposes_members else []
+    return outside.drift(cluster, [obj for obj in objects if Ref.of(obj) not in to_come])
+
+
 def _drift_inside(cluster: Cluster, blueprint: Blueprint) -> list[Line]:
     crds = definitions(blueprint.install, crds_of(blueprint.install))
-    return outside.drift(cluster, [*blueprint.namespaces, *blueprint.control_plane_objects, *crds])
+    return _drift(cluster, blueprint, [*blueprint.namespaces, *blueprint.control_plane_objects, *crds])
 
 
 def _look_inside(cluster: Cluster, blueprint: Blueprint, report: Report) -> None:
@@ -196,7 +212,8 @@ def _examine(host: Cluster, install: Install) -> Report:
     report.gather(
         {
             ("Nodes", "all"): lambda: outside.nodes(host, install),
-            ("Drift", host.name): lambda: outside.drift(host, blueprint.host_objects),
+            ("Isolation", "members"): lambda: outside.isolation(host, blueprint),
+            ("Drift", host.name): lambda: _drift(host, blueprint, blueprint.host_objects),
             ("Components", "all"): lambda: map_at_once(
                 lambda pair: outside.component(host, *pair), workloads.items()
             ),

@@ -11,20 +11,18 @@ from fedctl.kube.gate import Gate
 from fedctl.plane import engine
 from fedctl.plane.access.host import host_target
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import INSTALL, STORE
-from fedctl.plane.engine import Outcome, create_namespace, locked
+from fedctl.plane.apply.stages import INSTALL, STORE, Stage
+from fedctl.plane.engine import Outcome
 from fedctl.plane.options import Options
 from fedctl.plane.plan import preflight
 from fedctl.plane.plan.request import Request
 from fedctl.plane.store import Store, settings_to_store
 
-# Release 0.1.0 had the engine here.
-__all__ = ["Outcome", "carry_out", "converge", "create_namespace", "initialise", "locked"]
-carry_out = engine.change
 
-
-def converge(run: Run) -> None:
-    engine.run_stages(run, (STORE, INSTALL))
+def _finish(run: Run) -> None:
+    """Until here, a run that resumes a first install still prints a token."""
+    if run.install.state.is_first_install:
+        run.record(is_first_install=False)
 
 
 def _name_dropped_settings(store: Store, request: Request, reporter: Reporter) -> None:
@@ -51,4 +49,4 @@ def initialise(request: Request, options: Options, reporter: Reporter) -> Outcom
             from fedctl.lifecycle.upgrade.stages import finish_first  # Seldom needed, and slow to import.
 
             store = finish_first(gate, store, request, options, reporter)
-        return engine.change(gate, store, request, options, reporter)
+        return engine.change(gate, store, request, options, reporter, (STORE, INSTALL, Stage(action=_finish)))

@@ -230,7 +230,3 @@ def remove(gate: Gate, store: Store, plan: Plan, wishes: RemovalOptions, reporte
         ]
     options = Options(gate.dry_run, purpose="deinit")
     engine.apply(engine.Plan(store, plan.install, options, stages, None, _advise_to_finish), gate, reporter)
-
-
-# The name in release 0.1.0.
-Wishes = RemovalOptions

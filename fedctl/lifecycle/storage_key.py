@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.progress import Reporter
+from fedctl.cert import storage_keys
 from fedctl.config.components import API_SERVER
 from fedctl.config.load.settings import Settings
 from fedctl.config.phases import phase_of
@@ -22,7 +23,8 @@ def rotate(gate: Gate, store: Store, settings: Settings, options: Options, repor
     """After an interrupted rotation it finishes that one, and makes no further key."""
     if needed := options.skipped & {"encryption", "certs", phase_of(API_SERVER)}:
         raise InputError(f"--skip-phases: a rotation needs {', '.join(sorted(needed))}")
-    if not running_install(store, COMMAND).config.encrypt_secrets:
+    install = running_install(store, COMMAND)
+    if not storage_keys.is_wanted(install.pki, install.config):
         raise RefusedError(
             "this control plane does not encrypt its Secrets", next_step="fedctl init --encrypt-secrets"
         )

@@ -12,7 +12,7 @@ from fedctl.config import components, container_paths
 from fedctl.config.components import Component
 from fedctl.config.extra_args import canonical, is_repeatable
 from fedctl.config.models.pod import Argument
-from fedctl.manifests import api_server_files
+from fedctl.manifests import api_server_files, member_filter
 from fedctl.manifests.install import Install
 
 PKI = container_paths.PKI
@@ -321,13 +321,14 @@ def arguments_of(component: Component, install: Install) -> Arguments:
     # These go among the extra arguments, so that the user's own feature gates add to them.
     failover = _FOR_FAILOVER.get(component, {}) if install.config.failover == "automatic" else {}
     implied = [Argument(name=name, value=value) for name, value in failover.items()]
-    return with_extra(defaults, [*implied, *install.config.workload(component).extra_args])
+    chosen = with_extra(defaults, [*implied, *install.config.workload(component).extra_args])
+    if component not in components.SIDECARS:
+        return chosen
+    # No stored argument may open a way around the filter.
+    behind: Arguments = {"bind-address": "127.0.0.1", "secure-port": str(member_filter.UPSTREAM_PORT)}
+    return behind | {name: value for name, value in chosen.items() if canonical(name) not in behind}
 
 
 def storage_root(install: Install) -> str:
     """The key in etcd under which the API server keeps everything."""
     return posixpath.join("/", arguments_of(components.API_SERVER, install).get("etcd-prefix") or "registry")
-
-
-# The name in release 0.1.0.
-CONFIG_FOLDER = CONFIG_DIRECTORY

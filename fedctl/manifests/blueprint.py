@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from fedctl.base.objects import Obj, Ref
 from fedctl.cert.pki import found_pki, with_leaves
-from fedctl.config.components import Component, estimator_kubeconfig
+from fedctl.config.components import AGGREGATED_API_SERVER, Component, estimator_kubeconfig
 from fedctl.config.load.settings import without
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
-from fedctl.manifests import control_plane, host, maintenance, monitoring
+from fedctl.manifests import control_plane, host, maintenance, member_filter, monitoring
 from fedctl.manifests.install import Install
 
 
@@ -32,6 +32,7 @@ class Blueprint:
         self.bootstrap = control_plane.bootstrap(install)
         self.registration_policy = control_plane.registration_policy(install)
         self.registration_rights = control_plane.registration_rights(install)
+        self.filter_webhook = member_filter.webhook(install)
         self.failover = control_plane.failover(install)
 
     @property
@@ -51,8 +52,17 @@ class Blueprint:
     def control_plane_objects(self) -> list[Obj]:
         """Namespaces and CRDs stay out: pruning one would take users' objects with it."""
         apis = [obj for objects in self.api_services.values() for obj in objects]
-        registration = [*self.bootstrap, *self.registration_policy, *self.registration_rights]
-        return [*self.rbac, *self.webhooks, *apis, *registration, *self.failover]
+        return [*self.rbac, *self.webhooks, *apis, *self.registration, *self.failover]
+
+    @property
+    def registration(self) -> list[Obj]:
+        return [*self.bootstrap, *self.registration_policy, self.filter_webhook, *self.registration_rights]
+
+    @property
+    def changed_by_member_filter(self) -> list[Ref]:
+        """The objects that differ on a control plane which is still without it."""
+        pod = self.components[AGGREGATED_API_SERVER]
+        return list(map(Ref.of, [*pod, *member_filter.role(self.install), *self.registration]))
 
     @property
     def control_plane_inventory(self) -> tuple[Ref, ...]:

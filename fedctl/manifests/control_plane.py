@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from fedctl.base.objects import Obj, Ref, encode
-from fedctl.cert import kubeconfig
+from fedctl.cert import kubeconfig, storage_keys
 from fedctl.cert.table import ADMIN_GROUP, leaf
 from fedctl.config.components import KARMADA_NAMESPACE, WEBHOOK, Component
 from fedctl.config.well_known import ADMIN_USER
 from fedctl.config.well_known import CLUSTERS as CLUSTERS
 from fedctl.config.well_known import MARKER as MARKER
-from fedctl.manifests import crds
+from fedctl.manifests import crds, member_filter
 from fedctl.manifests.install import Install
 from fedctl.manifests.render import labelled, render
 
@@ -19,6 +19,11 @@ CLUSTER_INFO = Ref("v1", "ConfigMap", "cluster-info", "kube-public")
 AGENT_DEFAULTS = Ref("v1", "ConfigMap", "fedctl-agent-defaults", "kube-public")
 TOKENS_ARE_OFF = "bootstrapTokensAreOff"
 """A key of AGENT_DEFAULTS, for commands that have only the control plane's kubeconfig."""
+HAS_MEMBER_FILTER = "hasMemberFilter"
+"""Another, for those who register."""
+BOOTSTRAP_BINDING = Ref(
+    "rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "system:karmada:agent-bootstrap"
+)
 FAILOVER_POLICY = Ref("policy.karmada.io/v1alpha1", "ClusterTaintPolicy", "fedctl-failover")
 
 
@@ -72,11 +77,12 @@ def _webhook_url(install: Install) -> str:
 def marker(install: Install) -> Obj:
     """Tells a later run whose data etcd holds."""
     metadata = {"name": MARKER.name, "namespace": MARKER.namespace}
+    key = storage_keys.goal(install.pki, install.config)
     return {
         "apiVersion": "v1",
         "kind": "ConfigMap",
         "metadata": metadata,
-        "data": {"ca": install.pki.ca_hash},
+        "data": {"ca": install.pki.ca_hash} | ({"encryptedWith": key} if key else {}),
     }
 
 
@@ -95,6 +101,7 @@ def rbac(install: Install) -> list[Obj]:
         *render("control_plane/component_rbac", install.labels, users=users, namespace=install.namespace),
         *render("control_plane/user_rbac", install.labels),
         *admin_rbac(install),
+        *member_filter.role(install),
     ]
 
 
@@ -144,7 +151,9 @@ def bootstrap(install: Install) -> list[Obj]:
         "privateImageRegistry": images.private_registry.registry,
         "imagePullPolicy": images.image_pull_policy,
         "imagePullSecrets": ",".join(images.image_pull_secrets),
+        HAS_MEMBER_FILTER: "true",
     }
+    agent |= {"takesPlainNames": "true"} if install.state.takes_plain_names else {}
     takes_tokens = install.config.bootstrap_tokens
     agent |= {} if takes_tokens else {TOKENS_ARE_OFF: "true"}
     values = {"cluster_info": info, "group": BOOTSTRAP_GROUP, "defaults": AGENT_DEFAULTS, "agent": agent}
@@ -169,7 +178,3 @@ def failover(install: Install) -> list[Obj]:
 def dry_run_policy() -> Obj:
     """Only ever created as a dry run, to see the webhook answer."""
     return render("control_plane/trial_policy", {}, namespace=KARMADA_NAMESPACE)[0]
-
-
-# The name in release 0.1.0.
-trial_policy = dry_run_policy

@@ -148,7 +148,3 @@ def _check_count(count: int, name: str) -> None:
 def _check_size(size: int, name: str) -> None:
     if size > MAX_UNPACKED_BYTES:
         raise InputError(f"{name} holds more than the limit of {MAX_UNPACKED_BYTES // 2**20} MiB unpacked")
-
-
-# The name in release 0.1.0.
-from_folder = from_directory

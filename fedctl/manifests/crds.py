@@ -43,7 +43,3 @@ def with_conversion(crds: list[Obj], url: str, ca_bundle_pem: str) -> list[Obj]:
                 },
             }
     return copies
-
-
-# The name in release 0.1.0.
-bundled_folder = bundled_directory

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from fedctl.base.errors import InputError
 from fedctl.base.objects import Obj, dig
-from fedctl.config.components import ETCD, Component
+from fedctl.config.components import ETCD, SIDECARS, Component
 from fedctl.config.models.pod import Proxy
 from fedctl.config.models.workload import Workload
 from fedctl.manifests import pod, resources
@@ -102,6 +102,11 @@ def _essentials(workload: Obj, rendered: Obj) -> dict[str, Any]:
         ],
         "the number of replicas (set `replicas`)": dig(workload, "spec", "replicas"),
         "the command (set `extraArgs`)": [main.get("command"), main.get("args")],
+        "how its sidecar runs": [
+            [entry.get(key) for key in ("image", "command", "args", "volumeMounts")]
+            for entry in _entries(spec, "containers")
+            if entry.get("name") in [sidecar["name"] for sidecar in own_spec["containers"][1:]]
+        ],
         "the labels that select its Pods": [
             dig(workload, "spec", "selector"),
             [dig(workload, "spec", "template", "metadata", "labels", key) for key in labels],
@@ -145,11 +150,10 @@ def _with_resources(workload: Obj, component: Component, install: Install) -> Ob
     if not (state.defaults >= 3 or state.adaptations.needs_requests or limits):
         return workload
     spec = workload["spec"]["template"]["spec"]
+    usual = {entry.name: entry.requests for entry in (component, *SIDECARS.values())}
     completed = {
         field: [
-            resources.completed(
-                entry, component.requests if entry.get("name") == component.name else resources.HELPER, limits
-            )
+            resources.completed(entry, usual.get(str(entry.get("name")), resources.HELPER), limits)
             for entry in entries
         ]
         for field in ("initContainers", "containers")

@@ -57,7 +57,7 @@ def puller(install: Install, components: list[Component]) -> Obj:
         | {
             "name": entry.name,
             "image": images.image_of(entry, install.config, install.state.release),
-            "command": [entry.program, "--help"],
+            "command": [entry.program, "-h" if entry.origin == "nginx" else "--help"],
         }
         for entry in components
     ]
@@ -129,8 +129,3 @@ def etcd_trial_secret(install: Install, pod: Obj) -> Obj:
     owner = {"apiVersion": "v1", "kind": "Pod", "name": name_of(pod), "uid": pod["metadata"]["uid"]}
     secret["metadata"]["ownerReferences"] = [owner]
     return secret
-
-
-# The names in release 0.1.0.
-folder_probe = directory_probe
-eraser = data_deleter

@@ -10,13 +10,14 @@ from fedctl.config.components import (
     API_SERVER,
     ETCD,
     ETCD_CLIENT_SERVICE,
+    SIDECARS,
     Component,
     Metrics,
     etcd_members,
     pair,
 )
 from fedctl.config.models.config import Config
-from fedctl.manifests import api_server_files, arguments, images
+from fedctl.manifests import api_server_files, arguments, images, member_filter
 from fedctl.manifests.customise import customised
 from fedctl.manifests.install import Install
 from fedctl.manifests.render import render
@@ -72,6 +73,33 @@ def _mounted_files(component: Component, install: Install) -> list[str]:
     return own + [file for file in supplied if file in install.pki]
 
 
+def _as_secrets(
+    component: Component, install: Install, contents: dict[str, tuple[str, dict[str, str]]]
+) -> dict[str, Obj]:
+    return {
+        directory: secret(f"{component.name}-{suffix}", install.namespace, install.labels, files)
+        for directory, (suffix, files) in contents.items()
+    }
+
+
+def _names(secrets: dict[str, Obj]) -> dict[str, str]:
+    return {directory: entry["metadata"]["name"] for directory, entry in secrets.items()}
+
+
+def _sidecar(component: Component, install: Install) -> tuple[Obj | None, list[Obj]]:
+    """What the template takes for it, and its Secrets."""
+    if (sidecar := SIDECARS.get(component)) is None:
+        return None, []
+    secrets = _as_secrets(sidecar, install, member_filter.files_by_directory(install))
+    return {
+        "name": sidecar.name,
+        "image": images.image_of(sidecar, install.config, install.state.release),
+        "command": member_filter.COMMAND,
+        "mounts": _names(secrets),
+        "resources": install.config.at(sidecar.setting).resources.explicit(),
+    }, list(secrets.values())
+
+
 def _secrets_by_directory(component: Component, install: Install) -> dict[str, Obj]:
     contents = {}
     has_storage_keys = component is API_SERVER and storage_keys.FILE in install.pki
@@ -88,10 +116,7 @@ def _secrets_by_directory(component: Component, install: Install) -> dict[str, O
         contents[arguments.CONFIG_DIRECTORY] = ("config", files)
     elif component is API_SERVER and (files := api_server_files.by_flag(install.config)):
         contents[arguments.CONFIG_DIRECTORY] = ("config", files)
-    return {
-        directory: secret(f"{component.name}-{suffix}", install.namespace, install.labels, files)
-        for directory, (suffix, files) in contents.items()
-    }
+    return _as_secrets(component, install, contents)
 
 
 def selector(component: Component) -> dict[str, str]:
@@ -165,7 +190,9 @@ def _etcd_trust_hash(install: Install) -> str:
 def component_objects(component: Component, install: Install) -> list[Obj]:
     """Its Secrets, its Service, its disruption budget and, last, its workload."""
     config = install.config
-    secrets = _secrets_by_directory(component, install)
+    own_secrets = _secrets_by_directory(component, install)
+    sidecar, sidecars_secrets = _sidecar(component, install)
+    secrets = [*own_secrets.values(), *sidecars_secrets]
     storage = config.storage if component is ETCD else ""
     values = pod_values(install, on_etcd_folder=storage == "hostPath", on_etcd_claim=storage == "PVC") | {
         "priority_class": priority_class(component, install),
@@ -177,8 +204,9 @@ def component_objects(component: Component, install: Install) -> list[Obj]:
         "image": images.image_of(component, config, install.state.release),
         "command": arguments.command_line(component.program, arguments.arguments_of(component, install)),
         "tolerations": tolerations(component, config),
-        "mounts": {directory: entry["metadata"]["name"] for directory, entry in secrets.items()},
-        "secrets_hash": digest([entry["data"] for entry in secrets.values()]),
+        "mounts": _names(own_secrets),
+        "sidecar": sidecar,
+        "secrets_hash": digest([entry["data"] for entry in secrets]),
         "trust_hash": _etcd_trust_hash(install),
         "data_folder": arguments.ETCD_DATA,
         "has_readiness_probe": _has_readiness_probe(component, install),
@@ -197,4 +225,4 @@ def component_objects(component: Component, install: Install) -> list[Obj]:
         render("host/budget", install.labels, **values) if config.workload(component).replicas > 1 else []
     )
     (workload,) = render("host/etcd" if component is ETCD else "host/deployment", install.labels, **values)
-    return [*secrets.values(), *services, *budgets, customised(workload, component, install)]
+    return [*secrets, *services, *budgets, customised(workload, component, install)]

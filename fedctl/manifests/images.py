@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from fedctl.config.components import ADDONS, COMPONENTS, WEBHOOK, Component
+from fedctl.config.components import ADDONS, COMPONENTS, SIDECARS, WEBHOOK, Component
 from fedctl.config.models.config import Config, Images
-from fedctl.config.releases import KARMADA_REGISTRY, KUBE_MIRRORS, Release
+from fedctl.config.models.workload import ImageChoice
+from fedctl.config.releases import KARMADA_REGISTRY, KUBE_MIRRORS, NGINX_REGISTRY, NGINX_TAG, Release
 
 
 def kube_registry(images: Images) -> str:
@@ -20,7 +21,8 @@ def karmada_image(name: str, private_registry: str, version: str, chosen: str = 
 
 
 def image_of(component: Component, config: Config, release: Release) -> str:
-    images, settings = config.images, config.workload(component)
+    images = config.images
+    settings: ImageChoice = config.at(component.setting)
     if component.origin == "karmada":
         usual = karmada_image(
             component.program.rpartition("/")[2],
@@ -28,6 +30,8 @@ def image_of(component: Component, config: Config, release: Release) -> str:
             release.karmada,
             settings.image,
         )
+    elif component.origin == "nginx":
+        usual = settings.image or f"{images.private_registry.registry or NGINX_REGISTRY}/nginx:{NGINX_TAG}"
     elif component.origin == "etcd":
         usual = settings.image or f"{kube_registry(images)}/etcd:{release.etcd}"
     else:
@@ -46,7 +50,9 @@ def helper_image(config: Config, release: Release) -> str:
 
 def all_images(config: Config, release: Release) -> list[str]:
     """The add-ons' too, which a closed site may want later, and etcd's, whose etcdctl tries an external one."""
-    images = [image_of(component, config, release) for component in (*COMPONENTS, *ADDONS)]
+    images = [
+        image_of(component, config, release) for component in (*COMPONENTS, *SIDECARS.values(), *ADDONS)
+    ]
     agent = karmada_image("karmada-agent", config.images.private_registry.registry, release.karmada)
     own = filter(None, [config.images.fedctl_image])
     return list(dict.fromkeys([*images, agent, helper_image(config, release), *own]))

@@ -1,8 +1,8 @@
 """The objects that make a cluster a member: some in it, some in the control plane."""
 
-from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, digest
+from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, dig, digest
 from fedctl.config.models.member import CLUSTER_NAMESPACE, EXECUTION_PREFIX, Member
-from fedctl.config.well_known import ADMIN_USER
+from fedctl.config.well_known import ADMIN_USER, CLUSTERS
 from fedctl.manifests import arguments, pod, resources
 from fedctl.manifests.host import CONTROL_PLANE_TOLERATIONS, UNPRIVILEGED_USER, secret
 from fedctl.manifests.render import render
@@ -12,6 +12,11 @@ AGENT = "karmada-agent"
 AGENT_KUBECONFIG = "karmada-kubeconfig"
 """The name of the Secret, and of the key in it."""
 AGENT_GROUP = "system:karmada:agents"
+REGISTERING = "fedctl.io/registering"
+"""On an agent's ClusterRoleBinding: the user whom the member filter lets write the whole Cluster, once."""
+INVITATION_FOR = "fedctl.io/invitation-for"
+"""A label of an invitation's signing request."""
+_AGENT_PREFIX = "system:karmada:agent:"
 IMPERSONATOR = "karmada-impersonator"
 _AGENT_DIRECTORY = "/etc/kubeconfig"
 _HEALTH_PORT = 10357
@@ -23,8 +28,18 @@ _LIVENESS_SCRIPT = (
 )
 
 
-def agent_user(name: str) -> str:
-    return f"system:karmada:agent:{name}"
+def agent_user(name: str, key_hash: str = "") -> str:
+    """With the hash of its first key, only that key's holder can ask for the name. Without, it is a plain name."""
+    return f"{_AGENT_PREFIX}{name}" + (f":{key_hash.removeprefix('sha256:')[:32]}" if key_hash else "")
+
+
+def member_of(user: str) -> str:
+    """Empty for a user who is no agent."""
+    return user.removeprefix(_AGENT_PREFIX).partition(":")[0] if user.startswith(_AGENT_PREFIX) else ""
+
+
+def agent_binding(name: str) -> Ref:
+    return Ref("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", f"system:karmada:{name}:agent")
 
 
 GENERATOR = agent_user("rbac-generator")
@@ -54,10 +69,48 @@ def account_tokens(name: str, cluster_namespace: str) -> list[Obj]:
     )
 
 
-def agent_roles(name: str, cluster_namespace: str) -> list[Obj]:
-    """In the control plane: all that one agent may do."""
-    values = {"name": name, "user": agent_user(name), "execution_space": execution_space(name)}
-    return render("member/agent_roles", OWNER, **values, cluster_namespace=cluster_namespace)
+def agent_roles(
+    name: str, cluster_namespace: str, user: str = "", *, owner: Obj | None = None, invited: str = ""
+) -> list[Obj]:
+    """In the control plane: all that one agent may do. They are deleted with their `owner`, the Cluster.
+
+    The `invited` user has them too, and alone once it has registered.
+    """
+    users = list(dict.fromkeys(filter(None, [user, invited]))) or [agent_user(name)]
+    values = {"name": name, "users": users, "execution_space": execution_space(name)}
+    objects = render("member/agent_roles", OWNER, **values, cluster_namespace=cluster_namespace)
+    for obj in objects:
+        obj["metadata"] |= {"ownerReferences": [owner_reference(owner)]} if owner else {}
+        if invited and Ref.of(obj) == agent_binding(name):
+            obj["metadata"]["annotations"] = {REGISTERING: invited}
+    return objects
+
+
+def user_in(binding: Obj | None) -> str:
+    """The agent that has a member's roles now. Empty if none has."""
+    users = (entry["name"] for entry in dig(binding, "subjects", default=[]) if entry["kind"] == "User")
+    return next(filter(member_of, users), "")
+
+
+def owner_reference(cluster: Obj) -> Obj:
+    metadata = cluster["metadata"]
+    return {
+        "apiVersion": CLUSTERS.api_version,
+        "kind": CLUSTERS.kind,
+        "name": metadata["name"],
+        "uid": metadata.get("uid", ""),
+    }
+
+
+def name_record(name: str) -> Obj:
+    """In the control plane, as the member filter writes it: a certificate exists for this plain name."""
+    labels = {MANAGED_BY_LABEL: "fedctl"}
+    return {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": f"fedctl-agent-of-{name}", "namespace": "kube-system", "labels": labels},
+        "data": {"format": "1", "user": agent_user(name), "plainNameIssued": "true"},
+    }
 
 
 def invitation(member: str, request: str, signer: str) -> list[Obj]:

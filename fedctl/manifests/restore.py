@@ -135,15 +135,6 @@ def standing_loader(install: Install, claim: str | None) -> Obj:
     return spread_as_etcd(pod, install) if claim else pod
 
 
-def loader(install: Install, index: int, claim: str | None, mark: str) -> Obj:
-    """For programs written against release 0.1.0: it does all by itself once `receive_command` has run."""
-    pod = helpers.on_volume(install, claim, swap_in(mark))
-    image = images.image_of(ETCD, install.config, install.state.release)
-    receiver, unpacker = unpacking(pod["spec"]["containers"][0], image)
-    pod["spec"]["initContainers"] = [receiver, unpacker | {"command": unpack_command(install, index, mark)}]
-    return spread_as_etcd(pod, install) if claim else pod
-
-
 def _for_loaders(term: Obj) -> Obj:
     """A term that keeps etcd's Pods apart keeps these Pods apart instead. Any other term stays as it is."""
     if "podAffinityTerm" in term:
@@ -170,7 +161,3 @@ def spread_as_etcd(pod: Obj, install: Install) -> Obj:
     }
     metadata = pod["metadata"] | {"labels": labels_of(pod) | _ON_A_CLAIM}
     return pod | {"metadata": metadata, "spec": pod["spec"] | placement}
-
-
-# The name in release 0.1.0.
-kept_folder = kept_directory

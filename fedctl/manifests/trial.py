@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from fedctl.base.objects import Obj, dig, labels_of, name_of
-from fedctl.manifests import helpers, resources
+from fedctl.manifests import helpers, member_filter, resources
 from fedctl.manifests.install import Install
 
 # These would keep a trial off the node of the running Pod, let it preempt others or hold it back.
@@ -35,16 +35,17 @@ def harmless_volume(volume: Obj, own_secrets: Collection[str] = ()) -> Obj:
     return volume
 
 
-def starter(install: Install, objects: list[Obj]) -> Obj:
+def starter(install: Install, objects: list[Obj], sidecar: str = "") -> Obj:
     """Runs the component's binary with its image, arguments, user and mounts, and then --help.
 
     The program reads all of its flags, prints its help and exits. `objects` are the component's.
+    With the name of its `sidecar`, that is tried instead.
     """
     workload = objects[-1]
-    real, name = pod_of(workload), name_of(workload)
+    real, name = pod_of(workload), sidecar or name_of(workload)
     main = next(entry for entry in real["spec"]["containers"] if entry["name"] == name)
-    container = {key: value for key, value in main.items() if key not in FOR_SERVING} | {
-        "command": [*main["command"], "--help"],
+    container: Obj = {key: value for key, value in main.items() if key not in FOR_SERVING} | {
+        "command": member_filter.TRIAL_COMMAND if sidecar else [*main["command"], "--help"],
         "volumeMounts": [mount | {"readOnly": True} for mount in main["volumeMounts"]],
         "resources": {},
     }

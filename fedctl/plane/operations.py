@@ -252,13 +252,3 @@ def require_allowed(state: State, command: str) -> None:
 def how_to_repair(state: State) -> str:
     """The command that makes the control plane work again, and is not refused."""
     return next((operation.next_step for operation in under_way(state) if operation not in ROTATIONS), REPAIR)
-
-
-def refuse_unfinished(
-    state: State, *, purge: bool = False, restore: bool = False, adoption: bool = False
-) -> None:
-    """Release 0.1.0's form of `require_allowed`. Each flag lets one kind of operation pass."""
-    passing = {PURGE: purge, "restore": restore, "adopt": adoption}
-    for operation in under_way(state):
-        if not (passing.get(operation.resume) or operation.allows("init")):
-            raise RefusedError(operation.cause, next_step=operation.next_step)

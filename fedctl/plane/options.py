@@ -10,6 +10,7 @@ class Options:
     skipped: frozenset[str] = frozenset()
     """The phases that the user leaves out."""
     ignored: frozenset[str] = frozenset()
-    token_ttl: timedelta = timedelta(hours=24)
+    token_ttl: timedelta | None = None
+    """To give one is to ask for a token."""
     purpose: str = "init"
     """The command that is running."""

@@ -203,10 +203,6 @@ class Store(Current):
         metadata = dig(self._live[STATE_SECRET], "metadata", default={})
         return f"{metadata.get('uid')} {metadata.get('resourceVersion')}"
 
-    def assume(self, stored: Stored, pki: Pki) -> None:
-        """For programs written against release 0.1.0. fedctl itself plans from a `Current`."""
-        self.stored, self.pki = stored, pki
-
     def confirm_unchanged(self) -> None:
         """For a run that read before it held the lock."""
         if self._read() != self._live:

@@ -115,7 +115,3 @@ def _ask_helper(program: str, host: str, path: Path) -> Login | None:
     raise FedctlError(
         f"the credential helper {program} {problem}", next_step=f"see why with `echo {key} | {program} get`"
     )
-
-
-# The name in release 0.1.0.
-docker_folder = docker_directory

@@ -137,7 +137,9 @@ def test_the_default_policy_logs_no_body_of_a_secret_or_a_work_and_an_edited_one
 
 
 def test_one_setting_ends_tokens_and_the_generators_permissions(plane):
-    token = with_token(plane, Line.printed_in(plane.init("--bootstrap-tokens").stdout).token)
+    token = with_token(
+        plane, Line.printed_in(plane.init("--bootstrap-tokens", "--token-ttl=1h").stdout).token
+    )
     requests = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
     generator = ("auth", "can-i", "create", "clusterroles", "--as=system:karmada:agent:rbac-generator")
     assert (answer_to(token, requests), plane.api.run(*generator, check=False).returncode) == (200, 0)

@@ -60,7 +60,6 @@ def test_on_openshift_it_takes_the_assigned_ids_and_the_default_storage_class(fe
     assert plane.pod_uids() == before
 
 
-@pytest.mark.slow
 def test_a_quota_gets_requests_unasked_and_limits_from_the_named_flag(fedctl, host):
     with Plane(fedctl, host, always=ONLY_THE_API_SERVER) as plane:
         admission.give_quota(host, plane.namespace, {"requests.cpu": "1", "requests.memory": "600Mi"})

@@ -70,7 +70,6 @@ def test_a_failed_adoption_is_rolled_back_and_the_next_keeps_the_crds_that_it_fi
     assert plane.run("diff", *LEAN).stdout == ""
 
 
-@pytest.mark.slow
 def test_a_killed_adoption_blocks_other_changes_until_it_is_aborted_as_advised(plane):
     before = as_karmadactl_left_it(plane)
     kill_once_it_says(

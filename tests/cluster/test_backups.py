@@ -222,7 +222,7 @@ def test_only_this_control_planes_older_backups_are_deleted(plane, bucket):
     ]
     for name in (*older, *others):
         bucket.put(name)
-    backup = ("backup", f"s3://{BUCKET}/kept/", "--keep=2", "--output=json")
+    backup = ("backup", f"s3://{BUCKET}/kept/", "--keep=2", "--allow-unencrypted", "--output=json")
 
     refused = plane.run(*backup, env=bucket.env | {"AWS_SECRET_ACCESS_KEY": "wrong"}, check=False)
     assert (refused.returncode, "SignatureDoesNotMatch" in refused.stderr) == (1, True), refused
@@ -231,7 +231,8 @@ def test_only_this_control_planes_older_backups_are_deleted(plane, bucket):
 
     new = plane.run(*backup, env=bucket.env).json()["file"].removeprefix(f"s3://{BUCKET}/")
     assert bucket.keys("kept/") == sorted([new, older[-1], *others])
-    assert plane.run("backup", f"s3://{BUCKET}/{new}", env=bucket.env, check=False).returncode == 2
+    again = plane.run("backup", f"s3://{BUCKET}/{new}", "--allow-unencrypted", env=bucket.env, check=False)
+    assert (again.returncode, "--overwrite" in again.stderr) == (2, True), again
 
 
 def test_a_backup_survives_broken_connections_to_the_host_and_to_the_bucket(plane, bucket, tmp_path):
@@ -245,7 +246,14 @@ def test_a_backup_survives_broken_connections_to_the_host_and_to_the_bucket(plan
         cluster |= {"server": f"https://127.0.0.1:{to_host.port}", "tls-server-name": server.hostname}
         (tmp_path / "config").write_text(json.dumps(kubeconfig))
         env = bucket.env | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{to_bucket.port}"}
-        result = plane.run("backup", f"s3://{BUCKET}/broken", "--kubeconfig", tmp_path / "config", env=env)
+        result = plane.run(
+            "backup",
+            f"s3://{BUCKET}/broken",
+            "--allow-unencrypted",
+            "--kubeconfig",
+            tmp_path / "config",
+            env=env,
+        )
     assert (to_host.broken, to_bucket.broken) == ({"down"}, {"up", "down"})
     assert "so the backup starts again" in result.stderr
     with tarfile.open(fileobj=io.BytesIO(bucket.get("broken"))) as tar:

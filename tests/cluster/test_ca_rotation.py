@@ -80,7 +80,6 @@ def test_a_rotation_to_the_users_ca_stops_at_what_depends_on_the_old_one_and_the
         )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("stage", ["trust", "reissue"])
 def test_an_abort_brings_the_old_keys_back_even_if_it_is_killed(fedctl, host, stage):
     with Plane(fedctl, host) as plane:
@@ -101,7 +100,6 @@ def test_an_abort_brings_the_old_keys_back_even_if_it_is_killed(fedctl, host, st
         plane.api.kubectl("get", "namespaces")
 
 
-@pytest.mark.slow
 def test_a_ca_that_has_expired_is_rotated_as_a_renewal_advises(fedctl, host):
     with Plane(fedctl, host) as plane:
         plane.install(NO_ELECTION, *own_ca(fedctl.home, "brief", timedelta(seconds=90)))
@@ -113,7 +111,6 @@ def test_a_ca_that_has_expired_is_rotated_as_a_renewal_advises(fedctl, host):
         plane.run("certs", "check")
 
 
-@pytest.mark.slow
 def test_an_empty_dir_is_left_first_and_an_older_install_gets_a_kubeconfig_that_can_be_revoked(fedctl, host):
     with Plane(fedctl, host, storage="emptyDir") as plane:
         plane.install(NO_ELECTION, "--revocable-admin=false")

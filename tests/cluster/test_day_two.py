@@ -109,7 +109,6 @@ def kill_restore_at(stage, plane, saved):
     assert run.returncode == -signal.SIGKILL, stderr
 
 
-@pytest.mark.slow
 def test_a_colleagues_credential_is_that_user_with_only_the_groups_rights(plane, tmp_path):
     issued = plane.run("kubeconfig", "--user=colleague", "--group=developers", "--ttl=1h").stdout
     (tmp_path / "config").write_text(issued)
@@ -179,7 +178,6 @@ def test_a_killed_restore_blocks_init_and_abort_returns_the_newer_data(plane, sa
     assert_nothing_is_left_over(plane)
 
 
-@pytest.mark.slow
 def test_a_killed_restore_resumes_to_the_backups_data(plane, saved):
     write_note(plane.api)
     kill_restore_at("loading", plane, saved)
@@ -219,7 +217,6 @@ def other(fedctl_for_module, host):
         yield plane
 
 
-@pytest.mark.slow
 def test_a_restore_over_another_control_plane_brings_its_own_ca(other, plane, saved):
     assert other.pki()["ca.crt"] != plane.pki()["ca.crt"]
 
@@ -227,7 +224,7 @@ def test_a_restore_over_another_control_plane_brings_its_own_ca(other, plane, sa
         *saved.restore, "--port", other.port, "--etcd-data", other.etcd_folder, "--output=json", timeout=400
     )
 
-    assert "with another CA" in result.stderr
+    assert "has another CA than the backup" in result.stderr
     assert lasting_keys(other) == lasting_keys(plane)
     assert result.json()["server"].endswith(f":{other.port}")
     assert notes(Kubectl(result.json()["kubeconfig"])) == saved.notes

@@ -85,7 +85,6 @@ def test_host_path(fedctl, host):
         ) in ("", "Terminating")
 
 
-@pytest.mark.slow
 def test_a_claim_in_a_restricted_namespace(fedctl, host):
     with Plane(fedctl, host, storage="PVC", always=ONLY_THE_API_SERVER) as plane:
         host.kubectl("create", "namespace", plane.namespace)
@@ -119,7 +118,6 @@ def test_a_claim_in_a_restricted_namespace(fedctl, host):
         assert host.get("namespace", plane.namespace)["status"]["phase"] == "Active"
 
 
-@pytest.mark.slow
 def test_an_empty_dir_pod_is_never_replaced_or_stopped_until_the_purge(fedctl, host):
     with Plane(fedctl, host, storage="emptyDir", always=ONLY_THE_API_SERVER) as plane:
         assert "emptyDir etcd loses the whole federation" in plane.install().stderr
@@ -181,7 +179,6 @@ def abandoned(fedctl, host):
     return plane.etcd_folder, uid
 
 
-@pytest.mark.slow
 def test_old_data_on_the_node_is_taken_over_only_by_choice(fedctl, host, abandoned):
     with Plane(fedctl, host, always=ONLY_THE_API_SERVER) as plane:
         plane.etcd_folder, uid = abandoned

@@ -50,7 +50,6 @@ def set_up(stage, trials_of):
     return scenario_of
 
 
-@pytest.mark.slow
 def test_one_init_comes_through_every_kind_of_brief_fault(trials_of):
     storm = meddlers.Storm(meddlers.brief_faults, SEED, share=0.5)
     assert trials_of("init").in_storm(storm).problems == []
@@ -64,7 +63,7 @@ def test_one_init_comes_through_every_kind_of_brief_fault(trials_of):
     "command",
     [
         "drill",
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ("init", "renew", "restore", "upgrade")),
+        *("init", "renew", "restore", "upgrade"),
     ],
 )
 def test_a_killed_run_and_the_next_end_as_an_undisturbed_one(trials_of, command):

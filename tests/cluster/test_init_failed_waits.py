@@ -28,7 +28,6 @@ def assert_works(plane):
     assert plane.api.kubectl("create", "configmap", "stored") == "configmap/stored created\n"
 
 
-@pytest.mark.slow
 def test_a_missing_image_and_then_a_bad_flag(fedctl, host):
     with Plane(fedctl, host, always=ONLY_THE_API_SERVER) as plane:
         error = failed_wait(plane.install("--etcd-image", MISSING_IMAGE, *UNCHECKED, check=False), "etcd")
@@ -58,7 +57,6 @@ def cordoned(host):
     host.kubectl("uncordon", host.name)
 
 
-@pytest.mark.slow
 def test_an_unschedulable_pod(fedctl, cordoned):
     with Plane(fedctl, cordoned, always=ONLY_THE_API_SERVER) as plane:
         result = plane.install(*UNCHECKED, check=False)
@@ -72,7 +70,6 @@ def test_an_unschedulable_pod(fedctl, cordoned):
         assert_works(plane)
 
 
-@pytest.mark.slow
 def test_a_pending_claim_and_then_another_storage_mode(fedctl, host):
     with Plane(fedctl, host, storage="PVC", always=ONLY_THE_API_SERVER) as plane:
         flags = ("--storage-classes-name", "missing", *UNCHECKED)

@@ -57,7 +57,6 @@ def test_after_ctrl_c_and_then_a_kill_the_next_run_resumes_with_the_same_keys(pl
     assert plane.api.get("propagationpolicies")["items"] == []
 
 
-@pytest.mark.slow
 def test_of_two_runs_at_once_one_installs_and_the_other_stands_back(plane):
     runs = [start(plane), start(plane)]
     said = [run.communicate(timeout=120) for run in runs]

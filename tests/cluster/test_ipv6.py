@@ -13,7 +13,6 @@ def dual_stack(lab):
     cluster.down()
 
 
-@pytest.mark.slow
 def test_etcd_speaks_ipv6_and_the_api_server_answers_on_both_families(fedctl, dual_stack):
     plane = Plane(fedctl, dual_stack, storage="PVC", always=ONLY_THE_API_SERVER)
     result = plane.install("--etcd-replicas", "3", "--ip-families", "IPv6,IPv4")

@@ -100,7 +100,6 @@ def test_only_a_volume_without_a_claim_is_recycled(host, created_namespace):
     eventually(lambda: host.get("pv", volume)["status"]["phase"] == "Available")
 
 
-@pytest.mark.slow
 def test_the_life_of_a_cluster_with_its_own_domain_and_no_images(lab, host):
     cluster = lab.up("bare", domain="corp.test", preload=False)
     groups = (cluster.folder / "cgroups").read_text().splitlines()
@@ -171,7 +170,6 @@ def test_a_second_run_leaves_nothing_and_spares_this_one(host, tmp_path, ending)
     assert host.kubectl("get", "--raw=/readyz") == "ok"
 
 
-@pytest.mark.slow
 def test_a_failure_shows_the_pods_and_events(tmp_path):
     failing = """
 def test_it(host):
@@ -185,7 +183,6 @@ def test_it(host):
     assert "Successfully assigned default/evidence" in attached
 
 
-@pytest.mark.slow
 def test_the_demo_without_karmadas_images_installs_the_rest_and_says_so(pytestconfig):
     env = os.environ | {"KARMADA_BIN": "", "KARMADA_REGISTRY": "off"}
     said = run(sys.executable, "-m", "scripts.demo", cwd=pytestconfig.rootpath, env=env, timeout=400).stdout

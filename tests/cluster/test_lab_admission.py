@@ -9,8 +9,6 @@ from tests.lab.openshift import AS_CONTROLLER
 from tests.lab.policies import try_pod
 from tests.lab.waiting import eventually
 
-pytestmark = pytest.mark.slow
-
 MAIN = {"name": "main", "image": images.SHELL_IMAGE}
 FIXED_USER = {"securityContext": {"runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}}}
 HOST_PATH = {"volumes": [{"name": "data", "hostPath": {"path": "/var/lib/data"}}]}

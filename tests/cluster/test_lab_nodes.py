@@ -7,8 +7,6 @@ from tests.lab import images
 from tests.lab.waiting import eventually
 from tests.support.lab_pods import pod, start
 
-pytestmark = pytest.mark.slow
-
 PORT = 30080
 # Answers every request with the address that it came from.
 SERVER = """

@@ -156,7 +156,6 @@ def test_wrong_settings_are_refused_before_anything_changes(plane):
     assert plane.versions() == before
 
 
-@pytest.mark.slow
 def test_backups_on_a_pvc(plane):
     stored = yaml.safe_load(plane.run("config", "view").stdout)["spec"]["maintenance"]["backup"]
     spec = {
@@ -202,7 +201,6 @@ def test_monitoring_gives_files_that_promtool_accepts_and_goes_without_a_trace(p
     assert "configmap/fedctl-prometheus" not in names()
 
 
-@pytest.mark.slow
 def test_a_removal_stops_the_jobs_and_init_brings_them_back(plane):
     run_job(plane, "renewal")
     plane.run("deinit", "--yes")

@@ -159,7 +159,6 @@ def test_missing_rights_are_listed(in_namespace, tmp_path):
     assert "create, patch, delete: poddisruptionbudgets in" in error
 
 
-@pytest.mark.slow
 def test_the_administrator_of_one_namespace_can_install_and_purge(in_namespace, tmp_path):
     plane = in_namespace
     plane.storage, plane.always = "PVC", ONLY_THE_API_SERVER

@@ -1,7 +1,11 @@
-"""What a token can do, against a real API server and kube-controller-manager. Only the approver is a stand-in."""
+"""What a token can do, against a real API server and kube-controller-manager.
+
+The member filter is real too. The approver and the Cluster API behind the filter are stand-ins.
+"""
 
 import contextlib
 import copy
+import re
 import socket
 import threading
 from datetime import UTC, datetime, timedelta
@@ -11,21 +15,26 @@ import pytest
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Ref
 from fedctl.cert import issue, pem
+from fedctl.config.models.member import Member
 from fedctl.kube.auth.kubeconfig import load_target
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster
-from fedctl.kube.errors import ApiError, WaitTimeoutError
+from fedctl.kube.errors import WaitTimeoutError
 from fedctl.kube.gate import Gate
 from fedctl.manifests import member as manifests
 from fedctl.manifests.control_plane import CLUSTER_INFO
 from fedctl.member.join.discovery import Invitation
 from fedctl.member.join.registrar import AdminRegistrar, TokenRegistrar
 from fedctl.plane.access.tokens import Token, await_signature
+from tests.lab.images import SHELL_IMAGE
 from tests.lab.waiting import eventually
 from tests.support.enrolment import Line
+from tests.support.isolation import OWN, Fleet, KeepsMembersApart
+from tests.support.newcomer import Newcomer, karmadactls_roles, refusal
 from tests.support.planes import Plane
 from tests.support.relay import Relay
 from tests.support.stand_in_approver import REQUESTS, stand_in_approver
+from tests.support.stand_in_cluster_api import stand_in_cluster_api
 
 RBAC = "rbac.authorization.k8s.io"
 SECRETS = "karmada-cluster"
@@ -34,9 +43,13 @@ READ_SECRETS = {"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}
 
 
 @pytest.fixture(scope="module")
-def plane(fedctl_for_module, host):
-    with Plane(fedctl_for_module, host) as plane:
-        yield plane
+def plane(lab, fedctl_for_module, host, tmp_path_factory):
+    absent = ("controller-manager", "scheduler", "webhook")
+    skipped = ",".join([*(f"control-plane/karmada-{name}" for name in absent), "webhooks"])
+    with stand_in_cluster_api(lab, host, tmp_path_factory.mktemp("cluster-api")) as flags:
+        always = (*flags, "--helper-image", SHELL_IMAGE, "--skip-phases", skipped)
+        with Plane(fedctl_for_module, host, karmada=True, always=always) as plane:
+            yield plane
 
 
 @pytest.fixture(scope="module")
@@ -65,13 +78,6 @@ def without(admin, ref):
     finally:
         del saved["metadata"]["resourceVersion"]
         admin.create(saved)
-
-
-def refusal(write):
-    with pytest.raises(ApiError) as caught:
-        write()
-    assert caught.value.status == 403, caught.value
-    return caught.value.message
 
 
 class TestDiscovery:
@@ -123,26 +129,31 @@ class TestDiscovery:
             fails(line._replace(address=relay.address), "is not valid for that address")
 
 
+def certify(registrar, name, key=""):
+    key = key or pem.key_text(issue.new_key())
+    return registrar.certify(registrar.user_for(name, key, is_same_cluster=False), 3600, key)
+
+
 class TestSigning:
-    def test_a_token_buys_an_agents_certificate_of_the_asked_lifetime(self, line, admin):
+    @pytest.mark.parametrize("name", ["east", "e" * 48])
+    def test_a_token_buys_an_agents_certificate_of_the_asked_lifetime(self, line, admin, name):
         with stand_in_approver(admin), registrar_for(line) as registrar:
-            identity = registrar.certify("east", 3600)
+            identity = certify(registrar, name)
             review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
             user = registrar.as_agent(identity, registrar.authority).create(review)["status"]["userInfo"]
-        assert user["username"] == "system:karmada:agent:east"
+        assert re.fullmatch(f"system:karmada:agent:{name}:[0-9a-f]{{32}}", user["username"])
         assert set(user["groups"]) == {"system:karmada:agents", "system:authenticated"}
         left = pem.load_certificate(identity.certificate).not_valid_after_utc - datetime.now(UTC)
         assert timedelta(minutes=54) < left <= timedelta(hours=1)
 
     def test_without_an_approver_the_wait_ends_and_says_what_to_look_at(self, line):
         with registrar_for(line, timeout=1) as registrar, pytest.raises(FedctlError) as caught:
-            registrar.certify("east", 3600)
+            certify(registrar, "east")
         assert "karmada-controller-manager" in caught.value.next_step
 
     def test_an_administrator_needs_no_approver(self, admin):
         registrar = AdminRegistrar(admin, admin.target.server, admin.target.ca_pem, 60)
-        subject = pem.load_certificate(registrar.certify("west", 3600).certificate).subject
-        assert "CN=system:karmada:agent:west" in subject.rfc4514_string()
+        assert certify(registrar, "west").user.startswith("system:karmada:agent:west:")
 
     def test_the_same_key_collects_its_certificate_again_unless_its_request_was_denied(self, line, admin):
         def requests_of(name):
@@ -153,13 +164,13 @@ class TestSigning:
         with registrar_for(line, timeout=0.1) as impatient:
             for name in ("again", "denied"):
                 with pytest.raises(WaitTimeoutError):
-                    impatient.certify(name, 3600, key)
-        assert approving.certify("again", 3600, key) == approving.certify("again", 3600, key)
+                    certify(impatient, name, key)
+        assert certify(approving, "again", key) == certify(approving, "again", key)
         assert len(requests_of("again")) == 1
 
         denial = {"status": {"conditions": [{"type": "Denied", "status": "True"}]}}
         admin.replace(requests_of("denied")[0] | denial, subresource="approval")
-        assert approving.certify("denied", 3600, key).key == key
+        assert certify(approving, "denied", key).key == key
         assert len(requests_of("denied")) == 2
 
     def test_the_generator_deletes_what_its_own_sender_abandoned(self, line, admin):
@@ -173,6 +184,7 @@ class TestSigning:
         abandon("another")
         (anothers,) = generators()
         abandon("own")
+        abandon("own")
         with stand_in_approver(admin), registrar_for(line, sender="own") as registrar:
             _ = registrar.cluster
         assert generators() == [anothers]
@@ -185,20 +197,27 @@ def bought(line, admin):
     with registrar_for(line) as registrar:
         with stand_in_approver(admin):
             generator = registrar.cluster
-            agents = {name: registrar.certify(name, 3600) for name in ("east", "west")}
-        generator.create(manifests.namespace(SECRETS, in_control_plane=True))
-        for name in agents:
-            generator.create(manifests.namespace(manifests.execution_space(name), in_control_plane=True))
-            Gate(generator).ensure_all(of_kind("Role", name))
-            Gate(generator).ensure_all(of_kind("Binding", name))
+            agents = {name: certify(registrar, name) for name in ("east", "west")}
+        for name, agent in agents.items():
+            registrar.grant(Gate(generator), Member(name=name, mode="Pull"), agent.user, None)
+        generator.create(manifests.namespace(manifests.execution_space("north")))
+        # This reserves the name for the roles that the tests alter.
+        generator.create(variant("ClusterRoleBinding", "agent"))
         holder = Cluster(Target(registrar.server, registrar.authority, token=line.token))
         identities = {name: registrar.as_agent(agent, registrar.authority) for name, agent in agents.items()}
         eventually(lambda: identities["west"].allowed("get", "", "secrets", SECRETS, "west"))
         yield identities | {"generator": generator, "token": registrar.enter_context(holder)}
 
 
-def of_kind(ending, name):
-    return [obj for obj in manifests.agent_roles(name, SECRETS) if obj["kind"].endswith(ending)]
+class TestIsolation(KeepsMembersApart):
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def fleet(plane, line, admin):
+        with stand_in_approver(admin), Newcomer(admin, line.token) as newcomer:
+            fleet = Fleet(plane, admin, line.token, newcomer, newcomer.register(OWN), "pushed", "pulled")
+            fleet.join("pushed")
+            newcomer.register("pulled")
+            yield fleet
 
 
 def variant(kind, purpose, *, member="north", metadata=None, **fields):
@@ -272,16 +291,14 @@ WIDENINGS = {
         variant("ClusterRoleBinding", "agent", subjects=subject("User", manifests.agent_user("east"))),
         BINDS,
     ),
-    "a system namespace": (named("Namespace", "kube-mine"), "starts with kube-"),
-    "an update of an agent's role": (
-        variant("ClusterRole", "agent", member="east", rules=[READ_SECRETS]),
-        RULES,
-    ),
-    "an update of its own role": (variant("ClusterRole", "agent", metadata={"name": RIGHTS}), NAMES),
-    "an update of a built-in role": (
-        variant("ClusterRole", "agent", metadata={"name": "system:discovery"}),
-        LABELS,
-    ),
+    "a system namespace": (named("Namespace", "kube-mine"), "starts with karmada-"),
+    "the name of another's Lease": (variant("ClusterRole", "agent", member="karmada-agent-east"), NAMES),
+}
+UPDATES = {
+    "an agent's role": variant("ClusterRole", "agent", member="east"),
+    "an agent's binding": variant("RoleBinding", "agent-work", member="east"),
+    "its own role": variant("ClusterRole", "agent", metadata={"name": RIGHTS}),
+    "a built-in role": variant("ClusterRole", "agent", metadata={"name": "system:discovery"}),
 }
 
 
@@ -302,9 +319,14 @@ class TestATokenIsNoAdministratorsKey:
     @pytest.mark.parametrize(("obj", "reason"), WIDENINGS.values(), ids=WIDENINGS)
     def test_the_generator_cannot_widen(self, bought, admin, obj, reason):
         before = admin.get(Ref.of(obj))
-        assert reason in refusal(
-            lambda: bought["generator"].apply(obj) if before else bought["generator"].create(obj)
-        )
+        assert reason in refusal(lambda: bought["generator"].create(obj))
+        assert admin.get(Ref.of(obj)) == before
+
+    @pytest.mark.parametrize("obj", UPDATES.values(), ids=UPDATES)
+    def test_the_generator_changes_nothing_that_exists(self, bought, admin, obj):
+        before = admin.get(Ref.of(obj))
+        assert "cannot patch" in refusal(lambda: bought["generator"].apply(obj))
+        assert "cannot update" in refusal(lambda: bought["generator"].replace(obj))
         assert admin.get(Ref.of(obj)) == before
 
     def test_the_control_planes_own_namespace_is_closed_to_it(self, bought, plane):
@@ -320,10 +342,7 @@ class TestATokenIsNoAdministratorsKey:
 
     def test_the_roles_pass_in_the_form_that_karmadactl_gives_them(self, bought, admin):
         bought["generator"].create(named("Namespace", "karmada-es-stock"))
-        for obj in manifests.agent_roles("stock", SECRETS):
-            del obj["metadata"]["labels"]
-            if obj["kind"] == "ClusterRole":
-                obj["rules"][0]["verbs"].remove("update")
+        for obj in karmadactls_roles("stock"):
             bought["generator"].create(obj)
             assert admin.get(Ref.of(obj))
 
@@ -338,8 +357,9 @@ class TestATokenIsNoAdministratorsKey:
             west.create(secret)
             refusal(lambda secret=secret: east.get(Ref.of(secret)))
         for name in ("west", "karmada-agent-west"):
+            assert "its own Leases" in refusal(lambda name=name: east.create(named("Lease", name, SECRETS)))
             lease = west.create(named("Lease", name, SECRETS)) | {"spec": {"holderIdentity": "east"}}
-            assert "its own Leases" in refusal(lambda lease=lease: east.replace(lease))
+            refusal(lambda lease=lease: east.replace(lease))
         controllers = named("Lease", "karmada-scheduler", "karmada-system")
         assert "its own Leases" in refusal(lambda: east.create(controllers))
 
@@ -351,7 +371,6 @@ class TestATokenIsNoAdministratorsKey:
         assert "its own member's two Secrets" in refusal(lambda: bought["east"].create(secret))
 
 
-@pytest.mark.slow
 def test_without_the_admission_plugin_init_withdraws_the_rights_and_warns(plane, bought, admin, request):
     request.addfinalizer(lambda: plane.init("--unset=karmada-apiserver-extra-args"))
     binding = Ref(f"{RBAC}/v1", "ClusterRoleBinding", RIGHTS)

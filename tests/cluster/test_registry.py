@@ -133,7 +133,6 @@ def test_a_second_push_writes_nothing(site, saved, pushed):
     assert site.target.log().count('"PUT') == writes
 
 
-@pytest.mark.slow
 def test_a_tag_loses_an_architecture_only_on_request(site, saved):
     pushed = site.run("push", saved["file"], *site.to("narrowed"), "-o", "json")
     refusal = site.run("mirror", *site.to("narrowed"), check=False)
@@ -146,7 +145,6 @@ def test_a_tag_loses_an_architecture_only_on_request(site, saved):
     assert site.target.uploaded() == uploads
 
 
-@pytest.mark.slow
 def test_mirror_goes_through_a_proxy_and_keeps_a_pinned_digest(site, tmp_path):
     types = {each: layers_of("shell", each) for each in ("amd64", "arm64")}
     pinned = site.source.put_index("tools/shell", "1", types, DOCKER)["digest"]
@@ -279,7 +277,6 @@ def test_a_silent_registry_is_given_up_on(site, lab, saved):
     assert (result.returncode, "not done after 1s" in result.stderr) == (1, True), result
 
 
-@pytest.mark.slow
 def test_a_large_layer_streams_into_a_plain_http_registry(site, tmp_path):
     layer = os.urandom(2**20) * 200
     site.source.put_image("tools/large", "1", "amd64", [layer])

@@ -11,8 +11,6 @@ from tests.lab.slow_registry import SlowRegistry
 from tests.lab.waiting import eventually
 from tests.support.registries import DOCKER, PASSWORD, USER, Registry
 
-pytestmark = pytest.mark.slow
-
 API_SERVER = f"registry.k8s.io/kube-apiserver:{images.KUBE_TAG}"
 MEGABITS = 80
 

@@ -102,7 +102,6 @@ def repaired_afterwards(plane, token):
 
 
 @pytest.mark.usefixtures("repaired_afterwards")
-@pytest.mark.slow
 def test_a_token_that_is_not_signed_is_deleted_again(plane, token):
     before = token_secrets(plane)
     plane.kubectl("scale", "deployment/kube-controller-manager", "--replicas=0")

@@ -112,7 +112,6 @@ def test_a_restore_without_permission_to_exec(plane, tmp_path):
     assert f"pods/portforward in {plane.namespace}" in said
 
 
-@pytest.mark.slow
 def test_a_restore_with_an_etcd_image_that_lacks_etcdutl(plane):
     plane.host.load(images.etcd_image("3.6.0-0", programs=tools.ETCD_BIN))
     said = refused(plane, "Trial", *restore("--etcd-image", "registry.k8s.io/etcd:3.6.0-0"))

@@ -75,7 +75,6 @@ def test_an_upgrade_that_would_empty_etcd_is_refused_before_anything_is_stored(p
     assert (plane.versions(), set(plane.fedctl.home.rglob("before-upgrade*"))) == (before, backups)
 
 
-@pytest.mark.slow
 def test_during_an_upgrade_a_renewal_keeps_the_images_and_abort_rolls_back(plane):
     source, before, certificate = (
         plane.state()["karmadaVersion"],

@@ -85,7 +85,7 @@ class Shrink(Grow):
 
 class Encrypt(Scenario):
     def set_up(self):
-        self._install()
+        self._install("--encrypt-secrets=false")
         self.arguments = self.plane.init_arguments("--encrypt-secrets")
 
     def rewind(self):

@@ -15,7 +15,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature
 
 from fedctl.base.changes import differences as differing_fields
-from fedctl.cert.pem import pin
+from fedctl.cert.pem import certificate_text, pin
 
 _PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----[^-]+-----END \1-----\n?")
 _ENCODED_PEM = re.compile(r"LS0tLS1CRUdJTi[\w+/=]+")
@@ -23,6 +23,10 @@ _JWT = re.compile(r"eyJ[\w-]+\.(eyJ[\w-]+)\.[\w-]+")
 _DETACHED_SIGNATURE = re.compile(r"eyJ[\w-]+\.\.[\w-]+")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TIME = re.compile(r"\d{4}-?\d\d-?\d\dT\d\d:?\d\d:?\d\d(?:\.\d+)?Z")
+_TRUST_ANCHOR = re.compile(
+    r"-----BEGIN TRUSTED CERTIFICATE-----(.+?)-----END TRUSTED CERTIFICATE-----\n", re.S
+)
+_KEY_HASH = re.compile(r"(system:karmada:agent:[-a-z0-9]+):[0-9a-f]{32}")
 _STORAGE_KEY = re.compile(r'"name": "(key-[\w-]+)", "secret": "([^"]+)"')
 _BOOKKEEPING = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "generateName")
 # Digests of keys, and a count of rollouts.
@@ -106,6 +110,12 @@ def _content(obj):
     return content
 
 
+def _as_certificate(found):
+    """The trust settings follow the certificate, whose length is in its third and fourth byte."""
+    data = base64.b64decode(found[1])
+    return certificate_text(x509.load_der_x509_certificate(data[: 4 + int.from_bytes(data[2:4])]))
+
+
 def _readable(name, value):
     if name == "credential":
         return "<digest>"
@@ -162,9 +172,10 @@ class _Meanings:
     def _plain_text(self, text):
         if len(text) >= 20:
             text = _ENCODED_PEM.sub(lambda found: base64.b64decode(found[0]).decode(), text)
-            text = _PEM.sub(self._plain_pem, text)
+            text = _PEM.sub(self._plain_pem, _TRUST_ANCHOR.sub(_as_certificate, text))
             text = _JWT.sub(lambda found: base64.urlsafe_b64decode(found[1] + "==").decode(), text)
             text = _DETACHED_SIGNATURE.sub("<signature>", text)
+            text = _KEY_HASH.sub(r"\1:<hash of its key>", text)
             text = _TIME.sub("<time>", text)
             text = _UUID.sub(lambda found: f"<UID of {self._uids.get(found[0], 'no object')}>", text)
         for word, meaning in self._words.items():

@@ -44,7 +44,7 @@ class OrdinaryUser(Fedctl):
 
 def mirror_images(cluster, registry=MIRROR):
     for image in cluster.image_names():
-        if image.startswith(("docker.io/karmada/", "registry.k8s.io/")):
+        if image.startswith(("docker.io/karmada/", "registry.k8s.io/", "docker.io/library/nginx:")):
             cluster.add_image_name(image, f"{registry}/{image.rpartition('/')[2]}")
 
 
@@ -232,7 +232,8 @@ def test_a_dry_run_of_replace_keeps_the_credentials(federation, members, name):
 def test_a_second_name_and_a_taken_name_are_refused(federation, members, outsider, name):
     assert f"under the name {name}" in federation.refusal(f"{name}-again", cluster=members[name])
     for flags in ((), ("--replace",)):
-        assert f"the name {name} is taken" in federation.refusal(name, *flags, cluster=outsider)
+        cause = f"the name {name} is taken" if name == "pushed" else f"{name} is a member already"
+        assert cause in federation.refusal(name, *flags, cluster=outsider)
     assert versions(outsider) == {}
 
 
@@ -283,10 +284,19 @@ def test_a_rebuilt_member_is_recognised_and_refilled(federation, members, name):
     assert_runs_a_deployment(federation.plane.api, members[name], name)
     federation.down(name)
     rebuilt = federation.up(name)
-    eventually(lambda: "was rebuilt" in federation.refusal(name), timeout=150, interval=3)
+    plane, words = federation.plane, federation.words(name)
+    if name == "pulled":
+        advice = federation.refusal(name, "--replace").rpartition("invitation: fedctl ")[2].split()
+        earlier = plane.api.get("clusterrolebinding", "system:karmada:pulled:agent")["subjects"]
+        plane.fedctl(*advice, cluster=plane.host)
+        words = ("register", "--invitation", "pulled.invitation", "--kubeconfig", rebuilt.kubeconfig)
+    eventually(lambda: "was rebuilt" in plane.fedctl(*words, check=False).stderr, timeout=150, interval=3)
 
     endpoint = ("--cluster-api-endpoint", f"https://{rebuilt.ip}:6443")
-    assert federation.add(name, "--replace", *endpoint, "-o", "json").json()["standing"] == "rebuilt"
+    assert plane.fedctl(*words, "--replace", *endpoint, "-o", "json").json()["standing"] == "rebuilt"
+    if name == "pulled":
+        (now,) = plane.api.get("clusterrolebinding", "system:karmada:pulled:agent")["subjects"]
+        assert now not in earlier
 
     await_replicas(rebuilt, name, 1)
     assert federation.specs()[name]["id"] == identity(rebuilt)
@@ -319,6 +329,9 @@ def test_the_agents_settings_reach_it_and_it_rotates_its_certificate(federation,
     plane, member, space = federation.plane, federation.up("tuned"), "agents"
     mirror_images(member, "other.test/own")
     member.kubectl("create", "namespace", space)
+    assert "Choose a name that starts with karmada-" in federation.refusal("tuned", "--cluster-namespace=own")
+    plane.api.kubectl("create", "namespace", "own-credentials")
+    plane.api.kubectl("label", "namespace", "own-credentials", "karmada.io/system=true")
     login = ("--docker-server=other.test", "--docker-username=user", "--docker-password=word")
     member.kubectl("create", "secret", "docker-registry", "login", "--namespace", space, *login)
 
@@ -367,7 +380,12 @@ def test_stock_karmadactl_registers_and_fedctl_can_take_its_agent_over(federatio
     assert "left as it is" in federation.add("stock").stderr
     assert versions(member) == before
 
-    federation.add("stock", "--replace", "--cluster-region", "north")
+    moved = federation.refusal("stock", "--replace", "--cluster-region", "north")
+    assert "only an administrator may change spec.region" in moved
+    assert versions(member).items() >= before.items()
+    api.kubectl("patch", "cluster", "stock", "--type=merge", '--patch={"spec": {"region": "north"}}')
+
+    federation.add("stock", "--replace")
 
     api.kubectl("scale", "deployment", "stock", "--replicas=2")
     await_replicas(api, "stock", 2)

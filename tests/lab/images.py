@@ -18,6 +18,7 @@ from tests.lab.commands import run
 
 KUBE_REGISTRIES = ("registry.k8s.io", "registry.cn-hangzhou.aliyuncs.com/google_containers")
 KUBE_TAG, ETCD_TAG, KARMADA_TAG = "v1.35.2", "3.6.6-0", "v1.18.2"
+NGINX_IMAGE = "docker.io/library/nginx:1.30.0-alpine"
 PAUSE_IMAGE = "docker.io/lab/pause:1"
 SHELL_IMAGE = "docker.io/library/busybox:1"
 IDLE = ["sh", "-c", "trap exit TERM; sleep inf & wait"]
@@ -40,6 +41,7 @@ class Image:
     command: list[str] | None = None
     entry_point: list[str] | None = None
     working_directory: str = "/"
+    stop_signal: str = ""
 
 
 def busybox():
@@ -80,8 +82,16 @@ def server_image(program):
     return Image(kubernetes_names(f"{program}:{KUBE_TAG}"), files, entry_point=["/go-runner"])
 
 
+def nginx_image():
+    module = "usr/lib/nginx/modules/ngx_http_js_module.so"
+    files = {"/usr/sbin/nginx": str(tools.NGINX / "usr/sbin/nginx"), f"/{module}": str(tools.NJS / module)}
+    return Image([NGINX_IMAGE], busybox() | files, ["nginx", "-g", "daemon off;"], stop_signal="SIGQUIT")
+
+
 def kubernetes_images():
-    return [etcd_image(ETCD_TAG), server_image("kube-apiserver"), server_image("kube-controller-manager")]
+    """Those that a control plane needs besides Karmada's."""
+    servers = map(server_image, ("kube-apiserver", "kube-controller-manager"))
+    return [etcd_image(ETCD_TAG), *servers, nginx_image()]
 
 
 def karmada_image_name(program):
@@ -157,6 +167,7 @@ def write_archive(image, path):
             "Entrypoint": image.entry_point,
             "Cmd": image.command,
             "WorkingDir": image.working_directory,
+            "StopSignal": image.stop_signal,
         },
         "rootfs": {"type": "layers", "diff_ids": ["sha256:" + hashlib.sha256(layer).hexdigest()]},
     }

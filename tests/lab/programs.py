@@ -35,6 +35,7 @@ class Program:
             "HOME": self.home,
             "XDG_DATA_HOME": self.home / ".local/share",
             "TMPDIR": self.home / "tmp",
+            "AWS_EC2_METADATA_DISABLED": "true",
             "KUBECONFIG": cluster.kubeconfig if cluster else self.home / "no-kubeconfig",
         }
         merged = inherited | scratch | (env or {})

@@ -20,6 +20,7 @@ KUBERNETES = PREFIX_OF_KUBERNETES[KUBERNETES_VERSION]
 ETCD = STATE / "etcd"
 REGISTRY = STATE / "registry"
 REGISTRY_PROGRAM = REGISTRY / "usr/bin/docker-registry"
+NGINX, NJS = STATE / "nginx", STATE / "njs"
 SEAWEEDFS = STATE / "seaweedfs"
 PROMETHEUS, PROMTOOL = STATE / "prometheus", STATE / "promtool"
 PROMETHEUS_PROGRAM, PROMTOOL_PROGRAM = PROMETHEUS / "bin/prometheus", PROMTOOL / "usr/bin/promtool"
@@ -76,7 +77,9 @@ def etcd_version():
 
 def obstacle():
     """Why `install` cannot work here, or None."""
-    needs_apt = not all(map(is_installed, (ETCD, REGISTRY, PROMTOOL))) or not all(map(find, PACKAGE_OF))
+    needs_apt = not all(map(is_installed, (ETCD, REGISTRY, PROMTOOL, NGINX, NJS))) or not all(
+        map(find, PACKAGE_OF)
+    )
     if needs_apt and not (find("apt-get") and DEBIAN_KEYRING.exists()):
         return "the lab installs its programs with Debian's apt-get, which this machine lacks"
     needs_conda = not all(map(is_installed, (*PREFIX_OF_KUBERNETES.values(), SEAWEEDFS, PROMETHEUS)))
@@ -97,6 +100,8 @@ def install(say):
             ),
             (ETCD, "etcd", fetch_etcd),
             (REGISTRY, "docker-registry", lambda: unpack_debian_package("docker-registry", REGISTRY)),
+            (NGINX, "nginx", lambda: unpack_debian_package("nginx", NGINX)),
+            (NJS, "njs", lambda: unpack_debian_package("libnginx-mod-http-js", NJS)),
             # conda-forge's package has only the server.
             (PROMTOOL, "promtool", lambda: unpack_debian_package("prometheus", PROMTOOL)),
             (PROMETHEUS, "Prometheus", lambda: install_from_conda_forge(PROMETHEUS, ["prometheus=2.34"])),

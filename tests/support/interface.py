@@ -1,15 +1,11 @@
 """What scripts and programs can use of fedctl, as plain data. Run as a script, it describes the fedctl on the path."""
 
-import ast
 import dataclasses
 import importlib
 import inspect
 import json
-from pathlib import Path
 
 import typer
-
-import fedctl
 
 
 def commands():
@@ -49,15 +45,6 @@ def parameters_of(function):
     )
 
 
-def _names_bound_by(statements):
-    for node in statements:
-        targets = getattr(node, "targets", [getattr(node, "target", node)])
-        for target in (part for entry in targets for part in getattr(entry, "elts", [entry])):
-            name = getattr(target, "name", getattr(target, "id", "_"))
-            if not name.startswith("_"):
-                yield name, node
-
-
 def describe(value):
     """The parameters of what can be called, and None for any other value."""
     is_ours = getattr(value, "__module__", "").startswith("fedctl")
@@ -79,22 +66,16 @@ def member_of(owner, name):
     return None if inspect.isclass(owner) and name in fields else getattr(owner, name)
 
 
-def modules():
-    """By module: each public name that it defines or lists in `__all__`, and the members of its classes."""
-    root, found = Path(fedctl.__file__).parent, {}
-    for path in sorted(root.rglob("*.py")):
-        name = ".".join(path.relative_to(root.parent).with_suffix("").parts).removesuffix(".__init__")
-        module = importlib.import_module(name)
-        defined = dict(_names_bound_by(ast.parse(path.read_text("utf-8")).body))
-        names = found[name] = {}
-        for public in (*defined, *getattr(module, "__all__", ())):
-            names[public] = describe(value := getattr(module, public))
-            if isinstance(node := defined.get(public), ast.ClassDef):
-                for member, _ in _names_bound_by(node.body):
-                    if member != "model_config":
-                        names[f"{public}.{member}"] = describe(member_of(value, member))
+def api():
+    """Each name of `fedctl.api`, and the public members of its classes."""
+    module, found = importlib.import_module("fedctl.api"), {}
+    for name in module.__all__:
+        found[name] = describe(value := getattr(module, name))
+        members = {*vars(value), *vars(value).get("__annotations__", ())} if inspect.isclass(value) else ()
+        for member in sorted(member for member in members if not member.startswith("_")):
+            found[f"{name}.{member}"] = describe(member_of(value, member))
     return found
 
 
 if __name__ == "__main__":
-    print(json.dumps({"commands": commands(), "exitCodes": exit_codes(), "modules": modules()}, indent=1))
+    print(json.dumps({"commands": commands(), "exitCodes": exit_codes(), "api": api()}, indent=1))

@@ -12,7 +12,7 @@ from scripts import reference
 from tests.support.paths import CHECKOUT, DOCS
 
 INDEX = DOCS / "README.md"
-PAGES = [CHECKOUT / "README.md", *sorted(DOCS.rglob("*.md"))]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 PROGRAM = typer.main.get_command(app)
 
 
@@ -54,7 +54,7 @@ def test_a_generated_page_is_up_to_date(name):
 
 def test_the_index_lists_every_page_once():
     listed = re.findall(r"^\| \[.*?\]\((.*?)\)", prose_of(INDEX), flags=re.M)
-    assert sorted(DOCS / path for path in listed) == [page for page in PAGES[1:] if page != INDEX]
+    assert sorted(DOCS / path for path in listed) == [page for page in PAGES[2:] if page != INDEX]
 
 
 def test_the_table_of_releases_is_that_of_the_code():

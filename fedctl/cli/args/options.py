@@ -164,7 +164,3 @@ def command(
         return function
 
     return add
-
-
-# The name in release 0.1.0.
-switch = boolean_flag

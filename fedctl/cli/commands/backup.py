@@ -9,8 +9,6 @@ from fedctl.base.errors import InputError
 from fedctl.cli.args import options, parsing
 from fedctl.cli.args.options import boolean_flag, text
 from fedctl.cli.commands import restore as restoring
-from fedctl.cli.commands.restore import RESTORE_EXAMPLES as RESTORE_EXAMPLES
-from fedctl.cli.commands.restore import restore as restore
 
 BACKUP_EXAMPLES = """
   fedctl backup karmada.tar.gz
@@ -53,6 +51,12 @@ def backup(
             help="Then delete this control plane's backups there, but for the newest N.",
         ),
     ] = None,
+    allow_unencrypted: Annotated[
+        bool,
+        boolean_flag(
+            "--allow-unencrypted", help="Send it to S3 without a recipient, with every key readable."
+        ),
+    ] = False,
 ) -> None:
     """Write etcd's data, the keys, the settings and the state into one archive."""
     from fedctl import api
@@ -71,6 +75,7 @@ def backup(
             overwrite=overwrite,
             with_data=not without_data,
             keep=keep,
+            allow_unencrypted=allow_unencrypted,
             dry_run=dry_run,
             reporter=reporter,
         )

@@ -52,8 +52,12 @@ def init(
     ] = None,
     token_ttl: Annotated[
         str,
-        text("--token-ttl", metavar="DURATION", help="The token's lifetime; 0 never expires. Default: 24h."),
-    ] = "24h",
+        text(
+            "--token-ttl",
+            metavar="DURATION",
+            help="Issue a token with this lifetime; 0 never expires. Default: 24h, in a first install only.",
+        ),
+    ] = "",
     skip_token_print: Annotated[
         bool, boolean_flag("--skip-token-print", help="Keep the token out of the output.")
     ] = False,
@@ -75,7 +79,7 @@ def init(
     ignored = parsed_or_noted(
         "--ignore-preflight-errors", ignored_checks, split_commas(ignore or []), problems
     )
-    ttl = parsed_or_noted("--token-ttl", parse_duration, token_ttl, problems)
+    ttl = parsed_or_noted("--token-ttl", parse_duration, token_ttl, problems) if token_ttl else None
     request = read_request(typed, split_commas(unset or []), problems, config)
 
     from fedctl import api

@@ -5,15 +5,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from fedctl.api.members import Membership, membership_of
-from fedctl.base.changes import Change
+from fedctl.api.members import Membership
 from fedctl.base.errors import InputError
 from fedctl.cli.ui.output import print_changes, print_json
 from fedctl.cli.ui.reporting import Lines
 from fedctl.config.load import settings
 from fedctl.config.load.validation import explain
 from fedctl.config.models.member import Member
-from fedctl.member.join.push import Enrolment
 
 _SYNTAX: dict[str, Callable[[list[str]], Any]] = {
     "labels": settings.parse_labels,
@@ -68,8 +66,3 @@ def show_membership(result: Membership, reporter: Lines, form: str, *, dry_run: 
     if not dry_run:
         version = result.kubernetes_version or "unknown"
         print(f"The member {result.name} is Ready ({result.mode.lower()} mode, Kubernetes {version}).")
-
-
-def show(enrolment: Enrolment, changes: list[Change], reporter: Lines, form: str, *, dry_run: bool) -> None:
-    """Release 0.1.0's form of `show_membership`."""
-    show_membership(membership_of(enrolment, changes), reporter, form, dry_run=dry_run)

@@ -1,11 +1,8 @@
 """What `fedctl init` prints at its end."""
 
 import shlex
-from typing import TYPE_CHECKING
 
-from fedctl.api.control_plane import Installation, installation_of
-from fedctl.base.changes import MASK as MASK
-from fedctl.base.changes import masked as masked
+from fedctl.api.control_plane import Installation
 from fedctl.base.documents import dump_yaml
 from fedctl.base.objects import Obj
 from fedctl.cli.ui import advice, values
@@ -14,9 +11,6 @@ from fedctl.cli.ui.reporting import Lines
 from fedctl.config.phases import PHASES
 from fedctl.plane.options import Options
 from fedctl.plane.store import STATE_SECRET
-
-if TYPE_CHECKING:
-    from fedctl.plane.engine import Outcome
 
 _OPTIONAL_PHASES = {"preflight", "certs", "kubeconfig", "bootstrap-token", "prune", "show-join-command"}
 
@@ -70,6 +64,8 @@ def _print_summary(result: Installation, options: Options, *, show_token: bool) 
         print(advice.in_prose("\nTo get its kubeconfig: fedctl kubeconfig"))
     if not result.takes_tokens:
         print(advice.in_prose("\nTo add a member: fedctl invite NAME"))
+    elif not result.token and "show-join-command" not in options.skipped:
+        print(advice.in_prose("\nTo add a member: fedctl token create --print-register-command"))
     if result.token and result.register_command and "show-join-command" not in options.skipped:
         validity = f"is valid until {result.token_expires}" if result.token_expires else "never expires"
         print(f"\nTo add a member, run this with the member's kubeconfig (the token {validity}):\n")
@@ -91,10 +87,3 @@ def show_installation(
         _print_changes(result, dry_run=options.dry_run)
         if not options.dry_run:
             _print_summary(result, options, show_token=show_token)
-
-
-def show(outcome: "Outcome", options: Options, reporter: Lines, form: str, *, show_token: bool) -> None:
-    """Release 0.1.0's form of `show_installation`."""
-    show_installation(
-        installation_of(outcome, dry_run=options.dry_run), options, reporter, form, show_token=show_token
-    )

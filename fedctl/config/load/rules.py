@@ -43,8 +43,7 @@ def conflicts(config: Config) -> Iterator[Conflict]:
             yield Conflict(
                 f"{flag_for(first)} and {flag_for(second)} belong together: pass both or neither", ()
             )
-    own_arguments = {entry.name.replace("_", "-") for entry in config.components.api_server.extra_args}
-    if config.encrypt_secrets and "encryption-provider-config" in own_arguments:
+    if config.encrypt_secrets and "encrypt_secrets" in config.model_fields_set and config.has_own_encryption:
         yield Conflict(
             "--encrypt-secrets cannot be combined with your own --encryption-provider-config for the API server",
             (),

@@ -15,6 +15,7 @@ from fedctl.config.components import (
     KARMADA_NAMESPACE,
     SCHEDULER,
     SCHEDULER_WITH_ESTIMATORS,
+    SIDECARS,
     Component,
     estimator_of,
 )
@@ -39,7 +40,7 @@ from fedctl.config.models.section import (
     listed,
 )
 from fedctl.config.models.urls import server_url
-from fedctl.config.models.workload import Annotations, Tag, Workload
+from fedctl.config.models.workload import Annotations, Sidecar, Tag, Workload
 from fedctl.config.releases import KUBE_MIRRORS, release_of
 
 Port = Annotated[Count, Field(ge=1, le=65535)]
@@ -150,6 +151,7 @@ class Components(Section):
     karmada_controller_manager: Workload = Field(default_factory=Workload.left_out)
     karmada_scheduler: Workload = Field(default_factory=Workload.left_out)
     karmada_webhook: Workload = Field(default_factory=Workload.left_out)
+    member_filter: Sidecar = Field(default_factory=Sidecar.left_out)
 
 
 class Addon(Workload):
@@ -179,7 +181,8 @@ class Addons(Section):
 class Config(Section):
     profile: Annotated[str, AfterValidator(values.one_of("default", "ha"))] = "default"
     failover: Annotated[str, AfterValidator(values.one_of("manual", "automatic"))] = "manual"
-    encrypt_secrets: bool = False
+    encrypt_secrets: bool = True
+    """Unless it is set, only a new install follows it: see `storage_keys.is_wanted`."""
     bootstrap_tokens: bool = True
     revocable_admin: bool = True
     """Unless it is set, only a new install follows it."""
@@ -230,6 +233,12 @@ class Config(Section):
         return "external" if self.etcd.external.endpoints else self.etcd.local.storage_mode
 
     @property
+    def has_own_encryption(self) -> bool:
+        """The user gives the API server a file that says how to encrypt."""
+        names = (entry.name.replace("_", "-") for entry in self.components.api_server.extra_args)
+        return "encryption-provider-config" in names
+
+    @property
     def running(self) -> tuple[Component, ...]:
         """The components that this config deploys."""
         return (
@@ -237,6 +246,11 @@ class Config(Section):
             *(entry for entry in ADDONS if entry is not ESTIMATOR and self.at(f"{entry.setting}.enabled")),
             *map(estimator_of, self.estimated),
         )
+
+    @property
+    def containers(self) -> tuple[Component, ...]:
+        """Those components, and their sidecars."""
+        return (*self.running, *SIDECARS.values())
 
     @property
     def estimated(self) -> list[str]:

@@ -12,7 +12,7 @@ LATEST_DEFAULTS = 4
 """docs/explanation/compatibility.md says what each version changes."""
 _ADDED_LATER = (
     *("adaptations", "move", "etcd_change", "etcd_template_members", "encrypted_with"),
-    *("rotation", "retired_authorities"),
+    *("rotation", "retired_authorities", "keeps_members_apart", "takes_plain_names", "is_first_install"),
 )
 
 
@@ -132,6 +132,12 @@ class State(_Record):
     """etcd has been written to, so from now on it must never start empty."""
     served_clusters: bool = False
     """The Cluster API has worked, so there may be members."""
+    keeps_members_apart: bool = False
+    """The member filter was seen to work, and the roles from before it were put in order."""
+    takes_plain_names: bool = False
+    """Its CA signed nothing before the member filter, so `karmadactl register` is safe."""
+    is_first_install: bool = False
+    """No `init` has finished yet."""
     operation: Literal["", "removing", "removed", "purging"] = ""
     restore: Restore | None = None
     upgrade: Upgrade | None = None
@@ -166,6 +172,11 @@ class State(_Record):
         return Release(self.karmada_version, self.kubernetes_version, self.etcd_version)
 
     @property
+    def exposes_members(self) -> bool:
+        """An earlier fedctl, or karmadactl, installed it, and no `init` has added the member filter since."""
+        return self.served_clusters and not self.keeps_members_apart
+
+    @property
     def is_closed(self) -> bool:
         """A restore keeps all clients away from the API server."""
         return self.restore is not None and self.restore.stage in ("loading", "held")
@@ -180,7 +191,3 @@ class State(_Record):
 
     def adapted(self, **changes: object) -> "State":
         return self.replace(adaptations=self.adaptations.replace(**changes))
-
-    def but(self, **changes: object) -> "State":
-        """The name of `replace` in release 0.1.0."""
-        return self.replace(**changes)

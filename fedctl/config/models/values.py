@@ -161,8 +161,3 @@ def seconds(value: object) -> int:
             f"{value!r} is not a number of seconds (0 or more) or a duration such as 5m"
         ) from None
     return -int(-span.total_seconds() // 1)
-
-
-# The names in release 0.1.0.
-dialable_address = reachable_address
-node_folder = node_directory

@@ -57,10 +57,17 @@ class SecurityContext(Section):
     read_only_root_filesystem: bool | None = None
 
 
-class Workload(Section):
+class ImageChoice(Section):
     image: Image = ""
     repository: Annotated[Image, AfterValidator(_untagged)] = ""
     tag: Tag = ""
+
+
+class Sidecar(ImageChoice):
+    resources: Resources = Field(default_factory=Resources.left_out)
+
+
+class Workload(ImageChoice):
     replicas: Count = Field(default=1, ge=1, le=100)
     priority_class: Name = "system-node-critical"
     extra_args: tuple[Argument, ...] = ()

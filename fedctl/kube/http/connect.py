@@ -175,7 +175,3 @@ def _through_socks_proxy(proxy: Endpoint, server: Endpoint) -> socket.socket:
             raise cause from None
         raise _ProxyRefusedError(f"the proxy did not connect (SOCKS5: {cause.msg})") from None
     return connected
-
-
-# The name in release 0.1.0.
-Dialer = Connector

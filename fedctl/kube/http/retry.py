@@ -60,7 +60,3 @@ class Backoff:
         )
         self._pause = min(self._pause * 1.5, _LONGEST_PAUSE_SECONDS)
         return pause if now + pause < self._ends else None
-
-
-# The name in release 0.1.0.
-BLIP_SECONDS = TRANSIENT_SECONDS

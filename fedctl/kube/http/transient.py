@@ -22,7 +22,3 @@ def retry_transient(cluster: Cluster, attempt: Callable[[], T]) -> T:
             if not brief or (seconds := backoff.next_pause()) is None:
                 raise
         pause(seconds, cluster.cancel)
-
-
-# The name in release 0.1.0.
-past_a_blip = retry_transient

@@ -7,16 +7,20 @@ from fedctl.base import progress
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.objects import Obj, Ref, dig, labels_of, name_of
 from fedctl.base.parallel import map_at_once
+from fedctl.base.progress import Reporter
 from fedctl.check import pods, versions
 from fedctl.check.rollout import RolloutError, wait_for_rollout
 from fedctl.config import skew
 from fedctl.config.components import API_SERVER, ETCD
 from fedctl.kube.client import Cluster
+from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.adopt import originals
+from fedctl.manifests import member_filter
+from fedctl.manifests.control_plane import AGENT_DEFAULTS
 from fedctl.manifests.install import Install
 from fedctl.plane import engine, operations
-from fedctl.plane.access import local_files
+from fedctl.plane.access import admin, local_files
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import Stage
 from fedctl.plane.apply.stopping import stop_workloads
@@ -95,6 +99,20 @@ def _start_karmadactls(copies: list[Obj], run: Run) -> None:
         map_at_once(start, [copy for copy in copies if turn(copy) == now])
 
 
+def _remove_filter_webhook(run: Run) -> None:
+    """karmadactl's aggregated API server has no filter to answer it, so it would refuse every new member."""
+    webhook = Ref.of(member_filter.webhook(run.install))
+    try:
+        with admin.connect(run.host.cluster, run.install, Reporter()) as cluster:
+            gate = run.host.to(cluster)
+            if gate.delete(webhook):
+                gate.delete(AGENT_DEFAULTS)
+    except (ApiError, UnreachableError) as error:
+        run.reporter.warn(
+            f"if the control plane has the {webhook}, delete it; fedctl could not: {error.cause}"
+        )
+
+
 def _forget(run: Run) -> None:
     """Without the state, the control plane is karmadactl's again."""
     install = run.install
@@ -121,6 +139,7 @@ def plan_abort(host: Cluster, store: Store, options: Options) -> engine.Plan:
     stages = [
         Stage("stop", _delete_ours),
         Stage("rollback", partial(_start_karmadactls, copies)),
+        Stage(action=_remove_filter_webhook, in_dry_run=False),
         Stage(action=_forget),
     ]
     options = replace(options, purpose=operations.ABORT_ADOPTION)

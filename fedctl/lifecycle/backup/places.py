@@ -95,9 +95,13 @@ def delete(place: Path | S3Path) -> None:
     journal.note("deleted", str(place))
 
 
+def is_in_bucket(given: str | Path) -> bool:
+    return str(given).lower().startswith(s3.SCHEME)
+
+
 def _parse(given: str | Path) -> Path | S3Path | Directory:
     text = str(given)
-    if text.lower().startswith(s3.SCHEME):
+    if is_in_bucket(text):
         remote = S3Path.parse(text)
         return Directory(remote) if remote.is_dir() else remote
     if scheme := re.match(r"[A-Za-z][A-Za-z0-9+]+://|s3:/", text):

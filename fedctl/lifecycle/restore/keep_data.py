@@ -97,7 +97,7 @@ def _state_of_backup(host: Cluster, store: Store, backup: Backup) -> Install:
 def _with_encryption_of_its_keys(install: Install) -> Install:
     """Encryption may have been turned on or off since the backup."""
     writer = storage_keys.writer(install.pki)
-    if bool(writer) == install.config.encrypt_secrets and (
+    if bool(writer) == storage_keys.is_wanted(install.pki, install.config) and (
         not writer or writer == install.state.encrypted_with
     ):
         return install

@@ -186,7 +186,3 @@ def effects(control_plane: Cluster, earlier_members: tuple[str, ...]) -> list[Ef
     ]
     selected = unsent.find(control_plane) if members else unsent.Unsent({}, [])
     return map_at_once(lambda cluster: _effect_on(control_plane, cluster, selected), members, limit=4) + later
-
-
-# The names in release 0.1.0.
-hold, release = suspend, resume

@@ -10,14 +10,14 @@ from typing import NamedTuple
 from cryptography.exceptions import InvalidSignature
 
 from fedctl.base.objects import Obj, Ref, annotation, dig, name_of, secret_text
-from fedctl.cert import pem
+from fedctl.cert import pem, storage_keys
+from fedctl.cert.request import REQUESTS
 from fedctl.cert.supplied import EXTERNAL_ETCD_CLIENT
 from fedctl.config.components import ESTIMATOR
 from fedctl.config.models.state import Rotation
 from fedctl.kube.client import Cluster
 from fedctl.manifests.install import Install
 from fedctl.member.cluster.record import AGENT_NAMESPACE
-from fedctl.member.join.signing import REQUESTS
 from fedctl.plane.access import tokens
 
 _RBAC = "rbac.authorization.k8s.io/v1"
@@ -122,7 +122,7 @@ def _of_the_host(install: Install) -> Iterator[LooseEnd]:
             cause,
             f"fedctl addons disable {addon} --force, then fedctl addons enable {addon}",
         )
-    if install.config.encrypt_secrets:
+    if storage_keys.is_wanted(install.pki, install.config):
         yield LooseEnd("the key that encrypts Secrets", cause, "fedctl encryption rotate")
     if f"{EXTERNAL_ETCD_CLIENT}.key" in install.pki:
         yield LooseEnd(

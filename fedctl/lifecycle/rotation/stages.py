@@ -79,6 +79,7 @@ class _Rotator:
         if stage == "drop" and not rotation.is_abort:
             retired = rotating_keys.others_than(rotation.targets, run.install.pki)["ca"]
             run.revise(retired_authorities=(*run.install.state.retired_authorities, retired))
+            run.revise(takes_plain_names=run.install.state.keeps_members_apart)
         _go_on_with(run, rotation.replace(stage=stage, delivered={}))
 
     def _settle(self, run: Run) -> None:

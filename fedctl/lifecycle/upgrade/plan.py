@@ -173,7 +173,7 @@ def plan_upgrade(host: Cluster, store: Store, version: str, asked: Request) -> P
     request, notes = _request(install, target, asked)
     pairs = [
         (c.name, image_of(c, install.config, current), image_of(c, request.config, target))
-        for c in install.config.running
+        for c in install.config.containers
     ]
     wanted, report = (
         replace(install, config=request.config, state=install.state.on(target)),

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from fedctl.base.objects import Obj, Ref, annotation, condition, dig, name_of
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
-from fedctl.manifests.member import agent_user
+from fedctl.manifests.member import agent_user, member_of
 from fedctl.member.cluster import record
 
 RENEWED_WITH_LEFT = 0.5
@@ -34,11 +34,11 @@ class Knowledge(NamedTuple):
 
 
 def requests_by_user(control_plane: Cluster) -> dict[str, list[Obj]]:
-    """The oldest first. Someone who may only look gets none."""
+    """By agents' plain names, the oldest first. Someone who may only look gets none."""
     by_user: dict[str, list[Obj]] = defaultdict(list)
     try:
         for request in sorted(control_plane.list(_REQUESTS), key=_created):
-            by_user[dig(request, "spec", "username")].append(request)
+            by_user[agent_user(member_of(dig(request, "spec", "username", default="")))].append(request)
     except ApiError as error:
         if error.status != 403:
             raise

@@ -11,7 +11,6 @@ from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll
 from fedctl.manifests import member as manifests
 from fedctl.manifests.host import secret
-from fedctl.member.cluster.record import owner_reference
 
 _TOKEN_SECONDS = 30
 _NAMESPACE_SECONDS = 90
@@ -99,7 +98,8 @@ def _secret_names(member: Member) -> tuple[str, str]:
 
 
 def _owned_by(cluster: Obj | None) -> list[Obj]:
-    return [owner_reference(cluster) | {"controller": True, "blockOwnerDeletion": True}] if cluster else []
+    control = {"controller": True, "blockOwnerDeletion": True}
+    return [manifests.owner_reference(cluster) | control] if cluster else []
 
 
 def tie_to(gate: Gate, member: Member, cluster: Obj) -> None:

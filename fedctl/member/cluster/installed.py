@@ -40,16 +40,7 @@ class Installed:
         """The member that its certificate names."""
         if not (self.target and self.target.cert_pem):
             return ""
-        subject = pem.load_certificate(self.target.cert_pem).subject
-        users = [str(part.value) for part in subject if part.rfc4514_attribute_name == "CN"]
-        return next(
-            (
-                u.removeprefix(manifests.agent_user(""))
-                for u in users
-                if u.startswith(manifests.agent_user(""))
-            ),
-            "",
-        )
+        return manifests.member_of(pem.common_name(self.target.cert_pem))
 
     @property
     def expires(self) -> datetime | None:

@@ -74,7 +74,3 @@ def judge(
             "pass --replace to put this cluster in its place and send it its workloads; or choose another name",
         )
     return ("same" if same else "rebuilt"), known
-
-
-# The name in release 0.1.0.
-Standing = MembershipStatus

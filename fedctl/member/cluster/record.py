@@ -195,13 +195,3 @@ def write_cluster(gate: Gate, known: Obj | None, revise: Callable[[Obj | None], 
             _refuse_a_taken_name(fresh, known, wanted)
             known = fresh
     raise AssertionError("the last try returns or raises")
-
-
-def owner_reference(cluster: Obj) -> Obj:
-    metadata = cluster["metadata"]
-    return {
-        "apiVersion": CLUSTERS.api_version,
-        "kind": CLUSTERS.kind,
-        "name": metadata["name"],
-        "uid": metadata.get("uid", ""),
-    }

@@ -32,14 +32,17 @@ _WORKS, _BY_NAME = works.WORKS, f"metadata.name={_NAME}"
 
 def has_own_identity(control_plane: Cluster, member: str) -> bool:
     """An agent that was deployed by hand may use any credential, and a certificate in its name would allow nothing."""
-    binding = Ref("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", f"system:karmada:{member}:agent")
-    return control_plane.get(binding) is not None
+    return bool(_user_of(control_plane, member))
 
 
-def _work(cluster: Obj, install: Install) -> Obj:
+def _user_of(control_plane: Cluster, member: str) -> str:
+    return manifests.user_in(control_plane.get(manifests.agent_binding(member)))
+
+
+def _work(cluster: Obj, user: str, install: Install) -> Obj:
     """The agent's present key never leaves the member, so it gets a new one."""
     name = name_of(cluster)
-    leaf = Leaf("agent", "ca", manifests.agent_user(name), group=manifests.AGENT_GROUP)
+    leaf = Leaf("agent", "ca", user, group=manifests.AGENT_GROUP)
     pair = issue_pair(leaf, authority_for_users(install.pki, install.state), _LIFETIME, [])
     rotation = install.state.rotation
     # Once the API server's certificate is from the CA that stays, an agent has no reason to trust the other.
@@ -71,7 +74,9 @@ def withdraw(gate: Gate) -> None:
 def redirect(gate: Gate, clusters: list[Obj], to: Install) -> set[str]:
     """The members whose agents have taken the kubeconfig for `to`. `gate` leads to the control plane that they know."""
     cluster, applied = gate.cluster, set[str]()
-    map_at_once(gate.create_unless_there, [_work(entry, to) for entry in clusters])
+    map_at_once(
+        lambda entry: gate.create_unless_there(_work(entry, _user_of(cluster, name_of(entry)), to)), clusters
+    )
 
     def are_applied(found: list[Obj]) -> bool:
         applied.update(work["metadata"]["namespace"] for work in found if holds(work, "Applied"))

@@ -56,9 +56,6 @@ class Pruning:
             )
         return self._outcomes
 
-    carry_out = apply
-    """The name in release 0.1.0."""
-
     def _plan(self, outcome: Outcome) -> Departure | None:
         with failing_only(outcome):
             # With its entry, the file has lost the member's kubeconfig.

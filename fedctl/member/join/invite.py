@@ -10,7 +10,8 @@ from fedctl.base import invocation
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Obj, Ref, dig, encode, name_of
 from fedctl.base.progress import Reporter
-from fedctl.cert.request import signing_request
+from fedctl.cert import issue, pem
+from fedctl.cert.request import REQUESTS, SHORTEST_SECONDS, SIGNER, request_object, signing_request
 from fedctl.config.models.member import Member
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster
@@ -20,13 +21,12 @@ from fedctl.kube.watch import poll
 from fedctl.manifests import member as manifests
 from fedctl.member.cluster import membership, record
 from fedctl.member.cluster.plane import Plane
-from fedctl.member.join import invitation_file, signing
+from fedctl.member.join import invitation_file
 from fedctl.member.join.agent_roles import grant_roles
 from fedctl.member.join.bootstrap import find_entrance
 from fedctl.member.join.invitation_file import InvitationFile
-from fedctl.member.join.registrar import agent_defaults
+from fedctl.member.join.registrar import agent_defaults, new_user
 
-LABEL = "fedctl.io/invitation-for"
 _INVITED = "fedctl:invited"
 """Karmada approves an administrator's request for an agent at once, unless it names a second group."""
 _GRACE = timedelta(seconds=75)
@@ -87,16 +87,20 @@ def invite(
     known, entrance = cluster.get(membership.cluster_ref(name)), find_entrance(plane, reporter)
     _require_vacant(known, replace=replace)
     member = record.settled(member, known)
-    for earlier in cluster.list(signing.REQUESTS, labels=f"{LABEL}={name}"):
+    for earlier in cluster.list(REQUESTS, labels=f"{manifests.INVITATION_FOR}={name}"):
         gate.delete(Ref.of(earlier))
-    grant_roles(gate, member, known)
-    text, key = signing_request(manifests.agent_user(name), manifests.AGENT_GROUP, also_in=_INVITED)
+    defaults, key = agent_defaults(cluster), pem.key_text(issue.new_key())
+    user = new_user(name, key, defaults)
+    # The member's present agent keeps its roles until the invited one has registered.
+    present = manifests.user_in(known and cluster.get(manifests.agent_binding(name)))
+    grant_roles(gate, member, present, known, invited=user)
+    text, _ = signing_request(user, manifests.AGENT_GROUP, key, also_in=_INVITED)
     request = gate.create(
-        signing.request_object(
+        request_object(
             f"invitation-{secrets.token_hex(4)}",
             text,
-            signing.SHORTEST_SECONDS,
-            manifests.OWNER | {LABEL: name},
+            SHORTEST_SECONDS,
+            manifests.OWNER | {manifests.INVITATION_FOR: name},
         )
     )
     owner = {field: request[field] for field in ("apiVersion", "kind")} | {
@@ -104,7 +108,7 @@ def invite(
     }
     account, *_ = [
         gate.create(obj | {"metadata": obj["metadata"] | {"ownerReferences": [owner]}})
-        for obj in manifests.invitation(name, name_of(request), signing.SIGNER)
+        for obj in manifests.invitation(name, name_of(request), SIGNER)
     ]
     if gate.dry_run:
         return None
@@ -119,7 +123,7 @@ def invite(
             "clusterNamespace": member.cluster_namespace,
             "server": entrance.server,
             "expires": expires,
-            "agentDefaults": agent_defaults(cluster),
+            "agentDefaults": defaults,
             "request": name_of(request),
             "certificateAuthorityData": encode(entrance.authority),
             "token": token,

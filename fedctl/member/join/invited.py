@@ -10,19 +10,23 @@ from collections.abc import Callable
 from functools import cached_property
 
 from fedctl.base.errors import RefusedError
-from fedctl.base.objects import Obj, Ref, condition
+from fedctl.base.objects import Obj, condition
+from fedctl.cert.request import REQUESTS
+from fedctl.config.models.member import Member
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import CONTROL_PLANE, Cluster
 from fedctl.kube.errors import ApiError, TlsError
-from fedctl.manifests import member as manifests
+from fedctl.kube.gate import Gate
 from fedctl.member.cluster.lookup import cluster_ref
 from fedctl.member.join import signing
 from fedctl.member.join.invitation_file import InvitationFile
-from fedctl.member.join.registrar import Identity, collect, same_authority
+from fedctl.member.join.registrar import Identity, collect, renew_own, same_authority
 
 
 class InvitedRegistrar(contextlib.ExitStack):
     """It uses the invitation only when it must, so that a finished registration can be repeated."""
+
+    admits_only_new_members = False
 
     def __init__(
         self,
@@ -36,7 +40,7 @@ class InvitedRegistrar(contextlib.ExitStack):
         self.server, self.authority = invitation.server, invitation.authority
         self._invitation, self._timeout, self._tell, self._cancel = invitation, timeout, tell, cancel
         self._mark = f"used by the cluster {cluster_id}"
-        self._request = signing.REQUESTS._replace(name=invitation.request)
+        self._request = REQUESTS._replace(name=invitation.request)
 
     @cached_property
     def cluster(self) -> Cluster:
@@ -78,12 +82,19 @@ class InvitedRegistrar(contextlib.ExitStack):
             )
         return request
 
-    def visible_members(self) -> list[Obj]:
+    def visible_members(self, name: str, cluster_id: str) -> list[Obj]:
         self._unused_request()
         own = self.cluster.get(cluster_ref(self._invitation.member))
         return [own] if own else []
 
-    def certify(self, name: str, seconds: int, key: str = "") -> Identity:
+    def user_for(self, name: str, key: str, *, is_same_cluster: bool) -> str:
+        """The invitation's request names the user."""
+        return ""
+
+    def grant(self, gate: Gate, member: Member, user: str, cluster: Obj | None) -> None:
+        """The administrator has done that."""
+
+    def certify(self, user: str, seconds: int, key: str) -> Identity:
         signing.approve(self.cluster, self._unused_request(), "Invited", self._mark)
         # Of two clusters that use it at the same moment, only one has got its approval in.
         self._unused_request()
@@ -92,12 +103,11 @@ class InvitedRegistrar(contextlib.ExitStack):
         )
         agent = self.as_agent(first, self.authority)
         try:
-            request, key = signing.submit(agent, name, manifests.agent_user(name), seconds, key)
+            return renew_own(agent, first.user, seconds, key, self._timeout, self._tell)
         except ApiError as error:
             if error.status != 401:
                 raise
             raise self._unusable("was used over ten minutes ago, by a run that did not finish") from None
-        return Identity(collect(agent, Ref.of(request), self._timeout, self._tell), key)
 
     def as_agent(self, identity: Identity, ca_pem: str) -> Cluster:
         target = Target(self.server, ca_pem, identity.certificate, identity.key)

@@ -5,13 +5,14 @@ A run that is killed in between would leave a valid certificate that belongs to 
 
 import contextlib
 
-from fedctl.base.objects import Ref, secret_text
+from fedctl.base.objects import Ref, encode, secret_text
 from fedctl.cert import issue, pem
+from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.manifests import member as manifests
 from fedctl.manifests.host import secret
 
-_FILE = "agent.key"
+_FILE, _CERTIFICATE = "agent.key", "agent.crt"
 
 
 def ref(namespace: str) -> Ref:
@@ -26,6 +27,18 @@ def obtain(member: Gate, namespace: str) -> str:
     member.guard()
     member.cluster.apply(secret(ref(namespace).name, namespace, manifests.OWNER, {_FILE: key}))
     return key
+
+
+def keep_certificate(member: Gate, namespace: str, certificate: str) -> None:
+    """Once the Cluster exists, no token gets another. With this one, the next run can finish."""
+    member.guard()
+    member.cluster.patch(ref(namespace), {"data": {_CERTIFICATE: encode(certificate)}})
+
+
+def kept(member: Cluster, namespace: str) -> tuple[str, str] | None:
+    """The certificate and its key."""
+    files = secret_text(member.get(ref(namespace)))
+    return (files[_CERTIFICATE], files[_FILE]) if files.keys() >= {_CERTIFICATE, _FILE} else None
 
 
 def drop(member: Gate, namespace: str) -> None:

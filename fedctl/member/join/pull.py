@@ -1,6 +1,7 @@
 """Pull mode: an agent in the member connects to the control plane, with a certificate of its own."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,14 +22,14 @@ from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll
 from fedctl.manifests import member as manifests
+from fedctl.manifests import member_filter
 from fedctl.member.cluster import credentials, membership, readiness, record
 from fedctl.member.cluster.installed import Installed, find_agent, settings_secret
 from fedctl.member.cluster.record import Intent
 from fedctl.member.join import agent_pod, agent_settings, pending_key
-from fedctl.member.join.agent_roles import grant_roles
 from fedctl.member.join.invited import InvitedRegistrar
 from fedctl.member.join.push import Enrolment
-from fedctl.member.join.registrar import Identity, Registrar
+from fedctl.member.join.registrar import Identity, Registrar, renew_own
 
 
 @dataclass(frozen=True)
@@ -59,18 +60,41 @@ def _refuse_another_agent(installed: Installed, member: Member, registrar: Regis
         )
 
 
+def _tried(identity: Identity, ca_pem: str, registrar: Registrar) -> _Access | None:
+    connection = registrar.as_agent(identity, ca_pem)
+    try:
+        return _Access(identity, connection, membership.list_members(connection))
+    except ApiError:
+        return None
+
+
 def _present_access(installed: Installed, member: Member, registrar: Registrar) -> _Access | None:
     target = installed.target
     if not (target and installed.has_valid_certificate and installed.name == member.name):
         return None
     if not registrar.trusts(target.ca_pem or ""):
         return None
-    identity = Identity(target.cert_pem or "", target.key_pem or "")
-    connection = registrar.as_agent(identity, target.ca_pem or "")
+    return _tried(Identity(target.cert_pem or "", target.key_pem or ""), target.ca_pem or "", registrar)
+
+
+def _interrupted_access(remote: Cluster, member: Member, registrar: Registrar) -> _Access | None:
+    pair = pending_key.kept(remote, member.agent.namespace)
+    is_own = pair and manifests.member_of(Identity(*pair).user) == member.name
+    return _tried(Identity(*pair), registrar.authority, registrar) if pair and is_own else None
+
+
+@contextlib.contextmanager
+def _explaining_refusals(name: str) -> Iterator[None]:
     try:
-        return _Access(identity, connection, membership.list_members(connection))
-    except ApiError:
-        return None
+        yield
+    except ApiError as error:
+        _, is_the_filters, reason = error.message.partition(member_filter.REFUSAL)
+        if not (is_the_filters and error.status == 403):
+            raise
+        raise RefusedError(
+            f"the control plane refuses: {reason}",
+            next_step=f"change that, or ask an administrator for an invitation: fedctl invite {name} --replace",
+        ) from None
 
 
 def _refuse(remote: Cluster, problems: list[Problem]) -> None:
@@ -94,7 +118,7 @@ def _once_authorised(cluster: Cluster, write: Callable[[], Obj]) -> Obj:
     try:
         return write()
     except ApiError as error:
-        if error.status != 403:
+        if error.status != 403 or member_filter.REFUSAL in error.message:
             raise
     return poll(
         cluster,
@@ -150,31 +174,25 @@ class _Registration:
         self.explicit = agent_settings.explicit_settings(asked.agent, self.installed, intent)
         member = asked.model_copy(update={"agent": self.explicit})
         _refuse_another_agent(self.installed, member, registrar, intent)
-        self.access = (
-            None
-            if intent.replace or intent.new_certificate
-            else _present_access(self.installed, member, registrar)
-        )
         self.invited = registrar if isinstance(registrar, InvitedRegistrar) else None
-        self.standing, self.known = self._judge(member, self._members())
+        wants_new = intent.replace or intent.new_certificate
+        self.access = None if wants_new else _present_access(self.installed, member, registrar)
+        self.proof = None
+        """Where a token is not enough, the member's own credential, with which it asks for a new one."""
+        if self.access is None and registrar.admits_only_new_members:
+            present = _present_access(self.installed, member, registrar) if wants_new else None
+            self.proof = present or _interrupted_access(cluster, member, registrar)
+        own = self.access or self.proof
+        members = own.members if own else registrar.visible_members(member.name, self.identity)
+        self.standing, self.known = self._judge(member, members)
+        if self.known is None and intent.declared:
+            # The certificate of a member that was removed must not come to life again.
+            self.access = None
         self.member = record.settled(member, self.known)
-
-    def _members(self) -> list[Obj]:
-        if self.access:
-            return self.access.members
-        return (
-            self.invited.visible_members()
-            if self.invited
-            else membership.list_members(self.registrar.cluster)
-        )
 
     def _judge(self, member: Member, members: list[Obj]) -> tuple[membership.MembershipStatus, Obj | None]:
         server = self.remote.cluster.target.server
         return membership.judge(members, member, self.identity, server, replace=self.intent.replace)
-
-    def _grant_roles(self, owner: Obj | None) -> None:
-        if not self.invited:
-            grant_roles(self.remote.to(self.registrar.cluster), self.member, owner)
 
     @property
     def has_foreign_agent(self) -> bool:
@@ -219,19 +237,30 @@ class _Registration:
             self.member, known, self.identity, self.remote.cluster.target, self.intent, notes
         )
 
+    def _certify(self, key: str, user: str) -> Identity:
+        seconds = self.member.agent.cert_expiration_seconds
+        if self.proof:
+            return renew_own(self.proof.connection, user, seconds, key, self.intent.timeout, self.tell)
+        certificate = self.registrar.certify(user, seconds, key)
+        if self.registrar.admits_only_new_members:
+            pending_key.keep_certificate(self.remote, self.member.agent.namespace, certificate.certificate)
+        return certificate
+
     def _admit(self, image: str) -> tuple[Cluster, Identity | None, Obj]:
         """The control plane's side: roles, a certificate, the Cluster and its Secrets."""
         member, registrar, access, known = self.member, self.registrar, self.access, self.known
+        key = "" if access or self.remote.dry_run else pending_key.obtain(self.remote, member.agent.namespace)
+        own, is_same = access or self.proof, self.standing == "same"
+        user = own.identity.user if own else registrar.user_for(member.name, key, is_same_cluster=is_same)
         if access is None or known is None or self.intent.declared:
-            self._grant_roles(known)
+            registrar.grant(self.remote, member, user, known)
         certificate: Identity | None
         if access:
             certificate, connection = access.identity, access.connection
         elif self.remote.dry_run:
             certificate, connection = None, registrar.cluster
         else:
-            key = pending_key.obtain(self.remote, member.agent.namespace)
-            certificate = registrar.certify(member.name, member.agent.cert_expiration_seconds, key)
+            certificate = self._certify(key, user)
             connection = registrar.as_agent(certificate, registrar.authority)
             if self.invited:
                 # Only now can it see whether this cluster is a member under another name.
@@ -240,7 +269,7 @@ class _Registration:
         revise = partial(self._cluster, notes=_notes(member, image, certificate))
         written = _once_authorised(connection, lambda: record.write_cluster(plane, known, revise))
         if known is None and certificate:
-            self._grant_roles(written)
+            registrar.grant(self.remote, member, user, written)
         # An agent that makes these itself is slow about it, and keeps a rebuilt member's stale ones.
         tokens = credentials.obtain(
             self.remote,
@@ -283,7 +312,8 @@ class _Registration:
                 "--cluster-api-endpoint sets the address for it"
             )
         record.warn_of_rancher_proxy(self.member, endpoint, reporter)
-        connection, certificate, written = self._admit(image)
+        with _explaining_refusals(name):
+            connection, certificate, written = self._admit(image)
         agent = self._deploy(image, defaults, certificate, written["spec"])
         if self.remote.dry_run:
             return written

@@ -3,32 +3,40 @@
 import base64
 import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
 from fedctl.base import progress
-from fedctl.base.errors import FedctlError
-from fedctl.base.objects import Ref, condition, dig
-from fedctl.cert import pem
+from fedctl.base.errors import FedctlError, RefusedError
+from fedctl.base.objects import Obj, Ref, condition, dig
+from fedctl.cert import issue, pem
+from fedctl.config.models.member import Member
+from fedctl.config.well_known import CLUSTERS
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, WaitTimeoutError
+from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll
 from fedctl.manifests import member as manifests
-from fedctl.manifests.control_plane import AGENT_DEFAULTS
+from fedctl.manifests import member_filter
+from fedctl.manifests.control_plane import AGENT_DEFAULTS, HAS_MEMBER_FILTER
+from fedctl.member.cluster.lookup import cluster_ref, list_members
 from fedctl.member.join import discovery, signing
+from fedctl.member.join.agent_roles import grant_roles, reserve_name
 from fedctl.member.join.discovery import Invitation
 from fedctl.plane.access.admin import NAME
-
-_GENERATOR_PREFIX = "agent-rbac-generator"
 
 
 @dataclass(frozen=True)
 class Identity:
     certificate: str = field(repr=False)
     key: str = field(repr=False)
+
+    @property
+    def user(self) -> str:
+        return pem.common_name(self.certificate)
 
 
 class Registrar(Protocol):
@@ -42,14 +50,27 @@ class Registrar(Protocol):
 
     @property
     def cluster(self) -> Cluster:
-        """A connection that may list Clusters and write an agent's roles."""
+        """Its own connection to the control plane."""
 
     def trusts(self, ca_pem: str) -> bool:
         """Whether that is this control plane's CA. It needs no token."""
 
     def agent_defaults(self) -> dict[str, str]: ...
 
-    def certify(self, name: str, seconds: int, key: str = "") -> Identity: ...
+    @property
+    def admits_only_new_members(self) -> bool:
+        """Then an existing member needs its own credential."""
+
+    def visible_members(self, name: str, cluster_id: str) -> list[Obj]:
+        """At least the Clusters with that name or ID, as far as it may see them."""
+
+    def user_for(self, name: str, key: str, *, is_same_cluster: bool) -> str:
+        """As whom the agent with that key is to act."""
+
+    def grant(self, gate: Gate, member: Member, user: str, cluster: Obj | None) -> None:
+        """Give the agent its roles. For a new member it is called before its Cluster exists, and after."""
+
+    def certify(self, user: str, seconds: int, key: str) -> Identity: ...
 
     def as_agent(self, identity: Identity, ca_pem: str) -> Cluster:
         """A connection that may write this member's Cluster and Secrets. The registrar closes it."""
@@ -93,6 +114,19 @@ def agent_defaults(cluster: Cluster) -> dict[str, str]:
         return {}
 
 
+def renew_own(
+    agent: Cluster, user: str, seconds: int, key: str, timeout: float | None, tell: Callable[[str], None]
+) -> Identity:
+    """Karmada approves an agent's request for its own name."""
+    return Identity(collect(agent, Ref.of(signing.submit(agent, user, seconds, key)), timeout, tell), key)
+
+
+def new_user(name: str, key: str, defaults: dict[str, str]) -> str:
+    """Only a control plane with the member filter takes a name with a hash. A dry run has no key."""
+    is_keyed = key and HAS_MEMBER_FILTER in defaults
+    return manifests.agent_user(name, pem.hash_of(pem.load_key(key).public_key()) if is_keyed else "")
+
+
 class TokenRegistrar(contextlib.ExitStack):
     """It uses the token only when it must, so that a finished registration can be repeated after its expiry."""
 
@@ -123,43 +157,73 @@ class TokenRegistrar(contextlib.ExitStack):
         target = Target(self.server, ca_pem=self.authority, token=self._invitation.token.text)
         return self.enter_context(Cluster(target, NAME, self._cancel))
 
-    def _buy(self, prefix: str, user: str, seconds: int, key: str = "") -> tuple[Ref, Identity]:
+    @contextlib.contextmanager
+    def _using_the_token(self) -> Iterator[None]:
         try:
-            request, key = signing.submit(self._holder, prefix, user, seconds, key, self._sender)
+            yield
         except ApiError as error:
-            if error.status not in (401, 403):
+            if error.status not in (401, 403) or member_filter.REFUSAL in error.message:
                 raise
             token = self._invitation.token.id
             problem = "has expired or was deleted" if error.status == 401 else "may not request certificates"
             raise FedctlError(
                 f"the token {token} {problem}", details=[error.message], next_step=discovery.NEW_TOKEN
             ) from None
-        return Ref.of(request), Identity(
-            collect(self._holder, Ref.of(request), self._timeout, self._tell), key
-        )
 
     @cached_property
     def cluster(self) -> Cluster:
-        request, identity = self._buy(_GENERATOR_PREFIX, manifests.GENERATOR, signing.SHORTEST_SECONDS)
-        generator = self.as_agent(identity, self.authority)
+        key = pem.key_text(issue.new_key())
+        with self._using_the_token():
+            requests = signing.submit_for_generator(self._holder, key, self._sender)
+        certificate = collect(self._holder, requests[-1], self._timeout, self._tell)
+        generator = self.as_agent(Identity(certificate, key), self.authority)
         try:
-            generator.delete(request)
+            for request in reversed(requests):
+                generator.delete(request)
         except ApiError as error:
             raise FedctlError(
                 "this control plane does not let tokens register members",
                 details=[error.message],
                 next_step="`fedctl init` on its host repairs that, or says why it cannot",
             ) from None
-        signing.delete_abandoned(self._holder, generator, _GENERATOR_PREFIX, self._sender)
         return generator
 
-    def agent_defaults(self) -> dict[str, str]:
-        with contextlib.suppress(ApiError):
+    @cached_property
+    def _defaults(self) -> dict[str, str]:
+        with self._using_the_token():
             return agent_defaults(self._holder)
-        return {}
 
-    def certify(self, name: str, seconds: int, key: str = "") -> Identity:
-        return self._buy(name, manifests.agent_user(name), seconds, key)[1]
+    def agent_defaults(self) -> dict[str, str]:
+        return self._defaults
+
+    @property
+    def admits_only_new_members(self) -> bool:
+        return HAS_MEMBER_FILTER in self._defaults
+
+    def visible_members(self, name: str, cluster_id: str) -> list[Obj]:
+        if not self.admits_only_new_members:
+            return list_members(self.cluster)
+        if self.cluster.get(cluster_ref(name)):
+            raise RefusedError(
+                f"{name} is a member already, and this cluster has no working credential for it",
+                next_step="choose another name with --cluster-name. If this cluster is that member or is to "
+                f"replace it, ask an administrator for an invitation: fedctl invite {name} --replace",
+            )
+        return self.cluster.list(CLUSTERS, fields=f"spec.id={cluster_id}")
+
+    def user_for(self, name: str, key: str, *, is_same_cluster: bool) -> str:
+        return new_user(name, key, self._defaults)
+
+    def grant(self, gate: Gate, member: Member, user: str, cluster: Obj | None) -> None:
+        if not self.admits_only_new_members:
+            grant_roles(gate.to(self.cluster), member, user, cluster)
+        elif cluster is None:
+            reserve_name(gate.to(self.cluster), member, user)
+
+    def certify(self, user: str, seconds: int, key: str) -> Identity:
+        with self._using_the_token():
+            request = signing.submit(self._holder, user, seconds, key)
+        return Identity(collect(self._holder, Ref.of(request), self._timeout, self._tell), key)
 
     def as_agent(self, identity: Identity, ca_pem: str) -> Cluster:
         target = Target(self.server, ca_pem, identity.certificate, identity.key)
@@ -176,6 +240,8 @@ def same_authority(first: str, second: str) -> bool:
 class AdminRegistrar:
     """An administrator approves the request itself, so no token is ever made."""
 
+    admits_only_new_members = False
+
     def __init__(self, control_plane: Cluster, server: str, authority: str, timeout: float | None) -> None:
         self.cluster, self.server, self.authority = control_plane, server, authority
         self._timeout = timeout
@@ -186,8 +252,21 @@ class AdminRegistrar:
     def agent_defaults(self) -> dict[str, str]:
         return agent_defaults(self.cluster)
 
-    def certify(self, name: str, seconds: int, key: str = "") -> Identity:
-        request, key = signing.submit(self.cluster, name, manifests.agent_user(name), seconds, key)
+    def visible_members(self, name: str, cluster_id: str) -> list[Obj]:
+        return list_members(self.cluster)
+
+    def user_for(self, name: str, key: str, *, is_same_cluster: bool) -> str:
+        """The running agent keeps its roles while it gets a new certificate. A cluster that is replaced does not."""
+        present = is_same_cluster and manifests.user_in(self.cluster.get(manifests.agent_binding(name)))
+        return present or new_user(name, key, self.agent_defaults())
+
+    def grant(self, gate: Gate, member: Member, user: str, cluster: Obj | None) -> None:
+        """As an administrator creates a Cluster, the member filter takes away the roles of that name."""
+        if cluster or gate.dry_run:
+            grant_roles(gate.to(self.cluster), member, user, cluster)
+
+    def certify(self, user: str, seconds: int, key: str) -> Identity:
+        request = signing.submit(self.cluster, user, seconds, key)
         signing.approve(self.cluster, request, "FleetFile")
         return Identity(collect(self.cluster, Ref.of(request), self._timeout, progress.listener()), key)
 

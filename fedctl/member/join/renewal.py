@@ -28,7 +28,7 @@ def _require_its_agent(plane: Plane, remote: Gate, member: Member) -> None:
     if dig(known, "spec", "id") != membership.identity_of(remote.cluster):
         raise RefusedError(
             f"the cluster at {remote.cluster.target.server} is not the member {name}",
-            next_step="pass that member's kubeconfig; if it was rebuilt, use `fedctl register` with --replace",
+            next_step=f"pass that member's kubeconfig; or, if it was rebuilt: fedctl invite {name} --replace",
         )
     if not find_agent(remote.cluster, member.agent.namespace).stored:
         raise RefusedError(

@@ -1,23 +1,18 @@
 """Sending a certificate signing request so that a repeated run leaves no second one."""
 
 import base64
-import contextlib
+import itertools
 import secrets
 from datetime import UTC, datetime
 
 from cryptography import x509
 
-from fedctl.base.objects import Obj, Ref, condition, dig, digest, encode, name_of
+from fedctl.base.objects import Obj, Ref, condition, dig, digest
 from fedctl.cert import issue, pem
-from fedctl.cert.request import signing_request
+from fedctl.cert.request import REQUESTS, SHORTEST_SECONDS, request_object, signing_request
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.manifests import member as manifests
-
-REQUESTS = Ref("certificates.k8s.io/v1", "CertificateSigningRequest")
-SIGNER = "kubernetes.io/kube-apiserver-client"
-SHORTEST_SECONDS = 600
-_SENDER = "fedctl.io/sender"
 
 
 def _mark(value: object) -> str:
@@ -39,20 +34,6 @@ def _still_serves(earlier: Obj, request: str) -> bool:
     return datetime.now(UTC) < issued + (ends - issued) / 2
 
 
-def request_object(name: str, request: str, seconds: int, labels: dict[str, str]) -> Obj:
-    return {
-        "apiVersion": REQUESTS.api_version,
-        "kind": REQUESTS.kind,
-        "metadata": {"name": name, "labels": labels},
-        "spec": {
-            "request": encode(request),
-            "signerName": SIGNER,
-            "usages": ["digital signature", "client auth"],
-            "expirationSeconds": seconds,
-        },
-    }
-
-
 def approve(cluster: Cluster, request: Obj, reason: str, message: str = "") -> None:
     """It does nothing if another has approved the request, even since it was read."""
     approval = {"type": "Approved", "status": "True", "reason": reason, "message": message}
@@ -64,31 +45,35 @@ def approve(cluster: Cluster, request: Obj, reason: str, message: str = "") -> N
             raise
 
 
-def submit(
-    cluster: Cluster, prefix: str, user: str, seconds: int, key: str = "", sender: str = ""
-) -> tuple[Obj, str]:
-    """The stored request and its key. It is named after the key, so the same key finds its earlier request."""
-    request, key = signing_request(user, manifests.AGENT_GROUP, key)
-    labels = manifests.OWNER | ({_SENDER: _mark(sender)} if sender else {})
+def submit(cluster: Cluster, user: str, seconds: int, key: str) -> Obj:
+    """The stored request. It is named after the key, so the same key finds its earlier request."""
+    request, prefix = signing_request(user, manifests.AGENT_GROUP, key)[0], manifests.member_of(user)
 
     def create(name: str) -> Obj:
-        return cluster.create(request_object(name, request, seconds, labels))
+        return cluster.create(request_object(name, request, seconds, manifests.OWNER))
 
     name = f"{prefix}-{_mark([pem.public_key_text(pem.load_key(key)), seconds])[:8]}"
     try:
-        return create(name), key
+        return create(name)
     except ApiError as error:
         if error.status != 409:
             raise
     earlier = cluster.get(REQUESTS._replace(name=name))
     if earlier and _still_serves(earlier, request):
-        return earlier, key
-    return create(f"{prefix}-{secrets.token_hex(4)}"), key
+        return earlier
+    return create(f"{prefix}-{secrets.token_hex(4)}")
 
 
-def delete_abandoned(reader: Cluster, deleter: Cluster, prefix: str, sender: str) -> None:
-    """What killed runs of this sender left. If the permissions for that are missing, Kubernetes deletes it later."""
-    with contextlib.suppress(ApiError):
-        for request in reader.list(REQUESTS, labels=f"{_SENDER}={_mark(sender)}") if sender else []:
-            if name_of(request).startswith(f"{prefix}-"):
-                deleter.delete(Ref.of(request))
+def submit_for_generator(cluster: Cluster, key: str, sender: str) -> list[Ref]:
+    """Last the new request. Before it, those that killed runs of this sender have left, which a token cannot list."""
+    request, names = signing_request(manifests.GENERATOR, manifests.AGENT_GROUP, key)[0], []
+    mark = _mark(sender) if sender else secrets.token_hex(8)
+    for attempt in itertools.count():
+        names.append(name := f"agent-rbac-generator-{mark}-{attempt}")
+        try:
+            cluster.create(request_object(name, request, SHORTEST_SECONDS, manifests.OWNER))
+            break
+        except ApiError as error:
+            if error.status != 409:
+                raise
+    return [REQUESTS._replace(name=name) for name in names]

@@ -1,5 +1,5 @@
 """Removing a member."""
 
-from fedctl.member.leave.steps import Departure, Layout, LeaveOptions, Terms, depart, plan_departure
+from fedctl.member.leave.steps import Departure, Layout, LeaveOptions, depart, plan_departure
 
-__all__ = ["Departure", "Layout", "LeaveOptions", "Terms", "depart", "plan_departure"]
+__all__ = ["Departure", "Layout", "LeaveOptions", "depart", "plan_departure"]

@@ -11,7 +11,7 @@ from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.manifests.member import agent_user
-from fedctl.member.cluster import inspection, membership, works
+from fedctl.member.cluster import inspection, works
 from fedctl.member.cluster.installed import find_agent
 from fedctl.member.leave import deregistration, footprint, impact
 from fedctl.member.leave.departure import Departure
@@ -72,7 +72,7 @@ def _items(plane: Cluster, cluster: Obj, terms: LeaveOptions, *, as_administrato
     elif works.is_ending(cluster):
         return []  # An agent can no longer read its Works.
     else:
-        elsewhere = set() if len(membership.list_members(plane)) == 1 else None
+        elsewhere = None
     items = impact.items_of(works.list_works(plane, name), cluster, elsewhere)
     if terms.keep_workloads:
         return [item if item.is_karmadas else item.kept("kept as asked") for item in items]
@@ -239,7 +239,3 @@ def agents_target(remote: Cluster, name: str, layout: Layout) -> Target | None:
     else:
         return None
     raise RefusedError(cause, next_step=next_step)
-
-
-# The name in release 0.1.0.
-Terms = LeaveOptions

@@ -184,8 +184,3 @@ def remove(install: Install, folder: Path) -> None:
     (folder / LEDGER).unlink()
     if folder == data_directory(install) and not any(folder.iterdir()):
         folder.rmdir()
-
-
-# The names in release 0.1.0.
-data_folder = data_directory
-known_folders = known_directories

@@ -54,7 +54,7 @@ def await_readyz(cluster: Cluster, timeout: float | None, *, but_for: tuple[str,
 def _await_container(host: Cluster, install: Install, component: Component, *sign: str) -> None:
     def shows_sign(pods: list[Obj]) -> bool:
         statuses = (entry for pod in pods for entry in dig(pod, "status", "containerStatuses", default=[]))
-        return any(dig(status, *sign) for status in statuses)
+        return any(dig(status, *sign) for status in statuses if status["name"] == component.name)
 
     pods, labels = Ref("v1", "Pod", "", install.namespace), install.pod_selector(component)
     wait_for(host, pods, shows_sign, timeout=None, what=component.name, labels=labels)

@@ -23,6 +23,7 @@ from fedctl.plane.apply.run import Run
 _STARTED_LATER = (
     components.API_SERVER,
     components.AGGREGATED_API_SERVER,
+    components.MEMBER_FILTER,
     components.KUBE_CONTROLLER_MANAGER,
     components.CONTROLLER_MANAGER,
     components.SCHEDULER,

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from fedctl.base import invocation
-from fedctl.base.objects import Ref
+from fedctl.base.objects import Ref, dig
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, WaitTimeoutError
 from fedctl.kube.watch import poll
+from fedctl.manifests.control_plane import BOOTSTRAP_BINDING
 from fedctl.manifests.member import GENERATOR
 from fedctl.plane.access import tokens
 from fedctl.plane.apply.run import Run
@@ -64,10 +65,20 @@ def _delete_tokens(run: Run) -> None:
             gate.delete(tokens.secret_ref(token.id))
 
 
+def publish(run: Run) -> None:
+    """A binding's role cannot change, so one from karmadactl or an earlier fedctl is made anew."""
+    gate, objects = run.control_plane_if_running(), run.blueprint.bootstrap
+    role = dig(gate and gate.cluster.get(BOOTSTRAP_BINDING), "roleRef", "name")
+    if gate and role not in (None, BOOTSTRAP_BINDING.name):
+        gate.delete(BOOTSTRAP_BINDING)
+    run.ensure_inside(objects)
+
+
 def open_registration(run: Run) -> None:
     blueprint, takes_tokens = run.blueprint, run.install.config.bootstrap_tokens
     try:
         run.ensure_inside(blueprint.registration_policy)
+        run.ensure_inside([blueprint.filter_webhook])
         guarded = takes_tokens and (run.options.dry_run or _policy_holds(run))
     except ApiError as error:
         if error.status != 404:

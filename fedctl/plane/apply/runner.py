@@ -7,6 +7,7 @@ from functools import partial
 from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.parallel import result_of, start_thread
 from fedctl.base.progress import Reporter
+from fedctl.config.components import AGGREGATED_API_SERVER
 from fedctl.config.phases import PHASES, Phase, phase_of
 from fedctl.plane.apply import encryption
 from fedctl.plane.apply.run import Run
@@ -22,7 +23,9 @@ def run_phases(run: Run) -> None:
     idle = {"etcd", "addons"} - set(map(phase_of, run.install.config.running))
     idle |= set() if encryption.has_work(run.install) else {"encryption"}
     idle |= set() if run.install.config.schedules else {"maintenance"}
-    idle |= set() if run.install.config.bootstrap_tokens else {"bootstrap-token"}
+    wants_token = run.install.state.is_first_install or run.options.token_ttl is not None
+    idle |= set() if run.install.config.bootstrap_tokens and wants_token else {"bootstrap-token"}
+    idle |= {"isolation"} if {phase_of(AGGREGATED_API_SERVER), "cluster-info"} & run.left_out else set()
     cancel = run.host.cluster.cancel
 
     def perform(phase: Phase) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 
 from fedctl.base.objects import Ref, holds
@@ -13,13 +14,23 @@ from fedctl.config.phases import phase_of
 from fedctl.kube.watch import poll
 from fedctl.manifests import control_plane
 from fedctl.plane.access import local_files, tokens
-from fedctl.plane.apply import encryption, etcd, etcd_address, first_start, maintenance, registration, usable
+from fedctl.plane.apply import (
+    encryption,
+    etcd,
+    etcd_address,
+    first_start,
+    isolation,
+    maintenance,
+    registration,
+    usable,
+)
 from fedctl.plane.apply.etcd import SECRETS_HASH as SECRETS_HASH
 from fedctl.plane.apply.etcd import refresh_etcd_certificates as refresh_etcd_certificates
 from fedctl.plane.apply.run import Run
 from fedctl.plane.store import crds_of
 
 _WEBHOOK_SECONDS = 60
+_A_DAY = timedelta(hours=24)
 
 
 def _start(run: Run, component: Component, once: Callable[[], object] = lambda: None) -> None:
@@ -117,7 +128,7 @@ def _crds(run: Run) -> None:
 
 
 def _cluster_info(run: Run) -> None:
-    run.ensure_inside(run.blueprint.bootstrap)
+    registration.publish(run)
     registration.open_registration(run)
 
 
@@ -131,7 +142,7 @@ def _bootstrap_token(run: Run) -> None:
         return
     gate = run.control_plane()
     existing = tokens.list_tokens(gate.cluster)
-    token = tokens.token_for_init(existing, run.options.token_ttl)
+    token = tokens.token_for_init(existing, _A_DAY if (ttl := run.options.token_ttl) is None else ttl)
     if token not in existing:
         gate.create(token.as_secret())
     if not {phase_of(components.KUBE_CONTROLLER_MANAGER), "cluster-info"} & run.left_out:
@@ -162,6 +173,7 @@ STEPS: dict[str, Callable[[Run], object]] = {
     "addons": _addons,
     "webhooks": lambda run: run.ensure_inside(run.blueprint.webhooks),
     "cluster-info": _cluster_info,
+    "isolation": isolation.converge,
     "verify": usable.verify,
     "bootstrap-token": _bootstrap_token,
     "maintenance": maintenance.converge,

@@ -9,7 +9,7 @@ from fedctl.base.objects import Obj, dig
 from fedctl.base.parallel import map_at_once
 from fedctl.check import pods
 from fedctl.check.checks import Finding, Problem
-from fedctl.config.components import Component
+from fedctl.config.components import SIDECARS, Component
 from fedctl.config.flags import flag_for
 from fedctl.config.phases import phase_of
 from fedctl.kube.errors import ApiError, UnreachableError
@@ -44,6 +44,10 @@ def is_wanted(options: Options) -> bool:
     return not (options.dry_run or "preflight" in options.skipped or {"all", CHECK} & options.ignored)
 
 
+def _with_sidecar(component: Component) -> list[Component]:
+    return [component, *filter(None, [SIDECARS.get(component)])]
+
+
 def _what_can_stop(component: Component, install: Install, *, with_shared: bool) -> list[object]:
     config = install.config
     own = config.workload(component).explicit()
@@ -53,7 +57,7 @@ def _what_can_stop(component: Component, install: Install, *, with_shared: bool)
     pulling = config.images.image_pull_policy, config.images.image_pull_secrets
     return [
         *settings,
-        images.image_of(component, config, install.state.release),
+        [images.image_of(entry, config, install.state.release) for entry in _with_sidecar(component)],
         pulling,
         config.resource_limits,
     ]
@@ -66,6 +70,8 @@ def changed_components(stored: Install | None, wanted: Install) -> list[Componen
     def is_changed(component: Component) -> bool:
         if stored is None or component not in running:
             return bool(_what_can_stop(component, wanted, with_shared=False))
+        if component in SIDECARS and stored.state.exposes_members:
+            return True
         before, after = (_what_can_stop(component, side, with_shared=True) for side in (stored, wanted))
         return before != after
 
@@ -75,17 +81,23 @@ def changed_components(stored: Install | None, wanted: Install) -> list[Componen
 def of_components(blueprint: Blueprint, components: Iterable[Component], options: Options) -> list[Trial]:
     install = blueprint.install
 
-    def trial(component: Component) -> Trial:
-        image, arguments = (flag_for(f"{component.setting}.{key}") for key in ("image", "extraArgs"))
-        has_arguments = bool(install.config.workload(component).extra_args)
+    def trial(component: Component, container: Component) -> Trial:
+        image, arguments = flag_for(f"{container.setting}.image"), flag_for(f"{component.setting}.extraArgs")
+        is_main = container is component
+        has_arguments = is_main and bool(install.config.workload(component).extra_args)
         return Trial(
-            starter(install, blueprint.components[component]),
-            f"{component.name} cannot start with these settings",
-            f"correct {f'{arguments} or ' * has_arguments}spec.{component.setting} in a --config file",
+            starter(install, blueprint.components[component], "" if is_main else container.name),
+            f"{container.name} cannot start with these settings",
+            f"correct {f'{arguments} or ' * has_arguments}spec.{container.setting} in a --config file",
             f"make the image available to the nodes, or pass {image} or --private-image-registry",
         )
 
-    return [trial(component) for component in components if phase_of(component) not in options.skipped]
+    return [
+        trial(component, container)
+        for component in components
+        if phase_of(component) not in options.skipped
+        for container in _with_sidecar(component)
+    ]
 
 
 def _problem(gate: Gate, trial: Trial, timeout: float | None) -> Problem | None:

@@ -7,6 +7,7 @@ from fedctl.base import invocation
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Ref, dig
 from fedctl.base.progress import Reporter
+from fedctl.cert import storage_keys
 from fedctl.check import pods
 from fedctl.check.checks import Problem
 from fedctl.config.components import ETCD
@@ -118,8 +119,16 @@ def directory_problems(gate: Gate, install: Install) -> Iterator[Problem]:
 
 def marker_problems(control_plane: Cluster, install: Install) -> Iterator[Problem]:
     """Once the API server answers, before anything is written to it and before any controller starts."""
-    owner = dig(control_plane.get(MARKER), "data", "ca")
+    marker = dig(control_plane.get(MARKER), "data", default={})
+    owner, key = marker.get("ca"), marker.get("encryptedWith", "")
     if owner in install.pki.trusted_hashes:
+        if not install.state.holds_data and key != storage_keys.goal(install.pki, install.config):
+            yield Problem(
+                "the control plane that has this etcd's data encrypts its Secrets differently",
+                "restore that one's backup here, which has its key"
+                if key
+                else "pass --encrypt-secrets=false",
+            )
         return
     if owner is None and control_plane.get(_A_KARMADA_CRD) is None:
         if install.state.holds_data:
@@ -134,9 +143,3 @@ def marker_problems(control_plane: Cluster, install: Install) -> Iterator[Proble
             "use empty storage or another --external-etcd-key-prefix. To share the data, pass that control "
             "plane's --ca-cert-file and --ca-key-file; ignoring this check takes it over",
         )
-
-
-# The names in release 0.1.0.
-folder_holds_data = directory_holds_data
-shared_folder_problems = shared_directory_problems
-folder_problems = directory_problems

@@ -135,7 +135,10 @@ def decide(
         operations.require_allowed(stored.state, command if command in operations.COMMANDS else "init")
         releases.series_of(stored.state.karmada_version)
     install_id = store.keys_install_id or secrets.token_hex(4)
-    earlier = stored.state if stored else State(install_id=install_id, defaults=LATEST_DEFAULTS)
+    first = State(
+        install_id=install_id, defaults=LATEST_DEFAULTS, is_first_install=True, takes_plain_names=True
+    )
+    earlier = stored.state if stored else first
     if earlier.replace(**request.state).adaptations.avoids_host_path:
         config = _on_claims_unless_told(config, earlier, default_class)
     is_init = command == "init" or command not in operations.COMMANDS
@@ -149,8 +152,11 @@ def decide(
     if config.storage == "PVC":
         kept = state.storage_class if state.holds_data else ""
         state = state.replace(storage_class=config.etcd.local.storage_classes_name or kept or default_class())
-    was_encrypting = stored is not None and stored.config.encrypt_secrets and not request.is_adoption
-    if command in ("adopt", "upgrade apply") and config.encrypt_secrets != was_encrypting:
+    keys = store.pki or Pki()
+    was_encrypting = (
+        stored is not None and storage_keys.is_wanted(keys, stored.config) and not request.is_adoption
+    )
+    if command in ("adopt", "upgrade apply") and storage_keys.is_wanted(keys, config) != was_encrypting:
         raise RefusedError(
             f"`fedctl {command}` cannot change the encryption of Secrets, since a rollback could not undo that",
             next_step="leave that setting as it is, and change it afterwards with init",
@@ -158,6 +164,14 @@ def decide(
     is_new = store.stored is None and store.pki is None
     pki = rotating_keys.fitted(_keys(request, store, config), state.rotation)
     pki = storage_keys.fitted(pki, config, state, is_new=is_new, rotate=request.rotates_storage_key)
+    if storage_keys.FILE in pki and config.has_own_encryption:
+        raise RefusedError(
+            "fedctl encrypts the Secrets in etcd, and your own --encryption-provider-config could not read them",
+            next_step="decrypt them first: fedctl init --encrypt-secrets=false",
+        )
+    if not state.holds_data:
+        # Nothing is stored yet, so there is nothing to rewrite.
+        state = state.replace(encrypted_with=storage_keys.writer(pki))
     pki = admin_group.fitted(pki, config, is_new=is_new)
     _require_estimator_accounts(config, pki)
     if issue:

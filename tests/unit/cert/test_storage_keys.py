@@ -5,8 +5,9 @@ import json
 import pytest
 
 from fedctl.base.errors import RefusedError
-from fedctl.cert import storage_keys
+from fedctl.cert import issue, pem, storage_keys
 from fedctl.cert.pki import Pki
+from fedctl.config.models.config import Config
 from tests.unit.samples import STATE, config_of
 
 ON, OFF = config_of("--encrypt-secrets=true"), config_of("--encrypt-secrets=false")
@@ -36,6 +37,24 @@ def test_a_running_control_plane_reads_with_a_new_key_before_it_writes_with_it()
     assert fitted(Pki(), config_of()) == Pki()
 
 
+def test_a_new_control_plane_encrypts_unless_it_is_told_otherwise():
+    assert order(fitted(Pki(), config_of(), is_new=True)) == ["key-1", "identity"]
+    argument = {"name": "encryption-provider-config", "value": "/etc/own/encryption.yaml"}
+    own = Config.model_validate({"components": {"karmadaAPIServer": {"extraArgs": [argument]}}})
+    assert fitted(Pki(), OFF, is_new=True) == fitted(Pki(), own, is_new=True) == Pki()
+
+
+def test_control_planes_with_the_same_supplied_ca_get_the_same_first_key():
+    supplied = Config.model_validate({"certificates": {"caCertFile": "ca.crt", "caKeyFile": "ca.key"}})
+    one, other = (Pki({"ca.key": pem.key_text(issue.new_key())}) for _ in range(2))
+
+    def first_key(pki, config):
+        return fitted(pki, config, is_new=True)[storage_keys.FILE]
+
+    assert first_key(one, supplied) == first_key(one, supplied) != first_key(other, supplied)
+    assert first_key(one, config_of()) != first_key(one, config_of())
+
+
 def test_a_rotation_adds_one_key_however_often_it_is_interrupted(settled):
     pki, state = settled
     assert fitted(pki, state=state) == pki
@@ -51,8 +70,8 @@ def test_a_rotation_adds_one_key_however_often_it_is_interrupted(settled):
 
 def test_the_key_stays_until_everything_is_decrypted(settled):
     pki, state = settled
-    with pytest.raises(RefusedError, match="would drop the key"):
-        fitted(pki, config_of(), state)
+    assert fitted(pki, config_of(), state) == pki
+    assert storage_keys.is_settled(pki, config_of(), state)
     assert fitted(pki, OFF, state) == pki
     assert storage_keys.with_only(pki, storage_keys.goal(pki, OFF)) == Pki()
 

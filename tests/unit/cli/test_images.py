@@ -30,6 +30,9 @@ KARMADA += ("descheduler", "search", "metrics-adapter", "scheduler-estimator")
 def test_registry_precedence(cli, flags, kube, karmada, note):
     result = cli("images", "list", *flags.split())
     expected = [f"{kube}/{name}" for name in KUBE] + [f"{karmada}/karmada-{name}:v1.18.2" for name in KARMADA]
+    expected.append(
+        f"{'docker.io/library' if karmada == 'docker.io/karmada' else karmada}/nginx:1.30.0-alpine"
+    )
     assert (result.code, sorted(result.out.splitlines())) == (0, sorted(expected))
     assert note in result.err if note else result.err == ""
 
@@ -57,8 +60,8 @@ def test_the_kubernetes_tag_leaves_etcd_alone(cli):
 def test_the_list_has_all_that_init_deploys(cli, flags):
     pods = [entry["spec"]["template"]["spec"] for entry in workloads_of(keyless_install_of(flags)).values()]
     listed = json.loads(cli("-o", "json", "images", "list", *flags.split()).out)["images"]
-    assert {pod["containers"][0]["image"] for pod in pods} < set(listed)
-    assert len(listed) == len(KUBE + KARMADA)
+    assert {container["image"] for pod in pods for container in pod["containers"]} < set(listed)
+    assert len(listed) == len((*KUBE, *KARMADA, "nginx"))
 
 
 def test_bad_settings_list_nothing(cli):

@@ -7,7 +7,7 @@ import pytest
 
 from fedctl.base.errors import InputError
 from fedctl.cert.pki import found_pki, with_leaves
-from fedctl.config.components import ADDONS, COMPONENTS, ESTIMATOR, estimator_kubeconfig
+from fedctl.config.components import ADDONS, COMPONENTS, ESTIMATOR, SIDECARS, estimator_kubeconfig
 from fedctl.config.load.settings import put
 from fedctl.config.models.config import Config
 from fedctl.manifests import helpers
@@ -53,7 +53,8 @@ def test_every_setting_reaches_its_own_workload_and_no_other(component):
     workloads = {entry.setting: component_objects(entry, install)[-1] for entry in install.config.running}
     workload = workloads.pop(component.setting)
     template = workload["spec"]["template"]
-    pod, (container,) = template["spec"], template["spec"]["containers"]
+    pod, (container, *sidecars) = template["spec"], template["spec"]["containers"]
+    assert len(sidecars) == (component in SIDECARS)
     for metadata in (workload["metadata"], template["metadata"]):
         assert (metadata["labels"]["team"], metadata["annotations"]["example.org/note"]) == (
             "platform",
@@ -186,4 +187,6 @@ def test_the_api_server_keeps_the_capability_that_its_official_program_needs(edi
 
 def test_a_helper_pod_gets_etcds_selinux_type():
     install = install_with({"etcd.local.securityContext": {"seLinuxOptions": {"type": "spc_t"}}})
-    assert helpers.eraser(install, "", None)["spec"]["securityContext"]["seLinuxOptions"] == {"type": "spc_t"}
+    assert helpers.data_deleter(install, "", None)["spec"]["securityContext"]["seLinuxOptions"] == {
+        "type": "spc_t"
+    }

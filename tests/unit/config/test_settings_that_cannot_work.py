@@ -5,7 +5,7 @@ import json
 import pytest
 
 from fedctl.base.errors import InputError
-from fedctl.config.components import ADDONS, API_SERVER, COMPONENTS, ETCD, SCHEDULER
+from fedctl.config.components import ADDONS, API_SERVER, COMPONENTS, ETCD, SCHEDULER, SIDECARS
 from fedctl.config.load import fitness
 from fedctl.config.load.init_file import as_file, gather
 from fedctl.config.load.settings import parse_arguments, put
@@ -238,7 +238,11 @@ def test_fedctls_own_arguments_pass_the_rules():
     install = install_for(Config.model_validate(settings := {"addons": addons}))
     assert len(install.config.running) == len(COMPONENTS) + len(ADDONS)
     for component in install.config.running:
-        put(settings, f"{component.setting}.extraArgs", as_entries(arguments_of(component, install)))
+        own = arguments_of(component, install)
+        # Behind its sidecar, it listens where no user may put it.
+        for name in ("bind-address", "secure-port") if component in SIDECARS else ():
+            del own[name]
+        put(settings, f"{component.setting}.extraArgs", as_entries(own))
     assert list(fitness.of_control_plane(Config.model_validate(settings))) == []
     own = agent_arguments(Member(name="east"), {"apiEndpoint": "https://east.test"})
     assert list(fitness.of_agent(Agent.model_validate({"extraArgs": as_entries(own)}))) == []

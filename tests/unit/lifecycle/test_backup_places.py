@@ -109,6 +109,12 @@ def test_a_wrong_destination_is_refused_and_no_file_is_written(cli, home, words,
     assert list(home.iterdir()) == []
 
 
+@pytest.mark.parametrize("place", ["s3://bucket/x", "S3://bucket/karmada/"])
+def test_a_backup_goes_to_s3_unencrypted_only_with_the_flag(cli, place):
+    refused = cli("backup", place)
+    assert (refused.code, "does not send one to S3 unencrypted" in refused.err) == (2, True), refused
+
+
 def test_without_the_library_s3_names_the_extra(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "boto3", None)
     result = cli("backup", "s3://bucket/x")

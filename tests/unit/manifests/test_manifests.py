@@ -1,3 +1,4 @@
+import base64
 import os
 import random
 import re
@@ -8,14 +9,13 @@ import jinja2
 import pytest
 import yaml
 
-from fedctl.base.changes import differences
+from fedctl.base.changes import differences, masked
 from fedctl.base.documents import dump_yaml
 from fedctl.base.objects import encode, name_of, secret_text
-from fedctl.cli.ui.init_result import masked
-from fedctl.config.components import AGGREGATED_API_SERVER, ETCD
+from fedctl.config.components import AGGREGATED_API_SERVER, ETCD, MEMBER_FILTER
 from fedctl.config.load.settings import parse_arguments
 from fedctl.config.releases import SERIES
-from fedctl.manifests import control_plane, crds, host
+from fedctl.manifests import control_plane, crds, host, member_filter
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.render import render
 from fedctl.plane import store
@@ -31,6 +31,7 @@ from tests.unit.samples import (
 )
 
 GOLDEN = Path(__file__).parent / "golden"
+FILTER_FILES = Path(member_filter.__file__).parent / "files"
 ETCD_FILES = ("external-etcd-ca.crt", "external-etcd-client.crt", "external-etcd-client.key")
 SHAPES = {
     "host-path": "",
@@ -45,7 +46,11 @@ def assert_golden(name, objects):
     def readable(obj):
         if obj["kind"] != "Secret":
             return obj
-        return {key: obj[key] for key in obj if key != "data"} | {"stringData": secret_text(obj)}
+        files = {
+            name: "<as in the package>" if (FILTER_FILES / name).exists() else text
+            for name, text in secret_text(obj).items()
+        }
+        return {key: obj[key] for key in obj if key != "data"} | {"stringData": files}
 
     text, file = dump_yaml(*map(readable, objects)), GOLDEN / f"{name}.yaml"
     if os.environ.get("UPDATE_GOLDEN") == "1":
@@ -109,8 +114,16 @@ def test_an_ipv6_address_is_bracketed_in_the_kubeconfig():
 
 
 def mounted_text(install, name):
-    secrets = {name_of(obj): obj for obj in objects_of(install, name) if obj["kind"] == "Secret"}
-    volumes = [volume["secret"] for volume in pod_of(install, name)["volumes"] if "secret" in volume]
+    """In the container of that name."""
+    workload = AGGREGATED_API_SERVER.name if name == MEMBER_FILTER.name else name
+    secrets = {name_of(obj): obj for obj in objects_of(install, workload) if obj["kind"] == "Secret"}
+    pod = pod_of(install, workload)
+    mounted = [
+        m["name"] for entry in pod["containers"] if entry["name"] == name for m in entry["volumeMounts"]
+    ]
+    volumes = [
+        volume["secret"] for volume in pod["volumes"] if "secret" in volume and volume["name"] in mounted
+    ]
     return {file: text for v in volumes for file, text in secret_text(secrets[v["secretName"]]).items()}
 
 
@@ -123,6 +136,7 @@ def mounted_text(install, name):
             "karmada-aggregated-apiserver",
             "aggregated-apiserver aggregated-apiserver-client aggregated-apiserver-etcd-client",
         ),
+        ("member-filter", "aggregated-apiserver front-proxy-client"),
         ("kube-controller-manager", "ca sa kube-controller-manager-client"),
         ("karmada-scheduler", "scheduler-client"),
         ("karmada-controller-manager", "controller-manager-client"),
@@ -173,7 +187,7 @@ def test_pull_settings_reach_every_pod():
     install = keyless_install_of("--image-pull-policy=Never --image-pull-secrets=a,b --etcd-priority-class=")
     for name, workload in workloads_of(install).items():
         pod = workload["spec"]["template"]["spec"]
-        assert pod["containers"][0]["imagePullPolicy"] == "Never"
+        assert {container["imagePullPolicy"] for container in pod["containers"]} == {"Never"}
         assert pod["imagePullSecrets"] == [{"name": "a"}, {"name": "b"}]
         assert ("priorityClassName" in pod) == (name != "etcd")
 
@@ -196,6 +210,12 @@ def test_an_extra_argument_replaces_the_default_of_its_name():
     install = keyless_install_of("--karmada-apiserver-extra-args=--tls-min-version=VersionTLS12,--profiling")
     expected = [word.replace("VersionTLS13", "VersionTLS12") for word in plain]
     assert command_of(install, "karmada-apiserver") == [*expected, "--profiling"]
+
+
+def test_no_stored_argument_opens_the_aggregated_api_server_to_the_network():
+    install = keyless_install_of("--karmada-aggregated-apiserver-extra-args=--bind_address=0.0.0.0")
+    words = command_of(install, AGGREGATED_API_SERVER.name)
+    assert [word for word in words if word.startswith("--bind")] == ["--bind-address=127.0.0.1"]
 
 
 def test_automatic_failover_keeps_the_users_feature_gates():
@@ -307,5 +327,7 @@ def test_printed_objects_show_certificates_and_no_key():
     secrets = [obj for obj in yaml.safe_load_all(dump_yaml(*map(masked, objects))) if obj["kind"] == "Secret"]
     shown = {value for secret in secrets for value in secret["data"].values()}
     public = {encode(text) for text in install.pki.values() if "PRIVATE KEY" not in text}
-    assert shown == public | {"<masked>", encode(str(store.FORMAT))}
+    (anchors,) = (s["data"]["authorities.crt"] for s in secrets if name_of(s) == "member-filter-cert")
+    assert "PRIVATE KEY" not in base64.b64decode(anchors).decode()
+    assert shown == public | {"<masked>", encode(str(store.FORMAT)), anchors}
     assert "BEGIN" not in repr(install)

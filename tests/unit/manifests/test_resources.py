@@ -26,8 +26,8 @@ def every_container(install):
         *(workload["spec"]["template"] for workload in blueprint.workloads.values()),
         *(starter(install, objects) for objects in blueprint.components.values()),
         helpers.directory_probe(install),
-        helpers.eraser(install, "", None),
-        restore.loader(install, 0, "claim", "mark"),
+        helpers.data_deleter(install, "", None),
+        restore.standing_loader(install, "claim"),
     ]
     return [
         entry

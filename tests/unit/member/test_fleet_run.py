@@ -49,7 +49,7 @@ def test_only_a_failing_newcomer_holds_pruning_back(monkeypatch, failing, remove
     )
     monkeypatch.setattr(prune, "depart", lambda _, __, departure, *___: departed.append(departure.name) or [])
     run = FleetRun(SimpleNamespace(cluster=None), [cluster("old", "True"), *failing], Intent(), Reporter(), 2)
-    (old,) = prune.Pruning(run, {"other"}, LeaveOptions()).carry_out(
+    (old,) = prune.Pruning(run, {"other"}, LeaveOptions()).apply(
         [Outcome("other", "Push", error=FedctlError("down"))]
     )
     assert (departed, old.result) == (removed, "removed" if removed else "failed")

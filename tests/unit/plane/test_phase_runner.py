@@ -22,7 +22,7 @@ def test_a_ctrl_c_that_reaches_a_phases_thread_stops_the_run_at_once(monkeypatch
     monkeypatch.setattr(runner, "STEPS", {"etcd": hang})
     host = SimpleNamespace(cluster=SimpleNamespace(cancel=cancel))
     run = SimpleNamespace(
-        host=host, install=keyless_install_of(), options=Options(), left_out=(), reporter=Reporter()
+        host=host, install=keyless_install_of(), options=Options(), left_out=frozenset(), reporter=Reporter()
     )
     # A test run in the background inherits an ignored SIGINT.
     earlier, started = signal.signal(signal.SIGINT, signal.default_int_handler), time.monotonic()

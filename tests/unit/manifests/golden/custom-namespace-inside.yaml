@@ -427,6 +427,107 @@ subjects:
   kind: User
   name: system:admin
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: system:fedctl:member-filter
+  labels:
+    app.kubernetes.io/managed-by: fedctl
+    fedctl.io/install: 0a1b2c3d
+rules:
+- apiGroups:
+  - cluster.karmada.io
+  resources:
+  - clusters
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - roles
+  - clusterroles
+  verbs:
+  - get
+  - list
+  - update
+  - bind
+  - escalate
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterrolebindings
+  verbs:
+  - get
+  - update
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - rolebindings
+  verbs:
+  - get
+  - list
+  - update
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - create
+  - update
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - get
+- apiGroups:
+  - ''
+  resources:
+  - secrets
+  verbs:
+  - get
+  - delete
+- apiGroups:
+  - work.karmada.io
+  resources:
+  - resourcebindings
+  verbs:
+  - get
+- apiGroups:
+  - networking.karmada.io
+  resources:
+  - multiclusterservices
+  verbs:
+  - get
+- apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  resourceNames:
+  - works.work.karmada.io
+  verbs:
+  - get
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: system:fedctl:member-filter
+  labels:
+    app.kubernetes.io/managed-by: fedctl
+    fedctl.io/install: 0a1b2c3d
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: system:fedctl:member-filter
+subjects:
+- apiGroup: rbac.authorization.k8s.io
+  kind: User
+  name: system:fedctl:member-filter
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:

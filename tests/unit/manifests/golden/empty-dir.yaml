@@ -441,6 +441,47 @@ stringData:
   karmada.config: "apiVersion: v1\nkind: Config\nclusters:\n- name: karmada-apiserver\n  cluster:\n    server: https://karmada-apiserver.karmada-system.svc.cluster.local:5443\n    certificate-authority-data: PGNhLmNydD4=\nusers:\n- name: karmada-aggregated-apiserver\n  user:\n    client-certificate-data: PGFnZ3JlZ2F0ZWQtYXBpc2VydmVyLWNsaWVudC5jcnQ+\n    client-key-data: PGFnZ3JlZ2F0ZWQtYXBpc2VydmVyLWNsaWVudC5rZXk+\ncontexts:\n- name: karmada-apiserver\n  context:\n    cluster: karmada-apiserver\n    user: karmada-aggregated-apiserver\ncurrent-context: karmada-apiserver\n"
 ---
 apiVersion: v1
+kind: Secret
+metadata:
+  name: member-filter-cert
+  namespace: karmada-system
+  labels:
+    app.kubernetes.io/managed-by: fedctl
+    fedctl.io/install: 0a1b2c3d
+type: Opaque
+stringData:
+  aggregated-apiserver.crt: <aggregated-apiserver.crt>
+  aggregated-apiserver.key: <aggregated-apiserver.key>
+  front-proxy-client.crt: <front-proxy-client.crt>
+  front-proxy-client.key: <front-proxy-client.key>
+  authorities.crt: ''
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: member-filter-config
+  namespace: karmada-system
+  labels:
+    app.kubernetes.io/managed-by: fedctl
+    fedctl.io/install: 0a1b2c3d
+type: Opaque
+stringData:
+  admission.js: <as in the package>
+  api.js: <as in the package>
+  as-filter.conf: <as in the package>
+  clusters.js: <as in the package>
+  front-proxy.conf: <as in the package>
+  identity.js: <as in the package>
+  main.js: <as in the package>
+  names.js: <as in the package>
+  nginx.conf: <as in the package>
+  start.sh: <as in the package>
+  works.js: <as in the package>
+  values.js: 'export default {"apiServer": "karmada-apiserver.karmada-system.svc.cluster.local:5443", "frontProxyIssuers": []};
+
+    '
+---
+apiVersion: v1
 kind: Service
 metadata:
   name: karmada-aggregated-apiserver
@@ -491,7 +532,7 @@ spec:
         app.kubernetes.io/managed-by: fedctl
         fedctl.io/install: 0a1b2c3d
       annotations:
-        fedctl.io/secrets: 460f79f21a78ea25ca9f
+        fedctl.io/secrets: 622241fb280226d0a800
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -529,6 +570,8 @@ spec:
         imagePullPolicy: IfNotPresent
         command:
         - /bin/karmada-aggregated-apiserver
+        - --bind-address=127.0.0.1
+        - --secure-port=8444
         - --kubeconfig=/etc/karmada/config/karmada.config
         - --authentication-kubeconfig=/etc/karmada/config/karmada.config
         - --authorization-kubeconfig=/etc/karmada/config/karmada.config
@@ -536,7 +579,6 @@ spec:
         - --etcd-cafile=/etc/karmada/pki/etcd-ca.crt
         - --etcd-certfile=/etc/karmada/pki/aggregated-apiserver-etcd-client.crt
         - --etcd-keyfile=/etc/karmada/pki/aggregated-apiserver-etcd-client.key
-        - --secure-port=8443
         - --tls-cert-file=/etc/karmada/pki/aggregated-apiserver.crt
         - --tls-private-key-file=/etc/karmada/pki/aggregated-apiserver.key
         - --tls-min-version=VersionTLS13
@@ -594,7 +636,40 @@ spec:
           requests:
             cpu: 10m
             memory: 64Mi
+      - name: member-filter
+        image: docker.io/library/nginx:1.30.0-alpine
+        imagePullPolicy: IfNotPresent
+        command:
+        - /bin/sh
+        - /etc/member-filter/start.sh
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop:
+            - ALL
+        resources:
+          requests:
+            cpu: 10m
+            memory: 32Mi
+        livenessProbe:
+          tcpSocket:
+            port: 8443
+          periodSeconds: 15
+          failureThreshold: 4
+        volumeMounts:
+        - name: member-filter-tmp
+          mountPath: /tmp
+        - name: member-filter-cert
+          mountPath: /etc/member-filter-pki
+          readOnly: true
+        - name: member-filter-config
+          mountPath: /etc/member-filter
+          readOnly: true
       volumes:
+      - name: member-filter-tmp
+        emptyDir: {}
       - name: karmada-aggregated-apiserver-cert
         secret:
           secretName: karmada-aggregated-apiserver-cert
@@ -602,6 +677,14 @@ spec:
       - name: karmada-aggregated-apiserver-config
         secret:
           secretName: karmada-aggregated-apiserver-config
+          defaultMode: 288
+      - name: member-filter-cert
+        secret:
+          secretName: member-filter-cert
+          defaultMode: 288
+      - name: member-filter-config
+        secret:
+          secretName: member-filter-config
           defaultMode: 288
 ---
 apiVersion: v1
