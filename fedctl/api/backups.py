@@ -2,11 +2,12 @@
 
 import contextlib
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fedctl.api.arguments import checked
 from fedctl.api.calls import CURRENT_CONTEXT, Host, Settings, as_one_command, options_of, request_of
 from fedctl.base.changes import Change, real_changes
 from fedctl.base.errors import InputError, RefusedError
@@ -30,6 +31,7 @@ class BackupFile:
     """The older backups that `keep` has deleted, or in a dry run would."""
 
 
+@checked
 def backup(
     file: str | Path,
     host: Host = CURRENT_CONTEXT,
@@ -129,6 +131,7 @@ def _summary(plan: "Plan", host_server: str) -> RestorePlan:
     )
 
 
+@checked
 def restore(
     file: str | Path,
     host: Host = CURRENT_CONTEXT,
@@ -140,6 +143,7 @@ def restore(
     dry_run: bool = False,
     skip_phases: Collection[str] = (),
     ignore_checks: Collection[str] = (),
+    without_admission_rules: Collection[str] = (),
     reporter: Reporter | None = None,
 ) -> Restoration:
     """Unless the two functions approve, it replaces no control plane, and sends nothing to any member."""
@@ -160,6 +164,7 @@ def restore(
 
     with as_one_command(is_destructive=True):
         options, request = options_of(skip_phases, ignore_checks, dry_run=dry_run), request_of(host, settings)
+        options = replace(options, without_admission_rules=frozenset(without_admission_rules))
         with opened(file, identity_files, request) as (saved, cluster, store):
             gate = Gate(cluster, dry_run=dry_run)
             plan = plan_restore(gate, store, saved, request, options, reporter)

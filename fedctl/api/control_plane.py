@@ -7,6 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fedctl.api.arguments import checked
 from fedctl.api.calls import CURRENT_CONTEXT, Host, Settings, as_one_command, options_of, request_of
 from fedctl.base.changes import Change, ChangedField, masked, real_changes
 from fedctl.base.errors import InputError
@@ -62,6 +63,7 @@ def installation_of(outcome: "Outcome", *, dry_run: bool) -> Installation:
     )
 
 
+@checked
 def install(
     host: Host = CURRENT_CONTEXT,
     settings: Settings = None,
@@ -113,6 +115,7 @@ class Status:
         return not self.broken
 
 
+@checked
 def status(
     host: Host = CURRENT_CONTEXT,
     *,
@@ -156,6 +159,7 @@ def status(
     )
 
 
+@checked
 def kubeconfig(
     host: Host = CURRENT_CONTEXT,
     *,

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from fedctl.api.arguments import checked
 from fedctl.api.calls import CURRENT_CONTEXT, Host, as_one_command
 from fedctl.base.changes import Change, real_changes
 from fedctl.base.errors import InputError
@@ -68,6 +69,7 @@ def _member(name: str, mode: str, settings: MemberSettings) -> "Member":
         raise InputError.of(problems) from None
 
 
+@checked
 def join(
     name: str,
     host: Host = CURRENT_CONTEXT,
@@ -126,10 +128,11 @@ def join_problems(host: Host, names_member: str, as_user: str, more_identity: ob
     return problems
 
 
+@checked
 def register(
     address: str = "",
     token: str = "",
-    ca_cert_hashes: Sequence[str] = (),
+    ca_cert_hashes: str | Sequence[str] = (),
     settings: MemberSettings = None,
     *,
     name: str = "",

@@ -45,6 +45,16 @@ def at_most(seconds: float) -> float:
 
 
 @contextlib.contextmanager
+def advising_for(kubeconfig: str, context: str) -> Iterator[None]:
+    """Advice is for that cluster meanwhile. After an error it stays so, since that is printed later."""
+    run = _current if is_running() else Invocation()
+    earlier = run.kubeconfig, run.context
+    run.kubeconfig, run.context = kubeconfig, context
+    yield
+    run.kubeconfig, run.context = earlier
+
+
+@contextlib.contextmanager
 def running(invocation: Invocation) -> Iterator[None]:
     global _current
     earlier, _current = _current, invocation

@@ -75,6 +75,11 @@ class Pki(Mapping[str, str]):
         return pem.load_certificate(self[f"{name}.crt"]).not_valid_after_utc
 
 
+def keys_of_the_data(files: Mapping[str, str]) -> dict[str, str]:
+    """Those with which etcd's data must be read, and that no renewal changes."""
+    return {name: files.get(name, "") for name in ("ca.key", "sa.key", "encryption.json")}
+
+
 def lost(what: str) -> RefusedError:
     return RefusedError(
         f"{what} is missing or damaged in the Secret fedctl-pki",

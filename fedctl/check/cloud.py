@@ -11,7 +11,7 @@ _LOCAL_PROVIDERS = ("kind:", "k3s:", "rke2:")
 _TO_A_LOAD_BALANCER = "fedctl init --service-type LoadBalancer"
 
 
-def _are_managed(nodes: list[Obj]) -> bool:
+def are_managed(nodes: list[Obj]) -> bool:
     """A managed cloud hides its control plane, and replaces every other node at each upgrade."""
     providers = [dig(node, "spec", "providerID", default="") for node in nodes]
     has_cloud = any(provider and not provider.startswith(_LOCAL_PROVIDERS) for provider in providers)
@@ -23,18 +23,27 @@ def publishes_a_node(install: Install) -> bool:
     return server.networking.service_type == "NodePort" and not server.advertise_address
 
 
-def replaceable_nodes(install: Install, nodes: list[Obj]) -> Iterator[Problem]:
-    if not _are_managed(nodes):
-        return
-    if install.config.storage == "hostPath":
-        claims = "--etcd-storage-mode PVC --storage-classes-name CLASS"
-        yield Problem(
+def _on_a_replaceable_node(install: Install) -> Problem:
+    claims = "--etcd-storage-mode PVC --storage-classes-name CLASS"
+    if install.state.holds_data or install.config.etcd.local.asks_for_a_node:
+        return Problem(
             f"etcd's data is on the node {install.state.etcd_node}, and is lost when the cloud replaces that node",
             f"move it to a PVC: fedctl backup FILE, then fedctl restore FILE {claims}"
             if install.state.holds_data
             else f"pass {claims}",
             warning=True,
         )
+    return Problem(
+        "this cloud replaces its nodes, so etcd needs a PVC, and the host has no default StorageClass",
+        f"pass {claims}; or, to lose the data with its node, --etcd-storage-mode hostPath",
+    )
+
+
+def replaceable_nodes(install: Install, nodes: list[Obj]) -> Iterator[Problem]:
+    if not are_managed(nodes):
+        return
+    if install.config.storage == "hostPath":
+        yield _on_a_replaceable_node(install)
     if publishes_a_node(install):
         yield Problem(
             f"members connect to {install.endpoint}, a node's address, and lose it when the cloud replaces that node",

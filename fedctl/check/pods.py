@@ -28,6 +28,10 @@ _EXEC_FAILED = re.compile(r"exec(?: \S+| user process caused): [a-z ]+\s*$")
 _WORK_HAS_BEGUN = ("TriggeredScaleUp", "Nominated", "Provisioning")
 # This one says only that a provisioner was asked, and there may be none.
 _HELP_IS_COMING = (*_WORK_HAS_BEGUN, "ExternalProvisioning")
+_PROVISIONING_TRIES = 5
+_TOO_SMALL = re.compile(
+    r"size.{0,40}(not ?supported|invalid|minimum|at least|less than)|invalid.{0,10}size", re.I
+)
 _STEPS_DONE = ("Scheduled", "Pulled", "Created", "Started")
 _LAPSE_SECONDS = 60
 _BEING_SET_UP = ("ContainerCreating", "PodInitializing", "Pending")
@@ -175,13 +179,25 @@ def is_backing_off(pod: Obj) -> bool:
     return crashed or bool(reasons & {"CrashLoopBackOff", *_PULL_FAILURES})
 
 
+def _readable(cluster: Cluster, ref: Ref) -> Obj | None:
+    try:
+        return cluster.get(ref)
+    except ApiError:
+        return None
+
+
 def events_of(cluster: Cluster, obj: Obj) -> list[Obj]:
     """Oldest first, with those of a Pod's PVCs."""
     namespace = obj["metadata"]["namespace"]
     selectors = [f"involvedObject.uid={obj['metadata']['uid']}"]
     for volume in dig(obj, "spec", "volumes", default=[]):
         if claim := dig(volume, "persistentVolumeClaim", "claimName"):
-            selectors.append(f"involvedObject.kind=PersistentVolumeClaim,involvedObject.name={claim}")
+            # An earlier PVC of that name may have left events.
+            uid = dig(
+                _readable(cluster, Ref("v1", "PersistentVolumeClaim", claim, namespace)), "metadata", "uid"
+            )
+            named = f"involvedObject.kind=PersistentVolumeClaim,involvedObject.name={claim}"
+            selectors.append(named + f",involvedObject.uid={uid}" * bool(uid))
     events = [
         event
         for fields in selectors
@@ -190,10 +206,39 @@ def events_of(cluster: Cluster, obj: Obj) -> list[Obj]:
     return sorted(events, key=obstacles.time_of_event)
 
 
+def _provisioning_failure(events: list[Obj]) -> Obj | None:
+    """The latest, unless a volume was provisioned since. A provisioner tries again after a timeout."""
+    outcomes = [
+        event for event in events if event.get("reason") in ("ProvisioningFailed", "ProvisioningSucceeded")
+    ]
+    failures = [event for event in outcomes if event["reason"] == "ProvisioningFailed"]
+    if not failures or outcomes[-1] is not failures[-1]:
+        return None
+    # A message with a request ID in it makes a new event each time.
+    claim = dig(failures[-1], "involvedObject", "name")
+    own = [event for event in failures if dig(event, "involvedObject", "name") == claim]
+    return {
+        "message": failures[-1].get("message", ""),
+        "count": sum(event.get("count") or 1 for event in own),
+    }
+
+
 def help_is_coming(cluster: Cluster, pod: Obj) -> bool:
     """An autoscaler is adding a node, or a provisioner a volume."""
-    reasons = {event.get("reason") for event in events_of(cluster, pod)}
-    return bool(reasons & set(_HELP_IS_COMING)) and "ProvisioningFailed" not in reasons
+    events = events_of(cluster, pod)
+    failure = _provisioning_failure(events)
+    is_hopeless = failure and (
+        _TOO_SMALL.search(failure["message"]) or failure.get("count", 1) >= _PROVISIONING_TRIES
+    )
+    return any(event.get("reason") in _HELP_IS_COMING for event in events) and not is_hopeless
+
+
+def advice_on_volume(cluster: Cluster, pod: Obj) -> str | None:
+    if failure := _provisioning_failure(_readable_events(cluster, pod)):
+        if _TOO_SMALL.search(failure["message"]):
+            return "the StorageClass has a minimum size: pass a larger --etcd-pvc-size, such as 20Gi"
+        return "repair the StorageClass, or pass another --storage-classes-name or a larger --etcd-pvc-size"
+    return None
 
 
 def _readable_events(cluster: Cluster, pod: Obj) -> list[Obj]:

@@ -160,7 +160,7 @@ class _Watcher:
             raise RolloutError(
                 f"{name_of(workload)} cannot start ({trouble.state})",
                 details=pods.describe(self._cluster, pod),
-                next_step=trouble.advice or None,
+                next_step=trouble.advice or pods.advice_on_volume(self._cluster, pod),
             )
         return trouble
 

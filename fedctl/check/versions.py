@@ -6,6 +6,7 @@ from fedctl.check.checks import Problem
 from fedctl.config import skew
 from fedctl.config.components import API_SERVER, DESCHEDULER, ESTIMATOR, ETCD, SCHEDULER, Component
 from fedctl.config.flags import flag_for
+from fedctl.config.releases import DEFAULT_RELEASE
 from fedctl.manifests.images import image_of
 from fedctl.manifests.install import Install
 
@@ -58,6 +59,36 @@ def steps(before: Install, after: Install) -> Iterator[Problem]:
                 f"keep its version with {_keeping(ETCD, before, after)}, "
                 f"or first run: fedctl init --etcd-image {etcd_image_at(before, last)}",
             )
+        elif component is ETCD and old < skew.ADVISED_BEFORE_3_6 and (old[:2], new[:2]) == ((3, 5), (3, 6)):
+            advised = skew.text_of(skew.ADVISED_BEFORE_3_6)
+            yield Problem(f"etcd's upgrade guide advises {advised} or later before 3.6", warning=True)
+
+
+def _newer_etcd(install: Install) -> str:
+    return f"--etcd-image {etcd_image_at(install, skew.version_in(DEFAULT_RELEASE.etcd) or skew.FIRST_SOUND_3_6)}"
+
+
+def risk_to_members(install: Install) -> Iterator[Problem]:
+    """For a defragmentation or a change of members. A single member receives no snapshot."""
+    version = skew.version_in(image_in(install, ETCD))
+    has_several = install.config.etcd.local.replicas > 1 or install.state.etcd_change
+    if version and (3, 6) <= version < skew.FIRST_SOUND_3_6 and has_several:
+        yield Problem(
+            f"etcd {skew.text_of(version)} can crash as a member is added, or corrupt one that is defragmented",
+            f"first run: fedctl init {_newer_etcd(install)}",
+            warning=True,
+        )
+
+
+def _without_etcdutl(stored: Install | None, wanted: Install) -> Iterator[Problem]:
+    version = skew.version_in(image_in(wanted, ETCD))
+    if "drill" in wanted.config.schedules and version and (3,) <= version < skew.FIRST_SOUND_3_6:
+        yield Problem(
+            f"the image of etcd {skew.text_of(version)} has no etcdutl, so every scheduled drill would fail",
+            f"pass {_newer_etcd(wanted)}",
+            # A schedule that is stored already must not block a repair.
+            warning=bool(stored and "drill" in stored.config.schedules),
+        )
 
 
 def too_old(install: Install) -> Iterator[Problem]:
@@ -112,6 +143,8 @@ def _at_own_version(install: Install, component: Component) -> str:
 def problems(stored: Install | None, wanted: Install) -> Iterator[Problem]:
     """An etcd that already runs under fedctl is not too old, whatever its tag says."""
     yield from other_series(stored, wanted)
+    yield from _without_etcdutl(stored, wanted)
+    yield from risk_to_members(wanted) if wanted.state.etcd_change else ()
     has_data = stored is not None and stored.state.holds_data
     if stored and has_data:
         yield from steps(stored, wanted)

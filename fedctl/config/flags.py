@@ -94,7 +94,12 @@ TOPICS: dict[str, list[Flag]] = {
         Flag("--kube-image-registry", "REGISTRY", "images.kubeImageRegistry",
              "Registry for etcd and Kubernetes images; beats the mirror country and the private registry."),
         Flag("--kube-image-mirror-country", "CODE", "images.kubeImageMirrorCountry",
-             "Mirror for etcd and Kubernetes images: cn or global. Beats the private registry."),
+             "cn or global. With cn, fedctl finds mirrors for all images. For etcd and Kubernetes, it beats the "
+             "private registry."),
+        Flag("--karmada-image-registry", "REGISTRY", "images.karmadaImageRegistry",
+             "Registry for Karmada's own images. Default: docker.io/karmada, or the mirror that was found."),
+        Flag("--nginx-image-registry", "REGISTRY", "images.nginxImageRegistry",
+             "Registry for the member filter's image. Default: docker.io/library, or the mirror that was found."),
         Flag("--kube-image-tag", "TAG", "images.kubeImageTag",
              f"Kubernetes version of the control plane. Default: {DEFAULT_RELEASE.kubernetes}."),
         Flag("--image-pull-policy", "POLICY", "images.imagePullPolicy",

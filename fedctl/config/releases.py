@@ -31,7 +31,8 @@ class Series(NamedTuple):
 
 
 SERIES = {
-    (1, 16): Series(Release("v1.16.8", "v1.34.1", "3.6.0-0")),
+    # karmadactl gives it etcd 3.6.0, whose defragmentation can corrupt a member.
+    (1, 16): Series(Release("v1.16.8", "v1.34.1", "3.6.6-0")),
     (1, 17): Series(Release("v1.17.5", "v1.35.2", "3.6.6-0")),
     (1, 18): Series(
         Release("v1.18.2", "v1.35.2", "3.6.6-0"),
@@ -51,6 +52,11 @@ OLDEST_HOST = (1, 26)
 KARMADA_REGISTRY = "docker.io/karmada"
 NGINX_REGISTRY, NGINX_TAG = "docker.io/library", "1.30.0-alpine"
 """For the member filter, which needs njs. The `slim` images lack it."""
+REGISTRIES_FOR_CHINA = {
+    # Each project publishes to the first itself. Karmada's images there are for amd64 only.
+    "karmada": ("swr.ap-southeast-1.myhuaweicloud.com/karmada", KARMADA_REGISTRY),
+    "nginx": ("public.ecr.aws/nginx", NGINX_REGISTRY),
+}
 KUBE_MIRRORS = {"global": "registry.k8s.io", "cn": "registry.cn-hangzhou.aliyuncs.com/google_containers"}
 
 

@@ -8,6 +8,10 @@ OLDEST_ETCD = (3, 5, 11)
 """The first with /readyz and /livez, which the probes ask."""
 LAST_ETCD_BEFORE_3_6 = (3, 5, 26)
 """Earlier ones may keep removed members in their store, and 3.6 would bring those back."""
+ADVISED_BEFORE_3_6 = (3, 5, 32)
+"""By etcd's upgrade guide. What the patches in between add concerns v2 data, which Kubernetes has none of."""
+FIRST_SOUND_3_6 = (3, 6, 5)
+"""Before it, defragmenting and promoting a learner have bugs. From it on, the image has etcdutl."""
 
 
 def version_in(tag_or_image: str) -> Version | None:

@@ -1,11 +1,16 @@
 """The lines of a health report about the data: etcd's members, its encryption and its backups."""
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Collection, Iterator
 
 from fedctl.base.durations import format_duration
+from fedctl.base.objects import dig, name_of
 from fedctl.cert import storage_keys
+from fedctl.check.nodes import NODES, objections
 from fedctl.health.lines import REPAIR, Line
 from fedctl.kube.client import Cluster
+from fedctl.kube.errors import ApiError
+from fedctl.manifests.host import etcd_placement
 from fedctl.manifests.install import Install
 from fedctl.plane import backup_record
 from fedctl.plane.etcd import room, survey
@@ -54,14 +59,36 @@ def lines(members: list[Member], install: Install) -> list[Line]:
     return [_line(member, members, install) for member in members]
 
 
+def sharing_a_node(members: list[Member], usable_nodes: Collection[str]) -> Iterator[Line]:
+    """A replaced member goes to a node without another, if there is one."""
+    by_node: dict[str, list[str]] = {}
+    for member in members:
+        by_node.setdefault(dig(member.pod, "spec", "nodeName", default=""), []).append(member.name)
+    has_room = bool(set(usable_nodes) - by_node.keys())
+    for node, names in by_node.items():
+        if node and len(names) > 1 and len(members) - len(names) < survey.quorum_of(len(members)):
+            step = f"{'' if has_room else 'add a node, or bring one back. Then: '}fedctl etcd replace {names[-1]}"
+            text = f"{' and '.join(names)} share the node {node}, so etcd loses its quorum with that node"
+            yield Line("etcd", "placement", "warning", text, step)
+
+
+def _usable_nodes(host: Cluster, install: Install) -> list[str]:
+    with contextlib.suppress(ApiError):
+        placement = etcd_placement(install.config)
+        return [name_of(node) for node in host.list(NODES) if not any(objections(node, *placement))]
+    return []
+
+
 def etcd(host: Cluster, install: Install) -> list[Line]:
     """Why a Pod is missing or does not run is the components' matter, unless its member is lost."""
     members = survey.survey(host, install)
-    return [
+    placement = sharing_a_node(members, _usable_nodes(host, install)) if len(members) > 1 else ()
+    own = [
         line
         for member, line in zip(members, lines(members, install), strict=True)
         if member.status or member.is_lost or member.problem.startswith("does not answer")
     ]
+    return [*own, *placement]
 
 
 def encryption(install: Install) -> Iterator[Line]:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from fedctl.base.changes import differences
 from fedctl.base.documents import read_bytes
-from fedctl.base.errors import InputError
-from fedctl.base.files import write_private
+from fedctl.base.errors import InputError, RefusedError
+from fedctl.base.files import real_path, user_path, write_private
 from fedctl.base.objects import Obj, Ref, name_of
 from fedctl.base.secrecy import Scrubber
 from fedctl.config.flags import NAMESPACE, flag_for
@@ -74,8 +74,8 @@ def settings_for_the_job(config: Config, files_secret: str) -> Settings:
     return settings
 
 
-def write(directory: Path, files: dict[str, str], *, dry_run: bool) -> list[Path]:
-    """The files that change. None that fedctl did not write is replaced."""
+def write(directory: Path, files: dict[str, str], source: str = "", *, dry_run: bool) -> list[Path]:
+    """The files that change. None is replaced that fedctl did not write, nor an edited one that is not the `source`."""
     if directory.exists() and not directory.is_dir():
         raise InputError(f"{directory} is not a directory")
     present = {name: read_bytes(directory / name) for name in files if (directory / name).exists()}
@@ -85,6 +85,19 @@ def write(directory: Path, files: dict[str, str], *, dry_run: bool) -> list[Path
             next_step="name another directory",
         )
     changed = [name for name, text in files.items() if present.get(name) != text.encode()]
+    edited = [
+        directory / name
+        for name in changed
+        if name in present
+        and export.is_edited(name, present[name].decode(errors="replace"))
+        and not (source and real_path(user_path(source)) == real_path(directory / name))
+    ]
+    if edited:
+        raise RefusedError(
+            f"this export would drop your edits of {', '.join(map(str, edited))}",
+            next_step=f"to keep those of the config, pass --config {directory / 'config.yaml'}; "
+            "to drop them, delete the file first",
+        )
     for name in [] if dry_run else changed:
         write_private(directory / name, files[name].encode())
     return [directory / name for name in changed]

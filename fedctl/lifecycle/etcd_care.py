@@ -6,6 +6,7 @@ from dataclasses import replace
 from fedctl.base.errors import InputError, RefusedError, not_one_of
 from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
+from fedctl.check import versions
 from fedctl.config.components import etcd_members
 from fedctl.config.load.settings import Settings
 from fedctl.config.models.state import EtcdChange
@@ -37,6 +38,8 @@ def defragment(gate: Gate, store: Store, reporter: Reporter) -> tuple[list[Membe
     """The members before and after. Where room is short, it drops the old revisions first."""
     install = with_own_etcd(store, DEFRAG)
     seen: list[list[Member]] = []
+    for problem in versions.risk_to_members(install):
+        reporter.warn(f"{problem.cause}; {problem.fix}")
 
     def act(run: Run) -> None:
         seen.append(members := survey.survey(gate.cluster, install))

@@ -1,7 +1,9 @@
 """`fedctl maintenance run`: what each CronJob does. It takes its settings from the stored ones."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from fedctl.base.errors import BusyError, RefusedError
 from fedctl.base.objects import Ref
@@ -21,6 +23,7 @@ from fedctl.manifests import maintenance as manifests
 from fedctl.manifests.install import Install
 from fedctl.manifests.monitoring import METRICS_FILE, OWN_METRICS
 from fedctl.plane import engine, operations
+from fedctl.plane.apply import ownership
 from fedctl.plane.options import Options
 from fedctl.plane.store import NEWER_FEDCTL, Store
 from fedctl.plane.upkeep import request_for
@@ -31,6 +34,8 @@ _NOTHING_DUE = "No certificate is due, so nothing was changed."
 
 def _backups(install: Install) -> str:
     backup = install.config.maintenance.backup
+    if Path(manifests.BUCKETS_CA_FILE).exists():
+        os.environ["AWS_CA_BUNDLE"] = manifests.BUCKETS_CA_FILE
     return f"{manifests.BACKUP_DIRECTORY}/" if backup.claim else backup.destination
 
 
@@ -38,6 +43,8 @@ def _back_up(gate: Gate, store: Store, reporter: Reporter) -> str:
     install = store.install()
     settings, with_data = install.config.maintenance.backup, install.config.storage != "external"
     keys = encryption.recipients(settings.recipients, ())
+    if settings.claim and not os.access(manifests.BACKUP_DIRECTORY, os.W_OK):
+        raise RefusedError(f"the Job may not write to the PVC {settings.claim}", next_step=ownership.ADVICE)
     with contextlib.ExitStack() as stack:
         destination = places.destination(_backups(install), stack)
         path, surplus = places.choose(

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fedctl.base.errors import CancelledError, FedctlError, RefusedError
-from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of, name_of
+from fedctl.base.objects import INSTALL_LABEL, Ref, dig, labels_of, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
+from fedctl.cert import storage_keys
 from fedctl.cert.pki import Pki
+from fedctl.check.pods import PULL_ADVICE
 from fedctl.config.components import ETCD
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
@@ -18,7 +20,7 @@ from fedctl.kube.watch import wait_for
 from fedctl.manifests import helpers, images
 from fedctl.manifests.control_plane import CLUSTERS
 from fedctl.manifests.install import Install
-from fedctl.plane import backup_record, engine, helper_pods, operations, presence, replaced
+from fedctl.plane import backup_record, engine, helper_pods, mounted_keys, operations, presence, replaced
 from fedctl.plane.access import admin, local_files
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import Stage
@@ -103,17 +105,27 @@ def _namespace_to_purge(host: Cluster, install: Install, wishes: RemovalOptions)
     elif not is_ours(host.get(ref) or {}):
         cause = f"fedctl did not create the namespace {ref.name}"
     else:
-        details = [
-            str(Ref.of(obj)) for obj in namespace_contents(host, ref.name) if not _is_part_of(obj, install)
-        ]
+        details = foreign_objects(host, install)
         cause = f"the namespace {ref.name} holds objects that fedctl did not make" if details else ""
     if cause:
         raise RefusedError(cause, details=details, next_step="drop --purge-namespace")
     return ref
 
 
-def _is_part_of(obj: Obj, install: Install) -> bool:
-    return is_ours(obj) or labels_of(obj).get(INSTALL_LABEL) == install.state.install_id
+def foreign_objects(host: Cluster, install: Install) -> list[str]:
+    """What would be deleted with the namespace, and is not part of the control plane."""
+    return [
+        str(Ref.of(obj))
+        for obj in namespace_contents(host, install.namespace)
+        if not (is_ours(obj) or labels_of(obj).get(INSTALL_LABEL) == install.state.install_id)
+    ]
+
+
+def delete_namespace_if_unused(gate: Gate, install: Install, reporter: Reporter) -> None:
+    if found := [] if gate.dry_run else foreign_objects(gate.cluster, install):
+        reporter.warn(f"the namespace {install.namespace} stays, since it now holds {', '.join(found[:5])}")
+    else:
+        gate.delete(Ref("v1", "Namespace", install.namespace))
 
 
 def _keeps_etcd_running(install: Install, *, purge: bool) -> bool:
@@ -171,9 +183,15 @@ def _stop(gate: Gate, plan: Plan) -> None:
 
 
 def _may_hold_files(gate: Gate, install: Install) -> bool:
-    """An install that failed for lack of images has no helper image either; looking needs none."""
-    unused = not install.state.holds_data and install.state.etcd_folder == install.config.etcd.local.data_path
-    return not unused or etcd_data.directory_holds_data(gate, install)
+    """An install that failed for lack of images has no helper image either. Without etcd's, it wrote nothing."""
+    if install.state.holds_data or install.state.etcd_folder != install.config.etcd.local.data_path:
+        return True
+    try:
+        return etcd_data.directory_holds_data(gate, install)
+    except FedctlError as error:
+        if error.next_step != PULL_ADVICE:
+            raise
+        return False
 
 
 def _purge_data(gate: Gate, plan: Plan, wishes: RemovalOptions, reporter: Reporter) -> None:
@@ -200,8 +218,9 @@ def _purge_data(gate: Gate, plan: Plan, wishes: RemovalOptions, reporter: Report
     map_at_once(purge_claim, plan.claims)
 
 
-def _advise_to_finish(_: Run, error: FedctlError) -> None:
-    error.next_step = f"{error.next_step or 'fix that'}; then run the same command again to finish"
+def _advise_to_finish(run: Run, error: FedctlError) -> None:
+    if run.install.state.operation:
+        error.next_step = f"{error.next_step or 'fix that'}; then run the same command again to finish"
 
 
 def remove(gate: Gate, store: Store, plan: Plan, wishes: RemovalOptions, reporter: Reporter) -> None:
@@ -213,11 +232,30 @@ def remove(gate: Gate, store: Store, plan: Plan, wishes: RemovalOptions, reporte
             local_files.remove(plan.install, directory)
 
     def delete_stored(_: Run) -> None:
+        install = plan.install
+        if (
+            install.config.storage == "external"
+            and install.state.holds_data
+            and storage_keys.FILE in install.pki
+        ):
+            replaced.keep_own_keys(gate, install.namespace, "the external etcd", reporter)
+        if install.state.restore:
+            replaced.release(gate, install, reporter)
         # The state is deleted last, since it is what lets an interrupted run be finished.
-        for ref in (*plan.stored, *filter(None, [plan.namespace])):
+        for ref in plan.stored:
             gate.delete(ref)
+        if plan.namespace:
+            delete_namespace_if_unused(gate, install, reporter)
+
+    def look_again(_: Run) -> None:
+        """The question may have been open for long."""
+        _namespace_to_purge(gate.cluster, plan.install, wishes)
+        if not wishes.keep_members:
+            _members(gate.cluster, plan.install, wishes, Reporter())
 
     stages = [
+        Stage(action=look_again, in_dry_run=False),
+        *([] if wishes.purge_data else [Stage(action=lambda _: mounted_keys.rescue(gate, store))]),
         recording("purging" if plan.install.state.operation == "purging" else "removing"),
         Stage("stop", lambda _: _stop(gate, plan)),
         recording("purging" if wishes.purge_data else "removed"),

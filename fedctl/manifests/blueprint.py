@@ -60,9 +60,10 @@ class Blueprint:
 
     @property
     def changed_by_member_filter(self) -> list[Ref]:
-        """The objects that differ on a control plane which is still without it."""
+        """The objects that differ on a control plane from before the release that brought it."""
         pod = self.components[AGGREGATED_API_SERVER]
-        return list(map(Ref.of, [*pod, *member_filter.role(self.install), *self.registration]))
+        others = [*self.registration, *self.failover, *self.maintenance]
+        return list(map(Ref.of, [*pod, *member_filter.role(self.install), *others]))
 
     @property
     def control_plane_inventory(self) -> tuple[Ref, ...]:

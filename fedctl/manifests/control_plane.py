@@ -6,6 +6,7 @@ from fedctl.base.objects import Obj, Ref, encode
 from fedctl.cert import kubeconfig, storage_keys
 from fedctl.cert.table import ADMIN_GROUP, leaf
 from fedctl.config.components import KARMADA_NAMESPACE, WEBHOOK, Component
+from fedctl.config.releases import REGISTRIES_FOR_CHINA
 from fedctl.config.well_known import ADMIN_USER
 from fedctl.config.well_known import CLUSTERS as CLUSTERS
 from fedctl.config.well_known import MARKER as MARKER
@@ -20,7 +21,8 @@ AGENT_DEFAULTS = Ref("v1", "ConfigMap", "fedctl-agent-defaults", "kube-public")
 TOKENS_ARE_OFF = "bootstrapTokensAreOff"
 """A key of AGENT_DEFAULTS, for commands that have only the control plane's kubeconfig."""
 HAS_MEMBER_FILTER = "hasMemberFilter"
-"""Another, for those who register."""
+REGISTRIES_TO_TRY = "registriesToTry"
+"""Two more, for those who register."""
 BOOTSTRAP_BINDING = Ref(
     "rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "system:karmada:agent-bootstrap"
 )
@@ -145,14 +147,17 @@ def bootstrap(install: Install) -> list[Obj]:
     """What a member needs in order to find the control plane and ask for a certificate."""
     info = kubeconfig.cluster_info(install.server, install.pki.trusted())
     images = install.config.images
+    # A member may reach other registries than the host does.
+    is_open = images.looks_for_mirrors and images.karmada_registry in ("", *REGISTRIES_FOR_CHINA["karmada"])
     agent = {
         "format": "1",
         "version": install.state.karmada_version,
-        "privateImageRegistry": images.private_registry.registry,
+        "privateImageRegistry": "" if is_open else images.karmada_registry,
         "imagePullPolicy": images.image_pull_policy,
         "imagePullSecrets": ",".join(images.image_pull_secrets),
         HAS_MEMBER_FILTER: "true",
     }
+    agent |= {REGISTRIES_TO_TRY: ",".join(REGISTRIES_FOR_CHINA["karmada"])} if is_open else {}
     agent |= {"takesPlainNames": "true"} if install.state.takes_plain_names else {}
     takes_tokens = install.config.bootstrap_tokens
     agent |= {} if takes_tokens else {TOKENS_ARE_OFF: "true"}

@@ -20,9 +20,11 @@ JOBS = f"app={NAME}"
 FILES_DIRECTORY = "/etc/fedctl/files"
 HEADER = "# Written by `fedctl config export`."
 _CONFIG_DIRECTORY, _CONFIG_FILE = "/etc/fedctl/config", "config.yaml"
+NAMESPACE_FILE = "namespace.yaml"
+_DIGEST = "# Digest of what follows: "
 _MANAGING = "get list watch create update patch delete"
 _REMARKS = {
-    "namespace.yaml": "# The control plane's keys are deleted with it, so never run `kubectl delete -k`.\n",
+    NAMESPACE_FILE: "# Create this once. The keys are deleted with it, so it is no part of the kustomization.\n",
     _CONFIG_FILE: "# You can edit this file. Each change gives a new Job.\n",
 }
 
@@ -78,9 +80,10 @@ def _job(config: Config, namespace: str, files_secret: str, settings: Settings) 
         copy.deepcopy(container)
         | {"name": "supersede", "command": superseding, "env": [*container.get("env", []), own_job]}
     ]
+    # A refusal, with exit code 3, may be about something that another controller has yet to create.
     is_hopeless = {
         "action": "FailJob",
-        "onExitCodes": {"containerName": "fedctl", "operator": "In", "values": [2, 3]},
+        "onExitCodes": {"containerName": "fedctl", "operator": "In", "values": [2]},
     }
     return {
         "apiVersion": "batch/v1",
@@ -124,15 +127,20 @@ def files(config: Config, settings: Settings, files_secret: str = "") -> dict[st
     """By name. `settings` are the config as the Job is to read it."""
     namespace = config.components.api_server.networking.namespace
     resources = {
-        "namespace.yaml": [_namespace(config, namespace)],
         "rbac.yaml": _account(namespace),
         "job.yaml": [_job(config, namespace, files_secret, settings)],
     }
     documents = resources | {
+        NAMESPACE_FILE: [_namespace(config, namespace)],
         _CONFIG_FILE: [as_file(settings)],
         "kustomization.yaml": [_kustomization(namespace, list(resources))],
     }
-    return {
-        name: f"{HEADER}\n{_REMARKS.get(name, '')}{dump_yaml(*objects)}"
-        for name, objects in documents.items()
-    }
+    texts = {name: _REMARKS.get(name, "") + dump_yaml(*objects) for name, objects in documents.items()}
+    return {name: f"{HEADER}\n{_DIGEST}{digest(text)[:16]}\n{text}" for name, text in texts.items()}
+
+
+def is_edited(name: str, text: str) -> bool:
+    """Release 0.2.0 wrote no digest. Of its files, only the config invites an edit."""
+    _, has_digest, rest = text.replace("\r\n", "\n").partition(_DIGEST)
+    written, _, content = rest.partition("\n")
+    return digest(content)[:16] != written if has_digest else name == _CONFIG_FILE

@@ -65,10 +65,13 @@ def puller(install: Install, components: list[Component]) -> Obj:
 
 
 def directory_probe(install: Install) -> Obj:
-    """A Pod that can start only if etcd's directory holds data; that needs no shell, and no image if it does not."""
-    volume = {"hostPath": {"path": f"{install.config.etcd.local.data_path}/member", "type": "Directory"}}
+    """A Pod whose command is etcd's `member` directory. The runtime's refusal says at once whether that exists.
+
+    A hostPath's type check would be made by the kubelet, which on Talos and RKE1 does not see the node's files.
+    """
+    volume = {"hostPath": {"path": install.config.etcd.local.data_path, "type": "DirectoryOrCreate"}}
     image = images.image_of(ETCD, install.config, install.state.release)
-    return _helper(install, "fedctl-probe", image, [ETCD.program, "--version"], volume, writes=False)
+    return _helper(install, "fedctl-probe", image, ["/data/member"], volume, writes=False)
 
 
 def on_volume(install: Install, claim: str | None, script: str, image: str = "") -> Obj:

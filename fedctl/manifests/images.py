@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from fedctl.config.components import ADDONS, COMPONENTS, SIDECARS, WEBHOOK, Component
 from fedctl.config.models.config import Config, Images
 from fedctl.config.models.workload import ImageChoice
-from fedctl.config.releases import KARMADA_REGISTRY, KUBE_MIRRORS, NGINX_REGISTRY, NGINX_TAG, Release
+from fedctl.config.releases import (
+    KARMADA_REGISTRY,
+    KUBE_MIRRORS,
+    NGINX_REGISTRY,
+    NGINX_TAG,
+    REGISTRIES_FOR_CHINA,
+    Release,
+)
 
 
 def kube_registry(images: Images) -> str:
@@ -26,12 +33,13 @@ def image_of(component: Component, config: Config, release: Release) -> str:
     if component.origin == "karmada":
         usual = karmada_image(
             component.program.rpartition("/")[2],
-            images.private_registry.registry,
+            images.karmada_registry,
             release.karmada,
             settings.image,
         )
     elif component.origin == "nginx":
-        usual = settings.image or f"{images.private_registry.registry or NGINX_REGISTRY}/nginx:{NGINX_TAG}"
+        registry = images.private_registry.registry or images.nginx_image_registry or NGINX_REGISTRY
+        usual = settings.image or f"{registry}/nginx:{NGINX_TAG}"
     elif component.origin == "etcd":
         usual = settings.image or f"{kube_registry(images)}/etcd:{release.etcd}"
     else:
@@ -53,7 +61,7 @@ def all_images(config: Config, release: Release) -> list[str]:
     images = [
         image_of(component, config, release) for component in (*COMPONENTS, *SIDECARS.values(), *ADDONS)
     ]
-    agent = karmada_image("karmada-agent", config.images.private_registry.registry, release.karmada)
+    agent = karmada_image("karmada-agent", config.images.karmada_registry, release.karmada)
     own = filter(None, [config.images.fedctl_image])
     return list(dict.fromkeys([*images, agent, helper_image(config, release), *own]))
 
@@ -66,6 +74,10 @@ def notes(config: Config, release: Release) -> Iterator[str]:
         return
     if images.private_registry.registry:
         yield f"{flag} beats --private-image-registry: etcd and Kubernetes images come from {kube_registry(images)}"
+    elif images.looks_for_mirrors:
+        if not images.karmada_image_registry:
+            mirror = REGISTRIES_FOR_CHINA["karmada"][0]
+            yield f"a first install tries {mirror} for Karmada's images on the host, and then Docker Hub"
     elif kube_registry(images) != KUBE_MIRRORS["global"] and any(
         image_of(component, config, release).startswith(f"{KARMADA_REGISTRY}/")
         for component in config.running

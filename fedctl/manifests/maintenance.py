@@ -17,6 +17,8 @@ from fedctl.manifests.render import render
 TASK_LABEL = "fedctl.io/task"
 BACKUP_DIRECTORY = "/backups"
 IDENTITY_FILE = "/identity/identity"
+BUCKETS_CA_FILE = "/s3/ca.crt"
+"""It is there if the Secret with the credentials has that key."""
 _USE_THE_BACKUPS = ("backup", "drill")
 _LEASES = ("coordination.k8s.io", "leases")
 
@@ -44,6 +46,10 @@ def _pod(install: Install, task: str) -> Obj:
         directory, _, key = IDENTITY_FILE.rpartition("/")
         source = {"secretName": settings.drill.identity_secret, "items": [{"key": key, "path": key}]}
         volumes["identity"] = directory, {"secret": source | {"defaultMode": 0o440}}
+    if uses_backups and backup.credentials_secret:
+        directory, _, key = BUCKETS_CA_FILE.rpartition("/")
+        source = {"secretName": backup.credentials_secret, "items": [{"key": key, "path": key}]}
+        volumes["buckets-ca"] = directory, {"secret": source | {"optional": True}}
     command = ["fedctl", "maintenance", "run", task, "--namespace", install.namespace]
     pod = own_pods.template(install, _labels(task), command, account=name_of_task(task), volumes=volumes)
     if uses_backups and backup.credentials_secret:

@@ -9,6 +9,8 @@ from fedctl.manifests.install import Install
 from fedctl.manifests.render import render
 
 _REQUESTS = Requests("50m", "128Mi")
+# Where a node's role and an EKS Pod identity are asked for. No proxy can reach them.
+_AWS_CREDENTIALS = ("169.254.169.254", "169.254.170.23")
 
 
 def template(
@@ -25,7 +27,7 @@ def template(
     """
     config, settings = install.config, install.config.maintenance
     # In a Pod, the host's own API server is reached at an IP that only the kubelet knows.
-    inside = ["$(KUBERNETES_SERVICE_HOST)", f".{install.state.domain}"]
+    inside = ["$(KUBERNETES_SERVICE_HOST)", f".{install.state.domain}", *_AWS_CREDENTIALS]
     own_resources = {"resources": settings.resources.explicit()}
     (made,) = render(
         "host/fedctl_pod",

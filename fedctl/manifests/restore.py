@@ -7,9 +7,10 @@ from fedctl.manifests.install import Install
 
 RECEIVER, UNPACKER = "receive", "restore"
 ETCDUTL = "/usr/local/bin/etcdutl"
-SHELL_TRIAL = "for p in head sha256sum mkdir rmdir mv rm sleep sync; do command -v $p || exit 127; done"
+SHELL_TRIAL = "for p in df head sha256sum mkdir rmdir mv rm sleep sync; do command -v $p || exit 127; done"
 """Fails if the helper image lacks a program that the scripts below use."""
-WRITE_TRIAL = "mkdir -p /data/fedctl-trial && rmdir /data/fedctl-trial"
+_LOG_BYTES = 2 * 64 * 10**6
+"""etcd allocates two files of its write-ahead log as it starts."""
 _ON_A_CLAIM = {"fedctl.io/uses": "etcd-data"}
 _SCRATCH = helpers.RESTORE_SCRATCH
 _SNAPSHOT = f"{_SCRATCH}/snapshot.db"
@@ -24,6 +25,18 @@ _IDLE = [
     "list",
 ]
 _AWAIT_FILE = f"rm -rf {_SCRATCH} && mkdir {_SCRATCH} && until [ -e {_SNAPSHOT} ]; do sleep 0.2; done"
+
+
+def room_for(snapshot_bytes: int) -> int:
+    """In MiB. The snapshot and its unpacked copy lie beside the data that they replace."""
+    return (2 * snapshot_bytes + _LOG_BYTES) // 2**20 + 1
+
+
+def write_trial(mebibytes: int) -> str:
+    return (
+        "mkdir -p /data/fedctl-trial && rmdir /data/fedctl-trial && df -Pk /data | { read _; read _ _ _ free _; "
+        f'[ "$free" -ge {mebibytes * 1024} ] || {{ echo "only $((free / 1024)) MiB are free"; exit 1; }}; }}'
+    )
 
 
 def kept_directory(mark: str) -> str:

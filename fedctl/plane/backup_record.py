@@ -53,7 +53,14 @@ def read_all(host: Cluster, namespace: str) -> Records:
     return {event: read(host, namespace, event) for event in EVENTS}
 
 
-def write(host: Cluster, install: Install, event: Event, place: str, reporter: Reporter) -> None:
+def write(
+    host: Cluster,
+    install: Install,
+    event: Event,
+    place: str,
+    reporter: Reporter,
+    time: datetime | None = None,
+) -> None:
     """The backup is good even if this fails."""
     own = ref(install.namespace, event)
     lease: Obj = {
@@ -65,7 +72,7 @@ def write(host: Cluster, install: Install, event: Event, place: str, reporter: R
             "labels": install.labels,
             "annotations": {"fedctl.io/format": str(FORMAT), _PLACE: place},
         },
-        "spec": {"renewTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"},
+        "spec": {"renewTime": f"{time or datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"},
     }
     try:
         with journal.unrecorded():
@@ -78,3 +85,10 @@ def write(host: Cluster, install: Install, event: Event, place: str, reporter: R
         raise
     except FedctlError as error:
         reporter.warn(f"the status will not show this {event}: {error.cause}")
+
+
+def copy(source: Cluster, target: Cluster, install: Install, reporter: Reporter) -> None:
+    """A backup of the old host restores on the new one too."""
+    for event, record in read_all(source, install.namespace).items():
+        if record:
+            write(target, install, event, record.place, reporter, record.time)

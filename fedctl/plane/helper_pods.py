@@ -154,7 +154,11 @@ def _advice(pod: Obj) -> str | None:
 
 
 def _failure(cluster: Cluster, pod: Obj, what: str) -> FedctlError:
-    return FedctlError(f"cannot {what}", details=pods.describe(cluster, pod), next_step=_advice(pod))
+    return FedctlError(
+        f"cannot {what}",
+        details=pods.describe(cluster, pod),
+        next_step=_advice(pod) or pods.advice_on_volume(cluster, pod),
+    )
 
 
 def _timed_out(cluster: Cluster, pod: Obj, what: str, wait: Wait) -> FedctlError:

@@ -11,7 +11,7 @@ PURGE = "deinit --purge-data"
 ABORT_RESTORE = "restore --abort"
 ABORT_ADOPTION = "adopt --abort"
 ABORT_UPGRADE = "upgrade apply --abort"
-MOVE, ABORT_MOVE = "move", "move --abort"
+MOVE, ABORT_MOVE, FINISH_MOVE = "move", "move --abort", "move --finish"
 ROTATE_CA, ABORT_ROTATION = "certs rotate-ca", "certs rotate-ca --abort"
 REVOKE = "kubeconfig --revoke"
 COMMANDS = (
@@ -23,6 +23,7 @@ COMMANDS = (
         "encryption rotate",
         MOVE,
         ABORT_MOVE,
+        FINISH_MOVE,
         ROTATE_CA,
         ABORT_ROTATION,
         REVOKE,
@@ -159,8 +160,9 @@ OPERATIONS = (
         "a move to this host is under way",
         MOVE,
         ABORT_MOVE,
-        (PURGE,),
-        "finish or abort the move, with the other host's kubeconfig",
+        (FINISH_MOVE, "restore", PURGE),
+        "finish or abort the move with the other host's kubeconfig. If that host is gone for good: "
+        f"fedctl {FINISH_MOVE}",
     ),
     Operation(
         "move, until the cut-over",
@@ -177,8 +179,9 @@ OPERATIONS = (
         "a move to another host is under way, and that host may have newer data",
         MOVE,
         "",
-        (ABORT_MOVE,),
-        "fedctl move --to-kubeconfig FILE",
+        # After `move --finish` on the other host, this one holds only an old copy.
+        (ABORT_MOVE, PURGE),
+        f"fedctl move --to-kubeconfig FILE. If that host is gone for good: fedctl {ABORT_MOVE} --force",
     ),
     Operation(
         "move, once it is finished",

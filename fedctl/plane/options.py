@@ -14,3 +14,5 @@ class Options:
     """To give one is to ask for a token."""
     purpose: str = "init"
     """The command that is running."""
+    without_admission_rules: frozenset[str] = frozenset()
+    """The user's webhook configurations and policy bindings that a restore leaves out."""

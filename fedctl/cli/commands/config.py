@@ -103,7 +103,7 @@ def export(
     from fedctl.config.models.values import object_name
     from fedctl.init import export as exporting
     from fedctl.manifests.blueprint import try_rendering
-    from fedctl.manifests.export import files
+    from fedctl.manifests.export import NAMESPACE_FILE, files
 
     form, reporter, place = options.output_format(output), Lines(), user_path(directory)
     files_secret = files_secret and parsing.parsed("--files-secret", object_name, files_secret)
@@ -114,7 +114,7 @@ def export(
     try_rendering(given.config, {})
     for warning in (*given.warnings, *rules.advice(given.config)):
         reporter.warn(warning)
-    written = exporting.write(place, files(given.config, settings, files_secret), dry_run=dry_run)
+    written = exporting.write(place, files(given.config, settings, files_secret), config, dry_run=dry_run)
     if form == "json":
         about = {"directory": str(place), "files": list(map(str, written)), "warnings": reporter.warnings}
         print_json({"dryRun": dry_run} | about)
@@ -122,6 +122,7 @@ def export(
     lines = [f"{'Would write' if dry_run else 'Wrote'} {path}." for path in written]
     print("\n".join(lines) or "Nothing to change.")
     if not dry_run:
+        print(f"To create the namespace, once: kubectl apply -f {shlex.quote(str(place / NAMESPACE_FILE))}")
         print(f"To install it, or to apply a change: kubectl apply -k {shlex.quote(str(place))}")
 
 

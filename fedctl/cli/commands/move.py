@@ -13,6 +13,8 @@ from fedctl.config.flags import TOPICS
 if TYPE_CHECKING:
     from fedctl.lifecycle.move.plan import Plan, Side
     from fedctl.lifecycle.move.stages import Report
+    from fedctl.plane.options import Options
+    from fedctl.plane.plan.request import Request
 
 EXAMPLES = """
   fedctl move --to-kubeconfig new-host.config
@@ -22,6 +24,9 @@ EXAMPLES = """
 
   # Until the cut-over: go back, and delete the copy
   fedctl move --abort --to-kubeconfig new-host.config
+
+  # The old host died during the move
+  fedctl move --finish --kubeconfig new-host.config
 """
 TARGET = "target cluster"
 
@@ -37,7 +42,7 @@ def _target(stack: contextlib.ExitStack, source: "Side", kubeconfig: str, contex
     store = Store(host, source.store.namespace)
     if store.stored and store.version == source.store.version:
         raise InputError("the target is the host that this control plane is on")
-    return Side(Gate(host, source.gate.changes, dry_run=source.gate.dry_run), store)
+    return Side(Gate(host, source.gate.changes, dry_run=source.gate.dry_run), store, kubeconfig, context)
 
 
 def _question(plan: "Plan", target: "Side") -> str:
@@ -47,7 +52,9 @@ def _question(plan: "Plan", target: "Side") -> str:
     )
 
 
-def _show(report: "Report", plan: "Plan", form: str, warnings: list[str], *, dry_run: bool) -> None:
+def _show(
+    report: "Report", previous: str, form: str, warnings: list[str], old_host: str, *, dry_run: bool
+) -> None:
     from fedctl.cli.ui.output import changes_json, print_changes, print_json
 
     assert report.outcome is not None
@@ -57,7 +64,7 @@ def _show(report: "Report", plan: "Plan", form: str, warnings: list[str], *, dry
         about = {
             "namespace": new.namespace,
             "server": new.server,
-            "previousServer": plan.source.server,
+            "previousServer": previous or None,
             "kubeconfig": path,
             "secondsWithoutWrites": seconds and round(seconds, 1),
             "connected": report.connected,
@@ -71,9 +78,7 @@ def _show(report: "Report", plan: "Plan", form: str, warnings: list[str], *, dry
             f"The control plane is now at {new.server}."
             + f" It took no writes for {seconds or 0:.0f} s." * bool(seconds)
         )
-        print(
-            *([f"The kubeconfig is {path}."] * bool(path)), "The old host keeps its data, and stays stopped."
-        )
+        print(*([f"The kubeconfig is {path}."] * bool(path)), old_host)
     if report.left_behind:
         raise FedctlError(
             "these pull members have not followed the move; their workloads keep running:",
@@ -81,6 +86,27 @@ def _show(report: "Report", plan: "Plan", form: str, warnings: list[str], *, dry
             next_step="create a token with the new host's kubeconfig (token create --print-register-command), "
             "and run the printed command with --replace in each of them",
         )
+
+
+def _finish(request: "Request", chosen: "Options", form: str, *, yes: bool) -> None:
+    from fedctl.cli.ui.output import confirm
+    from fedctl.cli.ui.reporting import reporting
+    from fedctl.kube.gate import Gate
+    from fedctl.lifecycle.move import finish
+    from fedctl.lifecycle.move.plan import Side
+    from fedctl.plane.access.host import open_requested_host
+
+    with open_requested_host(request) as (host, store), reporting() as reporter:
+        target = Side(Gate(host, dry_run=chosen.dry_run), store)
+        begun = finish.require_possible(target)
+        with reporter.paused():
+            question = (
+                f"The control plane on {begun.other_host} must never run again. Is that host gone for good?"
+            )
+            confirm(question, yes=yes or chosen.dry_run)
+        report = finish.finish(target, request, chosen, reporter)
+    old_host = "If the old host comes back, do not start the control plane there."
+    _show(report, begun.other_server, form, reporter.warnings, old_host, dry_run=chosen.dry_run)
 
 
 def move(
@@ -104,6 +130,12 @@ def move(
     ignore: parsing.IgnoreChecks = None,
     dry_run: options.DryRun = False,
     output: options.Output = "text",
+    finish: Annotated[
+        bool,
+        boolean_flag(
+            "--finish", help="With the new host's kubeconfig: complete a move whose old host is gone."
+        ),
+    ] = False,
 ) -> None:
     """Move a control plane to another host cluster, with its data and its members.
 
@@ -120,15 +152,21 @@ def move(
     from fedctl.plane.plan.request import read_request
 
     form, request = options.output_format(output), read_request(typed)
-    chosen = parsing.run_options(
-        operations.ABORT_MOVE if abort else operations.MOVE, skip, ignore, dry_run=dry_run
-    )
+    purpose = operations.ABORT_MOVE if abort else operations.FINISH_MOVE if finish else operations.MOVE
+    chosen = parsing.run_options(purpose, skip, ignore, dry_run=dry_run)
+    if finish and (abort or force or to_kubeconfig or to_context):
+        raise InputError(
+            "--finish takes the new host as --kubeconfig, and no --to-kubeconfig, --abort or --force"
+        )
     if abort:
         parsing.refuse_unused("--abort", typed)
-    elif force or not (to_kubeconfig or to_context):
+    elif force or not (to_kubeconfig or to_context or finish):
         raise InputError("--force needs --abort" if force else "name the new host with --to-kubeconfig")
     elif needed := chosen.skipped & stages.ESSENTIAL_PHASES:
         raise InputError(f"--skip-phases: a move needs {', '.join(sorted(needed))}")
+    if finish:
+        _finish(request, chosen, form, yes=yes)
+        return
     with contextlib.ExitStack() as stack:
         host, store = stack.enter_context(open_requested_host(request))
         source, reporter = Side(Gate(host, dry_run=dry_run), store), stack.enter_context(reporting())
@@ -145,7 +183,14 @@ def move(
                 confirm(_question(plan, target), yes=yes or dry_run or plan.source.state.move is not None)
             report = stages.move(source, target, plan, chosen, reporter)
     if report:
-        _show(report, plan, form, reporter.warnings, dry_run=dry_run)
+        _show(
+            report,
+            plan.source.server,
+            form,
+            reporter.warnings,
+            "The old host keeps its data, and stays stopped.",
+            dry_run=dry_run,
+        )
     elif form == "json":
         print_json(changes_json(source.gate.changes, reporter.warnings, dry_run=dry_run))
     elif dry_run:

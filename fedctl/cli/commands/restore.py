@@ -51,7 +51,9 @@ def _chooses_an_image(path: str) -> bool:
     return path.startswith("images.") or path in ("etcd.local.image", "components.karmadaAPIServer.image")
 
 
-def _drill(file: str, identities: list[str], request: "Request", form: str, *, dry_run: bool) -> None:
+def _drill(
+    file: str, identities: list[str], request: "Request", form: str, without: list[str], *, dry_run: bool
+) -> None:
     from fedctl.cli.ui.output import print_json
     from fedctl.cli.ui.reporting import reporting
     from fedctl.cli.ui.table import print_table
@@ -60,7 +62,7 @@ def _drill(file: str, identities: list[str], request: "Request", form: str, *, d
     from fedctl.lifecycle.restore.source import opened
 
     with opened(file, identities, request) as (backup, host, store), reporting() as reporter:
-        counts = drill(Gate(host, dry_run=dry_run), store, backup, request, reporter)
+        counts = drill(Gate(host, dry_run=dry_run), store, backup, request, reporter, without)
     if form == "json":
         about = _backup_json(backup.path, backup.manifest.get("created"), backup.age)
         print_json({"dryRun": dry_run, "backup": about, "objects": counts, "warnings": reporter.warnings})
@@ -185,6 +187,14 @@ def restore(
             "--keep-data", help="Only put back the Secret fedctl-state or fedctl-pki, if it is gone."
         ),
     ] = False,
+    without: Annotated[
+        list[str] | None,
+        text(
+            "--without-admission-rule",
+            metavar="NAME",
+            help="Leave this webhook configuration or policy binding out of the restored data.",
+        ),
+    ] = None,
 ) -> None:
     """Bring a control plane back from a backup, onto its own host or an empty one.
 
@@ -204,11 +214,13 @@ def restore(
         raise InputError("name a backup to restore, or pass --abort")
     if abort + drill + keep_data > 1:
         raise InputError("--abort, --drill and --keep-data exclude one another")
+    if without and (abort or keep_data):
+        raise InputError("--without-admission-rule has no effect with --abort or --keep-data")
     if drill:
         # A drill needs other images where the nodes cannot get the backup's.
         others = {path: texts for path, texts in typed.items() if not _chooses_an_image(path)}
         parsing.refuse_unused("--drill", others, skip_phases=skip, ignore_preflight_errors=ignore)
-        return _drill(file, identities or [], request, form, dry_run=dry_run)
+        return _drill(file, identities or [], request, form, without or [], dry_run=dry_run)
     if keep_data:
         parsing.refuse_unused("--keep-data", typed, skip_phases=skip, ignore_preflight_errors=ignore)
         return _keep_data(file, identities or [], request, form, dry_run=dry_run)
@@ -235,6 +247,7 @@ def restore(
             dry_run=dry_run,
             skip_phases=chosen.skipped,
             ignore_checks=chosen.ignored,
+            without_admission_rules=without or (),
             reporter=reporter,
         )
     path = result.kubeconfig and str(result.kubeconfig)

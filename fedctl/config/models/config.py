@@ -53,6 +53,11 @@ class LocalEtcd(Workload):
     storage_classes_name: Name = ""
     pvc_size: Annotated[Text, AfterValidator(values.size)] = "5Gi"
 
+    @property
+    def asks_for_a_node(self) -> bool:
+        """In hostPath mode, whether that is the user's choice and not the default."""
+        return bool({"storage_mode", "data_path", "node_selector_labels"} & self.model_fields_set)
+
 
 class ExternalEtcd(Section):
     endpoints: tuple[Annotated[str, AfterValidator(values.etcd_url)], ...] = ()
@@ -107,6 +112,17 @@ class Images(Section):
     private_registry: PrivateRegistry = Field(default_factory=PrivateRegistry.left_out)
     helper_image: Image = ""
     fedctl_image: Image = ""
+    karmada_image_registry: Registry = ""
+    nginx_image_registry: Registry = ""
+
+    @property
+    def looks_for_mirrors(self) -> bool:
+        return self.kube_image_mirror_country == "cn" and not self.private_registry.registry
+
+    @property
+    def karmada_registry(self) -> str:
+        """Empty for Docker Hub's."""
+        return self.private_registry.registry or self.karmada_image_registry
 
 
 class Networking(Section):

@@ -13,6 +13,7 @@ LATEST_DEFAULTS = 4
 _ADDED_LATER = (
     *("adaptations", "move", "etcd_change", "etcd_template_members", "encrypted_with"),
     *("rotation", "retired_authorities", "keeps_members_apart", "takes_plain_names", "is_first_install"),
+    "held_by_rollback",
 )
 
 
@@ -58,6 +59,8 @@ class Upgrade(_Record):
     backup: str
     crds: str | None = None
     """The stored CRDs from before, in base64, if the upgrade replaces them. Empty for the built-in ones."""
+    ran_on_the_data: tuple[str, ...] = ()
+    """The new images of etcd and the API server that may have written. A rollback keeps those."""
 
 
 class EtcdChange(_Record):
@@ -76,6 +79,10 @@ class Move(_Record):
     stage: Literal["receiving", "copying", "cut-over", "moved"]
     other_host: str
     """The address of the other host's API server."""
+    other_server: str = ""
+    """On the target: the control plane's address on the source."""
+    is_copied: bool | None = None
+    """On the target: its volumes hold a whole copy. None if an earlier fedctl began the move."""
 
 
 RotationStage = Literal["trust", "reissue", "drop"]
@@ -148,6 +155,8 @@ class State(_Record):
     """The hashes of the root CAs that rotations have dropped."""
     etcd_template_members: int = 0
     """After shrinking, how many members etcd's Pod template still names. A new template would restart the last one."""
+    held_by_rollback: tuple[str, ...] = ()
+    """The settings with which a rollback has pinned an image. The next upgrade drops them."""
     encrypted_with: str = ""
     """The last key under which all Secrets and Works in etcd were seen to be."""
     adopting: tuple[Ref, ...] = ()

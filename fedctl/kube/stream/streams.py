@@ -1,12 +1,14 @@
 """Opening a WebSocket to a Pod's subresource."""
 
 import contextlib
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import urlencode
 
 import websocket
 
+from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Ref
 from fedctl.kube.auth.plugin import Credential
 from fedctl.kube.client import Cluster
@@ -20,6 +22,7 @@ from fedctl.kube.paths import path_of
 Query = Mapping[str, str] | Sequence[tuple[str, str]]
 
 OPEN_SECONDS = 15.0
+PING_SECONDS = 5.0
 _PROTOCOL = "v4.channel.k8s.io"
 
 
@@ -32,7 +35,20 @@ def open_stream(
     The `kubernetes` package's own streams buffer without bound, and connect by other rules than its requests.
     """
     with contextlib.ExitStack() as stack:
-        yield retry_transient(cluster, lambda: stack.enter_context(_opened(cluster, pod, subresource, query)))
+        opened = retry_transient(
+            cluster, lambda: stack.enter_context(_opened(cluster, pod, subresource, query))
+        )
+        closed = threading.Event()
+        stack.callback(closed.set)
+        threading.Thread(target=_keep_alive, args=(opened[0], closed), name="ping", daemon=True).start()
+        yield opened
+
+
+def _keep_alive(stream: websocket.WebSocket, closed: threading.Event) -> None:
+    """A load balancer may drop a connection after 20 s of silence. Whoever reads the stream sees any failure."""
+    with contextlib.suppress(OSError, ValueError, websocket.WebSocketException, FedctlError):
+        while not closed.wait(PING_SECONDS):
+            stream.ping()
 
 
 @contextlib.contextmanager

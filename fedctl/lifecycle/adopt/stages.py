@@ -10,6 +10,7 @@ from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.objects import Obj, Ref, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
+from fedctl.check import dead_nodes
 from fedctl.check.checks import Finding, Problem, enforce
 from fedctl.config.components import API_SERVER, ETCD, WEBHOOK
 from fedctl.config.phases import phase_of
@@ -20,11 +21,12 @@ from fedctl.lifecycle.adopt import originals, rollback
 from fedctl.lifecycle.adopt.plan import KARMADACTL_LABEL, KEYS, Plan
 from fedctl.manifests import crd_format
 from fedctl.manifests import host as manifests
-from fedctl.plane import engine
+from fedctl.plane import engine, writability
 from fedctl.plane.apply import proof, trial
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import INSTALL, STORE, Stage
 from fedctl.plane.engine import Outcome
+from fedctl.plane.etcd import survey
 from fedctl.plane.options import Options
 from fedctl.plane.plan.request import Request
 from fedctl.plane.store import Store, crds_of, pack_crds
@@ -33,7 +35,17 @@ _SERVER = Stage(phases=frozenset(map(phase_of, (ETCD, API_SERVER, WEBHOOK))), in
 
 
 def _check(plan: Plan, run: Run) -> None:
-    install = run.install
+    install, host = run.install, run.host.cluster
+    if plan.is_new:
+        full = [member.name for member in survey.survey(host, install) if member.alarms]
+        fix = "compact and defragment it, and disarm the alarm with etcdctl"
+        findings = [
+            Finding(writability.CHECK, Problem(f"{name} has an alarm, and takes no writes", fix))
+            for name in full
+        ]
+        if not originals.has_expired(host, install.namespace):
+            findings += writability.of_the_running(host, install, run.blueprint)
+        enforce([*findings, *dead_nodes.findings(host, install)], run.options.ignored, run.reporter)
     proof.prove(
         run, install.config.running if plan.is_new else trial.changed_components(run.store.install(), install)
     )

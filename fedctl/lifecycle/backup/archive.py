@@ -60,6 +60,8 @@ class Backup:
     """Empty if it holds no snapshot."""
     referenced: Sequence[Obj] = field(default=(), repr=False)
     """The user's Secrets and ConfigMaps that the settings refer to."""
+    admission_rules: frozenset[str] = frozenset()
+    """The names of webhook configurations and policy bindings in the snapshot, perhaps with deleted ones."""
 
     @property
     def age(self) -> timedelta | None:
@@ -153,6 +155,7 @@ def _tar_entries(stream: Any, path: Place) -> Iterator[tuple[str, Iterator[bytes
         raise _refusal(path, "it has more data after its end")
 
 
+_LONGEST_KEY = 400
 _BROKEN = (EOFError, gzip.BadGzipFile, zlib.error, tarfile.TarError, UnicodeError)
 
 
@@ -259,17 +262,27 @@ def _referenced(path: Place, content: bytes) -> list[Obj]:
         raise _refusal(path, f"its {REFERENCED} cannot be read") from None
 
 
+def _admission_rules_in(data: bytes) -> list[str]:
+    """etcd's file has its keys in the clear, each followed by this byte."""
+    if b"webhookconfigurations/" not in data and b"policybindings/" not in data:
+        return []
+    keys = rb"ting(?:webhookconfigurations|admissionpolicybindings)/([-.:a-z0-9]+)\x10"
+    return [name.decode() for name in re.findall(keys, data)]
+
+
 def read_backup(path: Place, keys: list[Any]) -> Backup:
     files: dict[str, bytes] = {}
     sums: dict[str, str] = {}
     manifest: Obj = {}
-    snapshot_bytes = 0
+    snapshot_bytes, rules, tail = 0, set[str](), b""
     for name, pieces in _read_entries(path, keys):
         digest = hashlib.sha256()
         if name == SNAPSHOT and manifest and name not in sums:
             for piece in pieces:
                 digest.update(piece)
                 snapshot_bytes += len(piece)
+                rules.update(_admission_rules_in(tail + piece))
+                tail = (tail + piece[-_LONGEST_KEY:])[-_LONGEST_KEY:]
         elif name in sums or (not manifest and name != MANIFEST):
             raise _refusal(path, "its entries are not a backup's")
         else:
@@ -280,4 +293,14 @@ def read_backup(path: Place, keys: list[Any]) -> Backup:
         raise _refusal(path, "its checksums do not match")
     stored, pki = _contents(path, files)
     referenced = _referenced(path, files.get(REFERENCED, b"[]"))
-    return Backup(path, keys, manifest, stored, pki, snapshot_bytes, sums.get(SNAPSHOT, ""), referenced)
+    return Backup(
+        path,
+        keys,
+        manifest,
+        stored,
+        pki,
+        snapshot_bytes,
+        sums.get(SNAPSHOT, ""),
+        referenced,
+        frozenset(rules),
+    )

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any
 
-from fedctl.base.errors import FedctlError, RefusedError
+from fedctl.base.errors import BusyError, FedctlError, RefusedError
 from fedctl.base.objects import Obj, dig, holds
 from fedctl.base.progress import Reporter
+from fedctl.cert.pki import keys_of_the_data
 from fedctl.cert.table import AUTHORITIES
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import BrokenSnapshotError, TlsError
@@ -22,6 +23,7 @@ from fedctl.plane import backup_record, operations
 from fedctl.plane.access import local_files
 from fedctl.plane.etcd import members as etcd_members
 from fedctl.plane.etcd import survey
+from fedctl.plane.store import Store
 
 _TASK = "backup"
 _TRIES = 3
@@ -79,6 +81,17 @@ def _snapshot(host: Cluster, install: Install, reporter: Reporter) -> Iterator[S
         yield _with_progress(snapshot, reporter)
 
 
+def _require_the_same_keys(host: Cluster, install: Install) -> None:
+    """A key is stored before anything uses it. So if none is new after the snapshot, that needs no other."""
+    now = Store(host, install.namespace).install()
+    operations.require_allowed(now.state, "backup")
+    if keys_of_the_data(now.pki) != keys_of_the_data(install.pki):
+        raise BusyError(
+            "the control plane's keys changed during the backup, so it could not have been read",
+            next_step="run the command again",
+        )
+
+
 def back_up(
     host: Cluster,
     install: Install,
@@ -87,8 +100,9 @@ def back_up(
     reporter: Reporter,
     *,
     with_data: bool = True,
+    holds_lock: bool = True,
 ) -> Backup:
-    """It stays only if it could be read back whole."""
+    """It stays only if it could be read back whole, and its keys are those of its data."""
     operations.require_allowed(install.state, "backup")
     for name in AUTHORITIES:
         install.pki.authority(name)
@@ -102,6 +116,8 @@ def back_up(
                 encryption.encrypt(pieces, file, [*recipients, keys[0].to_public()])
             else:
                 file.writelines(pieces)
+        if not holds_lock:
+            _require_the_same_keys(host, install)
 
     def verify(written: Place) -> Backup:
         reporter.detail(_TASK, "reading it back")
@@ -129,7 +145,7 @@ def back_up_and_retain(
     with_data: bool,
 ) -> Backup:
     """Then it records the backup for `status`, and deletes the older ones in `surplus`."""
-    made = back_up(host, install, path, recipients, reporter, with_data=with_data)
+    made = back_up(host, install, path, recipients, reporter, with_data=with_data, holds_lock=False)
     if with_data or install.config.storage == "external":
         backup_record.write(host, install, "backup", "" if isinstance(path, Pipe) else str(path), reporter)
     for older in surplus:

@@ -1,17 +1,23 @@
 """Backups in an S3 bucket. The library finds the credentials, the region and the endpoint, as the AWS CLI does."""
 
+import base64
 import contextlib
+import hashlib
 import io
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import IO, Any, Self, cast
+from urllib.parse import urlsplit
 
 from fedctl.base import journal
-from fedctl.base.errors import FedctlError, InputError
+from fedctl.base.errors import FedctlError, InputError, not_one_of
 
 SCHEME = "s3://"
 # With S3's limit of 10,000 parts, this is enough for the largest snapshot that a backup may hold.
 _PART_BYTES = 8 * 2**20
+_ADDRESSING_STYLE = "FEDCTL_S3_ADDRESSING_STYLE"
+_WITH_BUCKET_IN_HOST_NAME = (".aliyuncs.com", ".myqcloud.com")
 _CHECK_ACCESS = "check the bucket's name, AWS_ENDPOINT_URL, and the credentials with their permissions"
 
 
@@ -23,6 +29,23 @@ def _failing_as(action: str) -> Iterator[None]:
         yield
     except (BotoCoreError, ClientError, OSError, ValueError) as error:
         raise FedctlError(f"cannot {action}: {error}", next_step=_CHECK_ACCESS) from None
+
+
+def _addressing() -> dict[str, str]:
+    """With an endpoint of your own, the library would put the bucket into the path."""
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL", "")
+    needs_host_name = (urlsplit(endpoint).hostname or "").endswith(_WITH_BUCKET_IN_HOST_NAME)
+    style = os.environ.get(_ADDRESSING_STYLE) or "virtual" * needs_host_name
+    if style not in ("", "virtual", "path"):
+        raise InputError(f"{_ADDRESSING_STYLE}: {not_one_of(style, ['virtual', 'path'])}")
+    return {"addressing_style": style} if style else {}
+
+
+def _add_content_md5(params: dict[str, Any], **_: object) -> None:
+    """A bucket with Object Lock demands a checksum of each part, and every server knows this one."""
+    body = params.get("Body", b"")
+    content = body.getvalue() if isinstance(body, io.BytesIO) else body
+    params["ContentMD5"] = base64.b64encode(hashlib.md5(content, usedforsecurity=False).digest()).decode()
 
 
 def _client() -> Any:
@@ -46,9 +69,14 @@ def _client() -> Any:
         retries={"mode": "standard", "total_max_attempts": 5},
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
+        s3=_addressing(),
     )
     with _failing_as("set up the S3 client"):
-        return boto3.client("s3", config=config)
+        # The library reads only AWS_DEFAULT_REGION, and the AWS CLI prefers this one.
+        client = boto3.client("s3", config=config, region_name=os.environ.get("AWS_REGION") or None)
+    for operation in ("PutObject", "UploadPart"):
+        client.meta.events.register(f"before-parameter-build.s3.{operation}", _add_content_md5)
+    return client
 
 
 class _Download(io.RawIOBase):

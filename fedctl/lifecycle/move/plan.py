@@ -1,13 +1,17 @@
 """What a move will make on the target host, decided before anything is written on either."""
 
 import secrets
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fedctl.base import invocation
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Obj, Ref
 from fedctl.base.progress import Reporter
 from fedctl.check import cluster as cluster_checks
+from fedctl.check import dead_nodes
+from fedctl.check.checks import enforce
 from fedctl.config.components import AGGREGATED_API_SERVER
 from fedctl.config.flags import ADVERTISE_ADDRESS
 from fedctl.config.load import settings as explicit
@@ -18,8 +22,9 @@ from fedctl.kube.gate import Gate
 from fedctl.lifecycle.backup import referenced, source_pod
 from fedctl.lifecycle.backup.archive import Backup
 from fedctl.lifecycle.restore.plan import plan_restore
+from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.install import Install
-from fedctl.plane import operations
+from fedctl.plane import operations, writability
 from fedctl.plane.options import Options
 from fedctl.plane.plan import preflight
 from fedctl.plane.plan.request import Request
@@ -30,6 +35,12 @@ from fedctl.plane.store import Current, Store, Stored, settings_to_store
 class Side:
     gate: Gate
     store: Store
+    kubeconfig: str = ""
+    context: str = ""
+    """Both as the user named them."""
+
+    def advising(self) -> AbstractContextManager[None]:
+        return invocation.advising_for(self.kubeconfig, self.context)
 
 
 @dataclass(frozen=True)
@@ -73,7 +84,8 @@ def _first_plan(
     """That of restoring a backup which is still to be taken."""
     stored = Stored(settings_to_store(source), source.state, source.packed_crds)
     future = Backup(Path(), [], {}, stored, source.pki, 0, "not known yet", users_objects)
-    return plan_restore(target.gate, target.store, future, request, options, reporter).install
+    with target.advising():
+        return plan_restore(target.gate, target.store, future, request, options, reporter).install
 
 
 def _refuse_other_target(source: Install, target: Side, move: Move) -> None:
@@ -126,15 +138,24 @@ def plan_move(source: Side, target: Side, request: Request, options: Options, re
     if move.stage == "copying":
         source_pod(host, old)
         users_objects = referenced.collect(host, old, reporter)
+        enforce(dead_nodes.findings(host, old), options.ignored, reporter)
     if target.store.stored:
         brought = tuple(map(Ref.of, referenced.in_namespace(users_objects, old.namespace)))
         # A run may have been killed between storing the state there and storing the keys.
         current = Current(old.namespace, target.store.stored, target.store.pki or old.pki)
-        blueprint = preflight.prepare(
-            target.gate, current, replace(request, brought=brought), options, reporter
-        )
+        with target.advising():
+            blueprint = preflight.prepare(
+                target.gate, current, replace(request, brought=brought), options, reporter
+            )
         return Plan(move, old, blueprint.install, users_objects)
     _require_new_address(old, request)
     new = _first_plan(old, users_objects, target, request, options, reporter)
-    receiving = Move(mark=move.mark, stage="receiving", other_host=host.target.server)
+    receiving = Move(
+        mark=move.mark,
+        stage="receiving",
+        other_host=host.target.server,
+        other_server=old.server,
+        is_copied=False,
+    )
+    enforce(writability.of_the_running(host, old, Blueprint(new)), options.ignored, reporter)
     return Plan(move, old, replace(new, state=new.state.replace(move=receiving)), users_objects)

@@ -27,19 +27,21 @@ from fedctl.lifecycle.move.plan import Plan, Side
 from fedctl.lifecycle.restore import checks, volumes
 from fedctl.lifecycle.restore.stages import foreign_data
 from fedctl.member.cluster import membership, redirection
-from fedctl.plane import engine, operations
-from fedctl.plane.access import admin
-from fedctl.plane.apply import usable
+from fedctl.plane import backup_record, engine, operations, writability
+from fedctl.plane.access import admin, local_files
+from fedctl.plane.apply import mirrors, usable
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import STORE, Stage
 from fedctl.plane.apply.stopping import deployments_of, stop_etcd, stop_quickly
 from fedctl.plane.engine import Outcome
+from fedctl.plane.etcd import survey
 from fedctl.plane.options import Options
 
 _FOR_AGENTS = (components.API_SERVER.name, components.WEBHOOK.name)
 """What keeps running on the source until its agents have their new kubeconfig."""
 _WEBHOOK = frozenset({phase_of(components.WEBHOOK)})
 _SERVERS = _WEBHOOK | {"etcd", phase_of(components.API_SERVER), phase_of(components.AGGREGATED_API_SERVER)}
+START_SERVERS = Stage(phases=_SERVERS, in_dry_run=False)
 ESSENTIAL_PHASES = frozenset({"certs", "etcd", phase_of(components.API_SERVER)})
 
 
@@ -66,16 +68,38 @@ def connections(run: Run) -> Iterator[tuple[Gate, Cluster]]:
         yield Gate(exempt, guard=run.host.guard), as_admin
 
 
-def _check_target(plan: Plan, run: Run) -> None:
+def _refresh_kubeconfigs(run: Run) -> None:
+    """Those in other directories too, which would go on naming the old host."""
+    run.leave_control_plane_unasked()
+    if not (run.options.dry_run or "kubeconfig" in run.options.skipped):
+        local_files.refresh(run.install, run.reporter)
+
+
+START_THE_REST = Stage(action=_refresh_kubeconfigs, phases=EVERY_PHASE - {"bootstrap-token"})
+
+
+def open_to_writes(target: Run) -> float:
+    """When it began to take them."""
+    with connections(target) as (gate, as_admin):
+        write_stop.end(gate, target.install, as_admin, target.timeout)
+        opened = time.monotonic()
+        usable.release_leases(gate, target.install)
+    target.record(move=None)
+    target.redraw(target.install)
+    return opened
+
+
+def _check_target(plan: Plan, run: Run, source: Cluster) -> None:
     """It also settles the state with which the target begins."""
-    install = run.install
-    referenced.put_back(run.host, referenced.needed_by(install, plan.users_objects), run.reporter)
+    referenced.put_back(run.host, referenced.needed_by(run.install, plan.users_objects), run.reporter)
     if run.store.stored:
         return
     if not run.host.dry_run:
+        mirrors.choose(run)
         # Unlike a restore, a move sets nothing aside, so this cannot be ignored.
-        enforce(foreign_data(run.host, install), (), run.reporter)
-        checks.prove(run, has_snapshot=True)
+        enforce(foreign_data(run.host, run.install), (), run.reporter)
+        checks.prove(run, max(1, *(member.size for member in survey.survey(source, plan.source))))
+    install = run.install
     for claim in volumes.missing_claims(run.host.cluster, install):
         run.host.create(claim)
     is_on_a_node = install.config.storage == "hostPath"
@@ -131,9 +155,22 @@ class _Mover:
             recipient = encryption.throwaway_identity().to_public()
             unmoved = replace(install, state=install.state.replace(move=None))
             backup = backups.back_up(host, unmoved, Pipe("the move", stack), [recipient], Reporter())
+            # One volume changes from an earlier copy to this one in a single step, and several do not.
+            if target.install.config.etcd.local.replicas > 1:
+                self._note_copy(target, is_copied=False)
             volumes.load(target.host, target.install, backup, "", progress.listener())
+        self._note_copy(target, is_copied=True)
+        backup_record.copy(host, target.host.cluster, target.install, target.reporter)
+
+    def _note_copy(self, target: Run, *, is_copied: bool) -> None:
+        assert target.install.state.move is not None
+        target.record(move=target.install.state.move.replace(is_copied=is_copied))
 
     def _cut_over(self, target: Run) -> None:
+        # A webhook that answers on the old host may be out of this one's reach.
+        with connections(target) as (gate, _):
+            found = writability.findings(gate.cluster, target.blueprint)
+            enforce(found, target.options.ignored, target.reporter)
         if write_stop.fingerprint(self._source.host.cluster, self._source.install) != self._fingerprint:
             raise FedctlError(
                 "a write that was already under way reached this control plane after it was copied"
@@ -141,13 +178,9 @@ class _Mover:
         self._reach("cut-over")
 
     def _open(self, target: Run) -> None:
-        with connections(target) as (gate, as_admin):
-            write_stop.end(gate, target.install, as_admin, target.timeout)
-            if self._stopped_at:
-                self._report.seconds_without_writes = time.monotonic() - self._stopped_at
-            usable.release_leases(gate, target.install)
-        target.record(move=None)
-        target.redraw(target.install)
+        opened = open_to_writes(target)
+        if self._stopped_at:
+            self._report.seconds_without_writes = opened - self._stopped_at
 
     def _redirect(self, target: Run) -> None:
         source, new = self._source, target.install
@@ -213,14 +246,14 @@ class _Mover:
             Stage(phases=_WEBHOOK, in_dry_run=False),
             Stage("stop writes", self._stop_writes),
             real("copy", self._copy),
-            Stage(phases=_SERVERS, in_dry_run=False),
+            START_SERVERS,
             real("cut over", self._cut_over),
         ]
-        restart = [STORE, Stage(phases=_SERVERS, in_dry_run=False)]
+        restart = [STORE, START_SERVERS]
         return [
             *(copying if self._plan.move.stage == "copying" else restart),
             *([real("", self._open)] if self._plan.target.state.move else []),
-            Stage(action=Run.leave_control_plane_unasked, phases=EVERY_PHASE - {"bootstrap-token"}),
+            START_THE_REST,
             real("redirect the agents", self._redirect),
             Stage("stop the source", self._stop_source),
             real("agents", self._await_agents),
@@ -247,7 +280,8 @@ def move(source: Side, target: Side, plan: Plan, options: Options, reporter: Rep
 
     def on_the_target(source_run: Run) -> None:
         def check(run: Run) -> None:
-            _check_target(plan, run)
+            with target.advising():
+                _check_target(plan, run, source.gate.cluster)
             source_run.record(move=plan.move)
 
         stages = [

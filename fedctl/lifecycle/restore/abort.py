@@ -6,13 +6,13 @@ from functools import partial
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
-from fedctl.cert.pki import with_leaves
+from fedctl.cert.pki import Pki, has_lasting_keys, with_leaves
 from fedctl.config.models.state import Restore
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.restore import volumes
 from fedctl.manifests import restore as scripts
 from fedctl.manifests.install import Install
-from fedctl.plane import engine, operations, replaced
+from fedctl.plane import engine, operations, presence, replaced
 from fedctl.plane.access import local_files
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import STORE, UPDATE, Stage
@@ -41,16 +41,27 @@ def _stop_and_undo_storage(progress: Restore, run: Run) -> None:
         gate.delete_own(Ref("v1", "PersistentVolumeClaim", name, install.namespace))
 
 
-def _delete_everything(run: Run) -> None:
-    stored = [Ref("v1", "Secret", name, run.install.namespace) for name in (PKI_SECRET, STATE_SECRET)]
-    for ref in (*run.install.state.host_objects, *stored):
+def _put_back_keys(keys: Pki | None, run: Run) -> None:
+    """Before the state, which is what lets an interrupted abort be repeated."""
+    if keys is None:
+        run.host.delete_own(Ref("v1", "Secret", PKI_SECRET, run.install.namespace))
+    else:
+        run.store.save_keys(run.host, replace(run.install, pki=keys))
+
+
+def _delete_the_rest(run: Run) -> None:
+    for ref in (*run.install.state.host_objects, Ref("v1", "Secret", STATE_SECRET, run.install.namespace)):
         run.host.delete_own(ref)
 
 
 def _put_back(old: Install, run: Run) -> None:
     inventory = tuple(dict.fromkeys([*old.state.host_objects, *run.install.state.host_objects]))
     run.install = replace(old, state=old.state.replace(host_objects=inventory))
-    run.store.save(run.host, run.install)
+    run.store.save_state(run.host, run.install)
+    if not has_lasting_keys(old.pki):
+        run.reporter.warn(
+            f"its keys were lost before the restore, so it stays stopped; next: {presence.PUT_BACK}"
+        )
     if old.config.storage == "emptyDir" and old.state.holds_data:
         run.reporter.warn(
             "an emptyDir is deleted with its Pod, so etcd starts empty; for its data, restore the "
@@ -71,13 +82,15 @@ def _on_failure(run: Run, error: FedctlError) -> None:
 
 def abort(gate: Gate, store: Store, options: Options, reporter: Reporter) -> None:
     progress, old = under_way(store), replaced.read(gate.cluster, store.namespace)
+    was_running = old and has_lasting_keys(old.pki) and not (old.state.operation or old.state.move)
     stages = [
         # From here on, a repeated restore must load again.
         Stage(action=lambda run: run.record(restore=progress.replace(stage="loading"))),
         Stage("stop", partial(_stop_and_undo_storage, progress)),
-        Stage(action=partial(_put_back, old) if old else _delete_everything),
+        Stage(action=partial(_put_back_keys, replaced.read_keys(gate.cluster, store.namespace))),
+        Stage(action=partial(_put_back, old) if old else _delete_the_rest),
         Stage(action=lambda _: replaced.drop(gate, store.namespace)),
-        *([Stage(action=_prepare_to_start), STORE, UPDATE] if old and not old.state.operation else []),
+        *([Stage(action=_prepare_to_start), STORE, UPDATE] if was_running else []),
     ]
     options = replace(options, purpose=operations.ABORT_RESTORE)
     engine.apply(engine.Plan(store, store.install(), options, stages, None, _on_failure), gate, reporter)

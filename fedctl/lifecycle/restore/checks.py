@@ -13,7 +13,7 @@ from fedctl.manifests import helpers, images
 from fedctl.manifests import host as manifests
 from fedctl.manifests import restore as scripts
 from fedctl.manifests.install import Install
-from fedctl.plane.apply import proof, trial
+from fedctl.plane.apply import ownership, proof, trial
 from fedctl.plane.apply.run import Run
 
 _OTHER_HELPER = "set --helper-image to an image with a shell that the nodes can pull, such as busybox"
@@ -53,30 +53,40 @@ def _tool_trials(install: Install) -> list[trial.Trial]:
     ]
 
 
-def _volume_trials(host: Cluster, install: Install) -> list[trial.Trial]:
+def _volume_trials(host: Cluster, install: Install, room: int) -> list[trial.Trial]:
     if install.config.storage == "hostPath":
         directory = install.config.etcd.local.data_path
         pod = helpers.on_volume(
-            replace(install, state=install.state.replace(etcd_folder=directory)), None, scripts.WRITE_TRIAL
+            replace(install, state=install.state.replace(etcd_folder=directory)),
+            None,
+            scripts.write_trial(room),
         )
         fix = (
-            "choose another --etcd-data, or --etcd-storage-mode PVC. If the node enforces SELinux, set "
-            "spec.etcd.local.securityContext.seLinuxOptions.type to spc_t"
+            "make room there, choose another --etcd-data, or pass --etcd-storage-mode PVC. "
+            "If the node enforces SELinux, set spec.etcd.local.securityContext.seLinuxOptions.type to spc_t"
         )
         return [
             trial.Trial(
-                pod, f"cannot write to {directory} on the node {install.state.etcd_node}", fix, _OTHER_HELPER
+                pod,
+                f"cannot write {room} MiB to {directory} on the node {install.state.etcd_node}",
+                fix,
+                _OTHER_HELPER,
             )
         ]
     nodes = volumes.nodes_by_claim(host, install)
 
     def writer(claim: Ref) -> Obj:
-        pod = scripts.spread_as_etcd(helpers.on_volume(install, claim.name, scripts.WRITE_TRIAL), install)
+        pod = scripts.spread_as_etcd(
+            helpers.on_volume(install, claim.name, scripts.write_trial(room)), install
+        )
         return volumes.beside_etcd(pod, claim.name, nodes)
 
-    fix = "repair the volume or its StorageClass, or restore into other storage with --etcd-storage-mode"
+    fix = (
+        "make room on the volume or expand it, or restore into other storage with --etcd-storage-mode. "
+        f"If permission is denied, {ownership.ADVICE}"
+    )
     return [
-        trial.Trial(writer(claim), f"cannot write to the {claim}", fix, _OTHER_HELPER)
+        trial.Trial(writer(claim), f"cannot write {room} MiB to the {claim}", fix, _OTHER_HELPER)
         for claim in manifests.claims(install)
     ]
 
@@ -99,17 +109,22 @@ def _unproven(run: Run) -> list[Component]:
     ]
 
 
-def prove(run: Run, *, has_snapshot: bool) -> list[str]:
+def prove(run: Run, snapshot_bytes: int) -> list[str]:
     """The names of the PVCs that it has created. It leaves none behind if it fails."""
-    gate, install = run.host, run.install
-    if not (has_snapshot and trial.is_wanted(run.options)):
+    gate = run.host
+    if not (snapshot_bytes and trial.is_wanted(run.options)):
         proof.prove(run, _unproven(run))
         return []
+
+    def try_out() -> None:
+        on_volumes = _volume_trials(gate.cluster, run.install, scripts.room_for(snapshot_bytes))
+        proof.prove(run, _unproven(run), [*_tool_trials(run.install), *on_volumes])
+
     created: list[Ref] = []
     try:
-        for claim in volumes.missing_claims(gate.cluster, install):
+        for claim in volumes.missing_claims(gate.cluster, run.install):
             created.append(Ref.of(gate.create(claim)))
-        proof.prove(run, _unproven(run), [*_tool_trials(install), *_volume_trials(gate.cluster, install)])
+        ownership.as_root_if_need_be(run, try_out)
     except BaseException:
         for ref in created:
             gate.delete_own(ref)

@@ -4,11 +4,11 @@ import contextlib
 import json
 import posixpath
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from fedctl.base import journal, progress
-from fedctl.base.errors import BusyError, FedctlError, InputError
+from fedctl.base.errors import BusyError, FedctlError, InputError, RefusedError
 from fedctl.base.objects import Obj, Ref, dig, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
@@ -26,11 +26,12 @@ from fedctl.kube.stream.tunnel import Tunnel
 from fedctl.kube.watch import poll
 from fedctl.lifecycle.backup.archive import Backup
 from fedctl.lifecycle.backup.pipe import Pipe
+from fedctl.lifecycle.remove import delete_namespace_if_unused
 from fedctl.lifecycle.restore import volumes
 from fedctl.lifecycle.restore.drill_pod import drill_pod
 from fedctl.manifests.control_plane import MARKER
 from fedctl.manifests.install import Install
-from fedctl.plane import backup_record, engine, helper_pods
+from fedctl.plane import backup_record, engine, helper_pods, writability
 from fedctl.plane.access import admin
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import Stage
@@ -156,26 +157,48 @@ def _running(run: Run, backup: Backup) -> Iterator[Obj]:
                 map_at_once(host.delete, list(map(Ref.of, copies)))
 
 
-def _read_everything(run: Run, backup: Backup) -> dict[str, int]:
-    host, install = run.host.cluster, run.install
+@contextlib.contextmanager
+def _restored(run: Run, backup: Backup) -> Iterator[tuple[Obj, Cluster]]:
+    host = run.host.cluster
     with _running(run, backup) as pod:
         volumes.send_snapshot(host, pod, backup, run.timeout, progress.listener())
         seen = helper_pods.await_end(host, pod, "unpack the snapshot", run.timeout, or_until=_has_started)
         if not _has_started(seen):
             raise FedctlError("the backup's snapshot cannot be unpacked", details=pods.describe(host, seen))
         with _scratch_api_server(run, pod) as api:
-            if (
-                dig(api.get(MARKER), "data", "ca", default=install.pki.ca_hash)
-                not in install.pki.trusted_hashes
-            ):
-                raise FedctlError("the backup's keys and its data belong to different control planes")
-            progress.tell("reading every object")
-            resources = _resources(api, services := api.list(_API_SERVICES))
-            counts = map_at_once(lambda entry: _count(api, *entry), list(resources.items()), limit=4)
-        found = Counter(dict(zip(resources, counts, strict=True))) + _aggregated_counts(
-            host, install, pod, services
-        )
-    return dict(sorted(found.items()))
+            yield pod, api
+
+
+def _require_writes(run: Run, api: Cluster, backup: Backup) -> None:
+    """The control plane's own webhooks do not run in a drill, and their refusal would hide another's."""
+    if backup.admission_rules - writability.OWN_RULES:
+        writability.remove(Gate(api), {*writability.OWN_WEBHOOKS, *run.options.without_admission_rules})
+        if found := list(writability.findings(api, run.blueprint, in_a_backup=True)):
+            raise RefusedError(
+                "the restored control plane could not work:",
+                details=list(map(str, found)),
+                next_step="fix the above, and run the command again",
+            )
+
+
+def try_writes(run: Run, backup: Backup) -> None:
+    """For a restore, before it stops anything."""
+    with _restored(run, backup) as (_, api):
+        _require_writes(run, api, backup)
+
+
+def _read_everything(run: Run, backup: Backup) -> dict[str, int]:
+    host, install = run.host.cluster, run.install
+    with _restored(run, backup) as (pod, api):
+        if dig(api.get(MARKER), "data", "ca", default=install.pki.ca_hash) not in install.pki.trusted_hashes:
+            raise FedctlError("the backup's keys and its data belong to different control planes")
+        progress.tell("reading every object")
+        resources = _resources(api, services := api.list(_API_SERVICES))
+        counts = map_at_once(lambda entry: _count(api, *entry), list(resources.items()), limit=4)
+        found = Counter(dict(zip(resources, counts, strict=True)))
+        found.update(_aggregated_counts(host, install, pod, services))
+        _require_writes(run, api, backup)
+    return dict(sorted((+found).items()))
 
 
 def _install_of(backup: Backup, store: Store, request: Request) -> Install:
@@ -189,18 +212,25 @@ def _install_of(backup: Backup, store: Store, request: Request) -> Install:
     return Install(store.namespace, config, state, pki, backup.stored.packed_crds)
 
 
-def _delete_scratch_namespace(gate: Gate, store: Store) -> None:
-    """Unless an install has begun there since the drill created it."""
+def _delete_scratch_namespace(gate: Gate, store: Store, install: Install, reporter: Reporter) -> None:
+    """Unless an install has begun there since the drill created it, or someone has put something there."""
     created = [
         change.ref for change in gate.changes if (change.action, change.ref.kind) == ("created", "Namespace")
     ]
     if created and not gate.dry_run:
         with contextlib.suppress(BusyError), engine.locked(gate, store.namespace, COMMAND):
             store.confirm_unchanged()
-            gate.delete(created[0])
+            delete_namespace_if_unused(gate, install, reporter)
 
 
-def drill(gate: Gate, store: Store, backup: Backup, request: Request, reporter: Reporter) -> dict[str, int]:
+def drill(
+    gate: Gate,
+    store: Store,
+    backup: Backup,
+    request: Request,
+    reporter: Reporter,
+    without_admission_rules: Collection[str] = (),
+) -> dict[str, int]:
     """How many objects of each resource were read. A dry run only sees that the Pod can be made, and reads none."""
     host, install = gate.cluster, _install_of(backup, store, request)
     cluster_checks.require_streams(host, store.namespace, reporter, "pods/exec", "pods/portforward")
@@ -208,11 +238,14 @@ def drill(gate: Gate, store: Store, backup: Backup, request: Request, reporter: 
     drill_pod(install, backup)
     counts: dict[str, int] = {}
     stage = Stage("drill", lambda run: counts.update(_read_everything(run, backup)), in_dry_run=False)
-    plan = engine.Plan(store, install, Options(gate.dry_run, purpose=COMMAND), [stage], None)
+    options = Options(
+        gate.dry_run, purpose=COMMAND, without_admission_rules=frozenset(without_admission_rules)
+    )
+    plan = engine.Plan(store, install, options, [stage], None)
     try:
         engine.apply(plan, gate, reporter)
     finally:
-        _delete_scratch_namespace(gate, store)
+        _delete_scratch_namespace(gate, store, install, reporter)
     is_own = store.stored and store.stored.state.install_id == backup.stored.state.install_id
     if is_own and not gate.dry_run:
         place = "" if isinstance(backup.path, Pipe) else str(backup.path)

@@ -4,8 +4,7 @@ import contextlib
 from dataclasses import replace
 
 from fedctl.base.errors import CancelledError, FedctlError, RefusedError
-from fedctl.base.objects import INSTALL_LABEL, MANAGED_BY_LABEL, Ref, dig, labels_of, secret_text
-from fedctl.base.parallel import map_at_once
+from fedctl.base.objects import INSTALL_LABEL, MANAGED_BY_LABEL, Ref, dig, labels_of
 from fedctl.base.progress import Reporter
 from fedctl.cert import admin_group, storage_keys
 from fedctl.cert.pki import Pki, has_lasting_keys, with_leaves
@@ -23,20 +22,13 @@ from fedctl.lifecycle.restore.as_it_runs import as_it_runs
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.control_plane import ADMIN_BINDING
 from fedctl.manifests.install import Install
-from fedctl.plane import engine, presence
+from fedctl.plane import engine, mounted_keys, presence
 from fedctl.plane.access import admin
 from fedctl.plane.apply.stages import Stage
 from fedctl.plane.options import Options
 from fedctl.plane.store import PKI_SECRET, Store
 
 COMMAND = "restore --keep-data"
-
-
-def _mounted_files(host: Cluster, install: Install) -> dict[str, str]:
-    """The Pods have the certificates, and any storage key, that were made since the backup."""
-    names = [f"{component.name}-cert" for component in install.config.running]
-    found = map_at_once(lambda name: host.get(Ref("v1", "Secret", name, install.namespace)), names)
-    return {name: text for secret in found for name, text in secret_text(secret).items()}
 
 
 def _install_ids(host: Cluster, store: Store) -> set[str]:
@@ -109,7 +101,7 @@ def _recovered(host: Cluster, store: Store, backup: Backup) -> Install:
     present = store.pki or Pki()
     install = store.install() if store.stored else _state_of_backup(host, store, backup)
     config, state = install.config, install.state
-    mounted = _mounted_files(host, install)
+    mounted = mounted_keys.read(host, install)
     _require_same_control_plane(backup, Pki(mounted) | present, _install_ids(host, store), state)
     if store.stored is None:
         pki = present if has_lasting_keys(present) else _keys(backup, present, mounted)

@@ -6,10 +6,10 @@ from functools import partial
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
-from fedctl.cert import admin_group
+from fedctl.cert import admin_group, storage_keys
 from fedctl.cert.pki import Pki
 from fedctl.cert.table import ADMIN_GROUP
-from fedctl.check import versions
+from fedctl.check import dead_nodes, versions
 from fedctl.check.checks import Finding, enforce
 from fedctl.config.load import rules
 from fedctl.config.load import settings as explicit
@@ -91,6 +91,16 @@ def _keys(backup: Backup, present: Install | None) -> Pki:
     return backup.pki
 
 
+def _refuse_to_lose_the_storage_key(backup: Backup, present: Install | None) -> None:
+    """A backup without data leaves the external etcd as it is, under whichever key has written it since."""
+    keeps_data = present and present.config.storage == "external" and not backup.snapshot_sha256
+    if present and keeps_data and not storage_keys.has_key_for(backup.pki, present.state):
+        raise RefusedError(
+            f"the external etcd is encrypted with {present.state.encrypted_with}, which is newer than this backup",
+            next_step="name a later backup",
+        )
+
+
 def plan_restore(
     gate: Gate, store: Store, backup: Backup, request: Request, options: Options, reporter: Reporter
 ) -> Plan:
@@ -118,6 +128,7 @@ def plan_restore(
             "again, and the new ones will not. Each pull member then needs `fedctl members renew`. "
             "If the old credentials have leaked, rotate again at once: fedctl certs rotate-ca"
         )
+    _refuse_to_lose_the_storage_key(backup, present)
     saved, own = backup.stored.state, present.state if present else None
     state = saved.replace(
         install_id=own.install_id if own else store.keys_install_id or saved.install_id,
@@ -154,5 +165,6 @@ def plan_restore(
     backed_up = replace(install, config=saved_config, state=saved)
     pins = [problem for problem in versions.other_series(backed_up, install) if not problem.warning]
     steps = [*versions.minor_steps(backed_up, install), *pins]
-    enforce([Finding(versions.CHECK, problem) for problem in steps], options.ignored, reporter)
+    stuck = dead_nodes.findings(gate.cluster, install) if present else []
+    enforce([*(Finding(versions.CHECK, problem) for problem in steps), *stuck], options.ignored, reporter)
     return Plan(backup, install, None if under_way else present, bool(under_way), request)

@@ -22,15 +22,15 @@ from fedctl.kube.gate import Gate
 from fedctl.kube.paths import path_of
 from fedctl.lifecycle import backup as backups
 from fedctl.lifecycle.backup import referenced
-from fedctl.lifecycle.restore import checks, suspension, volumes
+from fedctl.lifecycle.restore import checks, drill, suspension, volumes
 from fedctl.lifecycle.restore.plan import Plan
 from fedctl.manifests import host as manifests
 from fedctl.manifests import restore as scripts
 from fedctl.manifests.control_plane import CLUSTERS
 from fedctl.manifests.install import Install
-from fedctl.plane import engine, helper_pods, operations, replaced
+from fedctl.plane import engine, helper_pods, mounted_keys, operations, replaced, writability
 from fedctl.plane.access import admin
-from fedctl.plane.apply import usable
+from fedctl.plane.apply import mirrors, usable
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import STORE, Stage
 from fedctl.plane.apply.stopping import deployments_of, stop_etcd, stop_quickly, wait_limit
@@ -47,14 +47,15 @@ _CLOSED = frozenset(
 _OPENING = frozenset({phase_of(components.API_SERVER), phase_of(components.AGGREGATED_API_SERVER)})
 
 
-def _keep_replaced(gate: Gate, plan: Plan, reporter: Reporter) -> None:
-    old = plan.replaced
+def _keep_replaced(plan: Plan, run: Run) -> None:
+    gate, reporter, old = run.host, run.reporter, plan.replaced
     if old and old.config.storage == "emptyDir" and old.state.holds_data:
         path = backups.safety_path(old, "restore")
         backups.back_up(gate.cluster, old, path, [], reporter)
         reporter.note(f"an emptyDir is deleted with its Pod, so what it holds is now in {path}")
     if not plan.resumes:
-        replaced.keep(gate, plan.install)
+        mounted_keys.rescue(gate, run.store)
+        replaced.keep(gate, plan.install, reporter)
 
 
 def foreign_data(gate: Gate, install: Install) -> list[Finding]:
@@ -87,24 +88,6 @@ def _members_of(host: Cluster, install: Install | None) -> tuple[str, ...]:
     return ()
 
 
-def _places_left(gate: Gate, install: Install, progress: Restore) -> list[str]:
-    old, state = replaced.read(gate.cluster, install.namespace), install.state
-    places = (
-        [str(claim) for claim in manifests.claims(old) if claim not in manifests.claims(install)]
-        if old
-        else []
-    )
-    if (
-        old
-        and old.state.etcd_folder
-        and (old.state.etcd_node, old.state.etcd_folder) != (state.etcd_node, state.etcd_folder)
-    ):
-        places.append(f"{old.state.etcd_folder} on the node {old.state.etcd_node}")
-    if progress.keeps_foreign_data:
-        places.append(scripts.kept_directory(progress.mark).replace("/data", state.etcd_folder, 1))
-    return places
-
-
 def _progress(run: Run) -> Restore:
     assert run.install.state.restore is not None
     return run.install.state.restore
@@ -112,12 +95,18 @@ def _progress(run: Run) -> Restore:
 
 def _check(plan: Plan, run: Run) -> None:
     """It also settles the state with which the restore begins, since that names what the checks found."""
-    install, host = run.install, run.host.cluster
     # The trial Pods mount these, and may need them to pull their images.
-    referenced.put_back(run.host, referenced.needed_by(install, plan.backup.referenced), run.reporter)
-    foreign = [] if run.host.dry_run else foreign_data(run.host, install)
+    referenced.put_back(run.host, referenced.needed_by(run.install, plan.backup.referenced), run.reporter)
+    mirrors.choose(run)
+    foreign = [] if run.host.dry_run else foreign_data(run.host, run.install)
     enforce(foreign, run.options.ignored, run.reporter)
-    created = [] if run.host.dry_run else checks.prove(run, has_snapshot=bool(plan.backup.snapshot_sha256))
+    has_users_rules = (
+        plan.backup.admission_rules - writability.OWN_RULES - run.options.without_admission_rules
+    )
+    if has_users_rules and not (run.host.dry_run or {"all", writability.CHECK} & run.options.ignored):
+        drill.try_writes(run, plan.backup)
+    created = [] if run.host.dry_run else checks.prove(run, plan.backup.snapshot_bytes)
+    install, host = run.install, run.host.cluster
     progress = (run.store.stored and run.store.stored.state.restore) or Restore(
         mark=secrets.token_hex(4),
         keeps_foreign_data=bool(foreign),
@@ -215,11 +204,13 @@ class _Cleanup:
     def finish(self, run: Run) -> None:
         gate, install, progress = run.host, run.install, _progress(run)
         if self._on_each_volume:
-            script = scripts.discard_kept(progress.mark, unless_used=progress.keeps_foreign_data)
+            # Whatever the loader found is deleted only if it was the replaced control plane's.
+            is_replaced = replaced.shares_storage(replaced.read(gate.cluster, install.namespace), install)
+            script = scripts.discard_kept(
+                progress.mark, unless_used=progress.keeps_foreign_data or not is_replaced
+            )
             self._on_each_volume(script, "delete the replaced data")
-        for place in _places_left(gate, install, progress):
-            run.reporter.note(f"the replaced data is still in {place}; delete it when you no longer need it")
-        replaced.drop(gate, install.namespace)
+        replaced.release(gate, install, run.reporter)
 
 
 def _stages(plan: Plan, agree: Agree, *, dry_run: bool) -> list[Stage]:
@@ -227,7 +218,7 @@ def _stages(plan: Plan, agree: Agree, *, dry_run: bool) -> list[Stage]:
     loads, cleanup = plan.backup.snapshot_sha256 and not dry_run, _Cleanup()
     from_stage = {
         "loading": [
-            Stage(action=lambda run: _keep_replaced(run.host, plan, run.reporter), in_dry_run=False),
+            Stage(action=partial(_keep_replaced, plan), in_dry_run=False),
             # The state comes before the keys: it is what stops an `init` from starting the old data with them.
             Stage(action=lambda run: run.record()),
             STORE,
@@ -269,6 +260,10 @@ def _on_failure(run: Run, error: FedctlError) -> None:
         return
     if progress.stage not in ("released", "done"):
         error.left = "nothing has been sent to any member, and what the restore replaces is kept"
+    if "webhook" in error.cause or "ValidatingAdmissionPolicy" in error.cause:
+        error.details.append(
+            "--without-admission-rule NAME leaves a webhook or a policy out of the restored data"
+        )
     undo = f", or to undo the restore: fedctl {operations.ABORT_RESTORE}" * (progress.stage != "done")
     error.then(f"run the same command again to continue{undo}")
 

@@ -1,9 +1,10 @@
 """What an upgrade would change, and what blocks it. Nothing is written."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from fedctl.base.errors import InputError
+from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Obj
 from fedctl.check import versions
 from fedctl.check.checks import Finding, Problem
@@ -16,9 +17,10 @@ from fedctl.config.releases import DEFAULT_RELEASE, Release
 from fedctl.health.report import Report, examine
 from fedctl.kube.client import Cluster
 from fedctl.lifecycle.upgrade import removed_values
+from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.images import image_of
 from fedctl.manifests.install import Install
-from fedctl.plane import operations
+from fedctl.plane import operations, writability
 from fedctl.plane.plan.request import Request
 from fedctl.plane.store import Store, pack_crds, settings_to_store
 
@@ -74,7 +76,8 @@ def _never_lower(current: Release, target: Release) -> Release:
 
 def _carried_over(install: Install, target: Release) -> tuple[Settings, list[str]]:
     """The stored settings as the new version can take them, and what had to change."""
-    settings, notes, old = settings_to_store(install), [], install.state.karmada_version
+    settings = explicit.without(settings_to_store(install), install.state.held_by_rollback)
+    notes, old = [], install.state.karmada_version
     for component in (*COMPONENTS, *ADDONS):
         section = explicit.get(settings, component.setting) or {}
         removed = releases.removed_flags(component.name, old, target.karmada)
@@ -188,6 +191,9 @@ def plan_upgrade(host: Cluster, store: Store, version: str, asked: Request) -> P
         *(Finding(versions.CHECK, problem) for problem in skews),
         *_health(install, report),
     ]
+    with contextlib.suppress(KeyError, RefusedError):
+        # If keys are missing, the report says so.
+        findings += writability.of_the_running(host, install, Blueprint(replace(install, state=wanted.state)))
     if wanted.series != install.series:
         notes += filter(None, [wanted.series.caveat])
         findings += removed_values.findings(host, install, wanted.series)

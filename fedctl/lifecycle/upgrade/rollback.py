@@ -3,12 +3,13 @@
 import base64
 from copy import deepcopy
 from dataclasses import replace
+from typing import NamedTuple
 
 from fedctl.base.errors import FedctlError, RefusedError
-from fedctl.base.objects import Ref, holds
+from fedctl.base.objects import Obj, Ref, condition, dig, holds
 from fedctl.base.progress import Reporter
 from fedctl.check import pods, versions
-from fedctl.config.components import API_SERVER, ETCD, Component
+from fedctl.config.components import API_SERVER, ETCD, KUBE_CONTROLLER_MANAGER, Component
 from fedctl.config.load import settings as explicit
 from fedctl.config.load.settings import Settings
 from fedctl.config.load.validation import validate
@@ -21,43 +22,80 @@ from fedctl.manifests.images import image_of
 from fedctl.manifests.install import Install
 from fedctl.plane import engine, operations
 from fedctl.plane.apply import trial
+from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import STORE, UPDATE
 from fedctl.plane.options import Options
 from fedctl.plane.store import Store, settings_to_store
 from fedctl.plane.upkeep import request_for
 
 
+def _was_ever_ready(pod: Obj) -> bool:
+    """The condition of a Pod that never was dates from its start."""
+    since, started = condition(pod, "Ready").get("lastTransitionTime", ""), dig(pod, "status", "startTime")
+    return holds(pod, "Ready") or bool(started and since > started)
+
+
 def _may_have_written(host: Cluster, install: Install, component: Component) -> bool:
     """etcd changes its files as it starts. An API server that was never ready has served no client."""
     image = versions.image_in(install, component)
     return any(
-        pods.has_run(pod) if component is ETCD else holds(pod, "Ready")
+        pods.has_run(pod) if component is ETCD else _was_ever_ready(pod)
         for pod in host.list(Ref("v1", "Pod", "", install.namespace), labels=install.pod_selector(component))
         if image in (container["image"] for container in pod["spec"]["containers"])
     )
 
 
-def rollback_target(install: Install, staying: list[Component]) -> tuple[Settings, Release]:
+def _on_the_data(host: Cluster, install: Install) -> list[Component]:
+    recorded = install.state.upgrade.ran_on_the_data if install.state.upgrade else ()
+    return [
+        entry
+        for entry in (ETCD, API_SERVER)
+        if entry in install.config.running
+        and (versions.image_in(install, entry) in recorded or _may_have_written(host, install, entry))
+    ]
+
+
+def record_what_ran(run: Run) -> None:
+    """The Pods that show it may be gone by the time of a rollback."""
+    if upgrade := run.install.state.upgrade:
+        images = (
+            versions.image_in(run.install, entry) for entry in _on_the_data(run.host.cluster, run.install)
+        )
+        run.record(upgrade=upgrade.replace(ran_on_the_data=tuple(images)))
+
+
+class Target(NamedTuple):
+    settings: Settings
+    release: Release
+    pins: tuple[str, ...]
+    """The settings that the user never chose."""
+
+
+def rollback_target(install: Install, staying: list[Component]) -> Target:
     """What was stored before the upgrade, but for the images of `staying`, which keep the new version."""
     earlier, now = install.state.upgrade, install.state.release
     assert earlier is not None
-    settings = deepcopy(earlier.settings)
+    settings, pins = deepcopy(earlier.settings), []
     if earlier.crds is None:
         # The stored CRDs stay, and so do the settings that name them.
         crds = {key: value for key, value in settings_to_store(install).items() if key in CRD_SETTINGS}
         settings = explicit.without(settings, CRD_SETTINGS) | crds
-    release = earlier.release
+    release, before = earlier.release, validate(settings).config
     for component in staying:
-        image, config = versions.image_in(install, component), validate(settings).config
-        if image_of(component, config, release) == image:
+        image = versions.image_in(install, component)
+        if image_of(component, before, release) == image:
             continue
-        # kube-controller-manager follows this version, so it moves only if that is where the image came from.
         moved = release._replace(**{component.origin: getattr(now, component.origin)})
-        if image_of(component, config, moved) == image:
+        if image_of(component, before, moved) == image:
             release = moved
         else:
             explicit.put(settings, f"{component.setting}.image", image)
-    return settings, release
+    # It shares its version with the API server, and has written nothing that its old one cannot read.
+    controllers = image_of(KUBE_CONTROLLER_MANAGER, before, earlier.release)
+    if image_of(KUBE_CONTROLLER_MANAGER, before, release) != controllers:
+        pins.append(f"{KUBE_CONTROLLER_MANAGER.setting}.tag")
+        explicit.put(settings, pins[0], earlier.release.kubernetes)
+    return Target(settings, release, tuple(pins))
 
 
 def under_way(store: Store) -> Upgrade:
@@ -74,17 +112,18 @@ def under_way(store: Store) -> Upgrade:
 def abort(gate: Gate, store: Store, timeout: int, options: Options, reporter: Reporter) -> str:
     """What state that leaves. An older etcd or API server may be unable to read what a newer one wrote."""
     install, earlier = store.install(), under_way(store)
-    stateful = [entry for entry in (ETCD, API_SERVER) if entry in install.config.running]
-    staying = [entry for entry in stateful if _may_have_written(gate.cluster, install, entry)]
-    settings, release = rollback_target(install, staying)
+    staying = _on_the_data(gate.cluster, install)
+    settings, release, pins = target = rollback_target(install, staying)
     kept = [
         f"{entry.name} stays on {versions.image_in(install, entry)}"
         for entry in staying
-        if (settings, release) != rollback_target(install, [other for other in staying if other is not entry])
+        if target != rollback_target(install, [other for other in staying if other is not entry])
     ]
     request = replace(
         request_for(
-            settings | {"waitComponentReadyTimeout": timeout}, versions_of(release) | {"upgrade": None}
+            settings | {"waitComponentReadyTimeout": timeout},
+            versions_of(release)
+            | {"upgrade": None, "held_by_rollback": (*install.state.held_by_rollback, *pins)},
         ),
         is_complete=True,
         packed_crds=None if earlier.crds is None else base64.b64decode(earlier.crds),

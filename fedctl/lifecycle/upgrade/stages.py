@@ -11,12 +11,13 @@ from fedctl.base.objects import encode
 from fedctl.base.progress import Reporter
 from fedctl.config.components import API_SERVER
 from fedctl.config.models.state import Upgrade
+from fedctl.config.phases import phase_of
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.backup import encryption
 from fedctl.lifecycle.upgrade import safety_backup
 from fedctl.lifecycle.upgrade.plan import Plan
-from fedctl.lifecycle.upgrade.rollback import roll_back
+from fedctl.lifecycle.upgrade.rollback import record_what_ran, roll_back
 from fedctl.manifests.install import Install
 from fedctl.plane import engine, operations
 from fedctl.plane.access import admin
@@ -29,6 +30,7 @@ from fedctl.plane.store import Store, settings_to_store
 from fedctl.plane.upkeep import request_for
 
 _APIS = Stage(phases=frozenset({"rbac", "crds", "webhooks"}), in_dry_run=False)
+_ON_THE_DATA = frozenset({"etcd", phase_of(API_SERVER)})
 
 
 def clear_abandoned_lock(gate: Gate, namespace: str) -> None:
@@ -99,8 +101,10 @@ def _apply(
         Stage(action=_note_backup, in_dry_run=False),
         # An upgrade that is resumed may find the API server down. The next stage starts it, and updates these too.
         *([_APIS] if _is_serving(gate.cluster, store.install()) else []),
+        Stage(phases=_ON_THE_DATA, in_dry_run=False),
+        Stage(action=record_what_ran, in_dry_run=False),
         Stage(phases=UPDATE.phases | {"kubeconfig"}) if writes_files else UPDATE,
-        Stage(action=lambda run: run.record(upgrade=None)),
+        Stage(action=lambda run: run.record(upgrade=None, held_by_rollback=())),
     ]
 
     def plan() -> engine.Plan:

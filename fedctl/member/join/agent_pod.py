@@ -62,3 +62,22 @@ def review(cluster: Cluster, member: Member, spec: Obj, image: str, shape: Obj) 
         if verdict.refusal or verdict.lacks_user:
             shape = shape | _remedy(cluster, verdict, shape)
     return tried[-1], list(_problems(cluster, member, deployment, verdict))
+
+
+def trial_pod(member: Member, spec: Obj, image: str, shape: Obj) -> Obj:
+    """It pulls the agent's image, and has the program print its help."""
+    pod = pod_of(objects(member, spec, image, "", shape)[-1])
+    (main,) = pod["spec"]["containers"]
+    kept = {
+        key: main[key]
+        for key in ("name", "image", "imagePullPolicy", "securityContext", "resources")
+        if key in main
+    }
+    own = {key: value for key, value in pod["spec"].items() if key not in ("serviceAccountName", "volumes")}
+    metadata = {
+        "generateName": "fedctl-trial-",
+        "namespace": member.agent.namespace,
+        "labels": manifests.OWNER,
+    }
+    container = kept | {"command": [main["command"][0], "--help"]}
+    return pod | {"metadata": metadata, "spec": own | {"restartPolicy": "Never", "containers": [container]}}

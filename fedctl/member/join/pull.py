@@ -23,6 +23,8 @@ from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll
 from fedctl.manifests import member as manifests
 from fedctl.manifests import member_filter
+from fedctl.manifests.control_plane import REGISTRIES_TO_TRY
+from fedctl.manifests.images import karmada_image
 from fedctl.member.cluster import credentials, membership, readiness, record
 from fedctl.member.cluster.installed import Installed, find_agent, settings_secret
 from fedctl.member.cluster.record import Intent
@@ -30,6 +32,7 @@ from fedctl.member.join import agent_pod, agent_settings, pending_key
 from fedctl.member.join.invited import InvitedRegistrar
 from fedctl.member.join.push import Enrolment
 from fedctl.member.join.registrar import Identity, Registrar, renew_own
+from fedctl.plane.apply import mirrors
 
 
 @dataclass(frozen=True)
@@ -232,6 +235,33 @@ class _Registration:
         _refuse(cluster, problems)
         return defaults | ({"pod": shape} if shape else {})
 
+    def _with_a_mirror(self, defaults: Obj, spec: Obj, reporter: Reporter) -> Obj:
+        """Where the control plane names several registries, the member itself shows which one it can use."""
+        agent, earlier = self.explicit, self.installed.defaults
+        if defaults.get("mirror") or agent.image or agent.private_image_registry or self.remote.dry_run:
+            return defaults
+        if earlier and not (self.intent.replace or self.intent.declared):
+            return defaults
+        if not (registries := self.registrar.agent_defaults().get(REGISTRIES_TO_TRY)):
+            return defaults
+
+        def pod_for(registry: str) -> Obj:
+            image = karmada_image(manifests.AGENT, registry, defaults["version"])
+            return agent_pod.trial_pod(self.member, spec, image, defaults.get("pod", {}))
+
+        found = earlier.get("version") == defaults["version"] and earlier.get("mirror")
+        found = found or mirrors.first_that_serves(
+            self.remote, registries.split(","), pod_for, self.intent.timeout
+        )
+        if isinstance(found, Problem):
+            raise RefusedError(found.cause, details=list(found.details), next_step=found.fix)
+        if found != earlier.get("mirror"):
+            reporter.note(f"{self.member.name}: the agent's image comes from {found}; this choice is stored")
+        return defaults | {
+            "mirror": found,
+            "settings": defaults["settings"] | {"privateImageRegistry": found},
+        }
+
     def _cluster(self, known: Obj | None, notes: dict[str, str]) -> Obj:
         return record.wanted_cluster(
             self.member, known, self.identity, self.remote.cluster.target, self.intent, notes
@@ -305,7 +335,8 @@ class _Registration:
         name, timeout = self.member.name, self.intent.timeout
         _preflight(self.remote.cluster, self.member)
         spec = self._cluster(self.known, {})["spec"]
-        defaults = self._admitted(defaults, image, spec)
+        defaults = self._with_a_mirror(self._admitted(defaults, image, spec), spec, reporter)
+        self.member, image = agent_settings.effective(self.member, self.explicit, defaults)
         if is_loopback(endpoint := spec["apiEndpoint"]):
             reporter.warn(
                 f"{name}: workloads will arrive, but Karmada's cluster proxy cannot reach {endpoint}; "

@@ -21,6 +21,8 @@ from fedctl.plane import operations
 NAME = CONTROL_PLANE
 MOVER = "fedctl:move"
 """The user whose writes a control plane still takes while it is being moved."""
+_OTHER_ADDRESS = "Members and kubectl need that address; --karmada-apiserver-advertise-address sets another"
+_NEW_LOAD_BALANCER = "A new load balancer may take minutes to answer; `fedctl status` shows whether it does"
 _TUNNEL_ROUNDS = 3
 _DIRECT_SECONDS = 4
 """kube-proxy may need a moment to route to a Pod that has just become ready."""
@@ -86,8 +88,12 @@ def connect(
     target = admin_target(install, as_mover=as_mover)
     # During a restore the address leads nowhere, and during a move it may lead to the other host.
     directly = not (install.state.is_closed or install.state.move)
+    is_new = server.networking.service_type == "LoadBalancer" and not install.state.holds_data
+    advice = _NEW_LOAD_BALANCER if is_new else _OTHER_ADDRESS
     try:
-        with reach(host, install.namespace, target, reporter, directly=directly) as control_plane:
+        with reach(
+            host, install.namespace, target, reporter, directly=directly, advice=advice
+        ) as control_plane:
             yield control_plane
     except NoReadyPodError as error:
         error.details += [operation.cause for operation in operations.under_way(install.state)[:1]]
@@ -97,7 +103,13 @@ def connect(
 
 @contextlib.contextmanager
 def reach(
-    host: Cluster, namespace: str, target: Target, reporter: Reporter, *, directly: bool = True
+    host: Cluster,
+    namespace: str,
+    target: Target,
+    reporter: Reporter,
+    *,
+    directly: bool = True,
+    advice: str = _OTHER_ADDRESS,
 ) -> Iterator[Cluster]:
     pod, why = ready_pod(host, namespace, API_SERVER), "its address was not tried"
     pod()
@@ -112,7 +124,7 @@ def reach(
                 return
         reporter.warn(
             f"{target.server} cannot be reached from this machine ({why}), so fedctl works through the "
-            "host's API. Members and kubectl need that address; --karmada-apiserver-advertise-address sets another"
+            f"host's API. {advice}"
         )
     from fedctl.kube.stream.tunnel import (
         Tunnel,  # Its WebSocket library is slow to import, and seldom needed.

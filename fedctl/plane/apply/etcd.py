@@ -9,6 +9,7 @@ from fedctl.config.components import ETCD
 from fedctl.config.models.state import EtcdChange
 from fedctl.config.phases import phase_of
 from fedctl.manifests.arguments import arguments_of
+from fedctl.plane.apply import ownership
 from fedctl.plane.apply.run import Run
 from fedctl.plane.etcd import resize, rollout, room, survey
 from fedctl.plane.etcd.members import etcd_pods
@@ -57,6 +58,11 @@ def _silent_members(run: Run) -> list[str]:
     return [member.name for member in members if not (member.is_working or member.is_off_limits)]
 
 
+def _roll(run: Run) -> None:
+    tell = partial(run.reporter.detail, phase_of(ETCD))
+    rollout.roll(run.host, run.blueprint.workloads[ETCD], run.timeout, tell, partial(_silent_members, run))
+
+
 def converge(run: Run) -> None:
     state, workload, is_real = run.install.state, run.blueprint.workloads[ETCD], not run.options.dry_run
     if state.etcd_change and is_real:
@@ -64,13 +70,7 @@ def converge(run: Run) -> None:
     else:
         _apply_supporting_objects(run)
     try:
-        rollout.roll(
-            run.host,
-            workload,
-            run.timeout,
-            partial(run.reporter.detail, phase_of(ETCD)),
-            partial(_silent_members, run),
-        )
+        ownership.as_root_if_need_be(run, partial(_roll, run))
     except RolloutError as error:
         if workload["spec"]["replicas"] > 2:
             error.next_step = (

@@ -2,7 +2,7 @@
 
 from fedctl.base.parallel import map_at_once
 from fedctl.check.checks import Finding, enforce
-from fedctl.plane.apply import dry_run, maintenance, prepull, trial
+from fedctl.plane.apply import dry_run, maintenance, mirrors, prepull, trial
 from fedctl.plane.apply.run import Run
 from fedctl.plane.etcd import data as etcd_data
 from fedctl.plane.etcd import external as external_etcd
@@ -10,6 +10,7 @@ from fedctl.plane.store import settings_to_store
 
 
 def storage_and_settings(run: Run) -> None:
+    mirrors.choose(run)
     install, stored = run.install, run.store.install() if run.store.stored else None
     on_a_node = install.config.storage == "hostPath" and "etcd" not in run.options.skipped
     run.lasting.enter_context(prepull.meanwhile(run))

@@ -17,6 +17,7 @@ from fedctl.kube.gate import Gate
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.control_plane import marker
 from fedctl.manifests.install import Install
+from fedctl.plane import writability
 from fedctl.plane.access import admin
 from fedctl.plane.access.tokens import Token
 from fedctl.plane.etcd import data as etcd_data
@@ -116,6 +117,7 @@ class Run:
                 ]
                 left = "the API server runs on that etcd; fedctl has written nothing to it"
                 enforce(findings, self.options.ignored, self.reporter, left)
+                writability.remove(gate, self.options.without_admission_rules)
                 gate.ensure(marker(self.install))
                 self.record(holds_data=True)
                 self._control_plane = gate

@@ -1,17 +1,33 @@
 """Running the phases, each as soon as those that it needs are done."""
 
+import contextlib
 import threading
 from concurrent.futures import Future
 from functools import partial
 
 from fedctl.base.errors import CancelledError, FedctlError
+from fedctl.base.objects import Ref, name_of
 from fedctl.base.parallel import result_of, start_thread
 from fedctl.base.progress import Reporter
+from fedctl.check.rollout import RolloutError
 from fedctl.config.components import AGGREGATED_API_SERVER
 from fedctl.config.phases import PHASES, Phase, phase_of
+from fedctl.kube.errors import WaitTimeoutError
+from fedctl.kube.waiting import explaining
 from fedctl.plane.apply import encryption
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.steps import STEPS
+
+
+def _name_network_policies(run: Run, error: BaseException) -> None:
+    """Under one that denies by default, a Pod only fails to become ready, and nothing says why."""
+    if isinstance(error, RolloutError | WaitTimeoutError):
+        with contextlib.suppress(FedctlError), explaining():
+            kind = Ref("networking.k8s.io/v1", "NetworkPolicy", "", run.install.namespace)
+            if names := ", ".join(map(name_of, run.host.cluster.list(kind))):
+                error.details.append(
+                    f"The namespace has NetworkPolicies ({names}). They must allow DNS, and all traffic among its Pods"
+                )
 
 
 def run_phases(run: Run) -> None:
@@ -57,4 +73,5 @@ def run_phases(run: Run) -> None:
         raise
     if failures:
         cancel.clear()
+        _name_network_policies(run, failures[0])
         raise failures[0]

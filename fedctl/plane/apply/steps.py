@@ -11,13 +11,13 @@ from fedctl.check.rollout import wait_for_rollout
 from fedctl.config import components
 from fedctl.config.components import Component
 from fedctl.config.phases import phase_of
-from fedctl.kube.watch import poll
 from fedctl.manifests import control_plane
 from fedctl.plane.access import local_files, tokens
 from fedctl.plane.apply import (
     encryption,
     etcd,
     etcd_address,
+    failover,
     first_start,
     isolation,
     maintenance,
@@ -29,7 +29,6 @@ from fedctl.plane.apply.etcd import refresh_etcd_certificates as refresh_etcd_ce
 from fedctl.plane.apply.run import Run
 from fedctl.plane.store import crds_of
 
-_WEBHOOK_SECONDS = 60
 _A_DAY = timedelta(hours=24)
 
 
@@ -69,16 +68,8 @@ def _rbac(run: Run) -> None:
 
 
 def _controller_manager(run: Run) -> None:
-    _start(run, components.CONTROLLER_MANAGER)
-    for policy in run.blueprint.failover:
-        # An old webhook Pod, which refuses NoExecute in such a policy, may answer for a moment longer.
-        poll(
-            run.host.cluster,
-            partial(run.ensure_inside, [policy]),
-            timeout=_WEBHOOK_SECONDS,
-            what=f"the webhook to admit {Ref.of(policy)}",
-            interval=0.5,
-        )
+    _start(run, components.CONTROLLER_MANAGER, once=partial(failover.before_controllers_start, run))
+    failover.apply_policy(run)
 
 
 def _register_cluster_api(run: Run) -> None:

@@ -100,7 +100,7 @@ def of_components(blueprint: Blueprint, components: Iterable[Component], options
     ]
 
 
-def _problem(gate: Gate, trial: Trial, timeout: float | None) -> Problem | None:
+def problem_of(gate: Gate, trial: Trial, timeout: float | None) -> Problem | None:
     host = gate.cluster
     try:
         with helper_pods.running(gate, trial.pod) as pod:
@@ -116,7 +116,7 @@ def _problem(gate: Gate, trial: Trial, timeout: float | None) -> Problem | None:
         details = [error.message]
     except FedctlError as error:
         details = error.details or [error.cause]
-        if (error.next_step or "").startswith(MORE_TIME):
+        if (error.next_step or "").startswith(MORE_TIME) or "--etcd-pvc-size" in (error.next_step or ""):
             return Problem(error.cause, error.next_step or "", details)
     if _NO_ROOM.search(details[0]):
         # The real Pod takes the place of the one that runs now, which a trial cannot.
@@ -129,5 +129,5 @@ def findings(run: Run, trials: list[Trial]) -> list[Finding]:
     if not (trials and is_wanted(run.options)):
         return []
     run.reporter.detail("preflight", f"starting {len(trials)} trial Pod{'s' * (len(trials) > 1)}")
-    problems = map_at_once(lambda trial: _problem(run.host, trial, run.timeout), trials, limit=16)
+    problems = map_at_once(lambda trial: problem_of(run.host, trial, run.timeout), trials, limit=16)
     return [Finding(CHECK, problem) for problem in problems if problem]

@@ -1,22 +1,18 @@
 """Whose data etcd holds: another control plane's is never taken over, and ours never lost, in silence."""
 
-import contextlib
 from collections.abc import Iterator
 
 from fedctl.base import invocation
-from fedctl.base.errors import FedctlError
-from fedctl.base.objects import Ref, dig
+from fedctl.base.objects import Obj, Ref, dig
 from fedctl.base.progress import Reporter
 from fedctl.cert import storage_keys
 from fedctl.check import pods
 from fedctl.check.checks import Problem
 from fedctl.config.components import ETCD
 from fedctl.config.load import rules
-from fedctl.kube import obstacles
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
-from fedctl.kube.waiting import Wait, explaining
-from fedctl.kube.watch import snapshots, wait_for
+from fedctl.kube.watch import wait_for
 from fedctl.manifests import helpers
 from fedctl.manifests import host as manifests
 from fedctl.manifests.control_plane import MARKER
@@ -25,33 +21,22 @@ from fedctl.plane import helper_pods, presence
 from fedctl.plane.store import neighbours
 
 _A_KARMADA_CRD = Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition", "works.work.karmada.io")
-_PROBE_SECONDS = 60
-_PAST_MOUNTING = {"Pulling", "Pulled", "Created", "Started", "Failed", "ErrImageNeverPull", "InspectFailed"}
 
 
 def directory_holds_data(gate: Gate, install: Install) -> bool:
-    host, wait = gate.cluster, Wait(invocation.wait_limit(_PROBE_SECONDS))
-    question = "whether etcd's directory holds data"
+    """Any refusal but "no such file" counts as data."""
+    host, node, said = gate.cluster, install.state.etcd_node, ""
+
+    def is_refused(pod: Obj) -> bool:
+        nonlocal said
+        endings = (dig(status, "state", "terminated", default={}) for status in pods.containers(pod))
+        said = " ".join(map(pods.start_failure, endings)).lower()
+        return "/data/member" in said or "exec" in said
+
     with helper_pods.running(gate, helpers.directory_probe(install)) as pod:
-        events = Ref("v1", "Event", "", install.namespace)
-        about_it = f"involvedObject.uid={pod['metadata']['uid']}"
-        with contextlib.closing(snapshots(host, events, fields=about_it)) as states, wait.bounding_calls():
-            while not wait.is_over:
-                for event in next(states):
-                    if "hostPath type check failed" in event.get("message", ""):
-                        return False
-                    if event.get("reason") in _PAST_MOUNTING:
-                        return True
-                wait.show(f"waiting for the node {install.state.etcd_node} to say {question}")
-        with explaining():
-            pod = host.get(Ref.of(pod)) or pod
-        raise FedctlError(
-            f"the node {install.state.etcd_node} has not said within {wait.seconds:g} s {question}",
-            details=[
-                *pods.describe(host, pod),
-                *obstacles.look_up(host, Ref("v1", "Node", install.state.etcd_node)),
-            ],
-        )
+        what = f"see whether etcd's directory on the node {node} holds data"
+        helper_pods.await_end(host, pod, what, invocation.wait_limit(install.config.timeout), is_refused)
+    return "no such file" not in said
 
 
 def shared_directory_problems(host: Cluster, install: Install) -> Iterator[Problem]:

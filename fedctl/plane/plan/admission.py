@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fedctl.base.objects import Obj, Ref
 from fedctl.base.parallel import map_at_once
-from fedctl.check import quota
+from fedctl.check import cloud, quota
 from fedctl.check.admission import NO_PRIORITY_QUOTA, Verdict, assigns_ids, is_as_applied, verdict_on
 from fedctl.check.checks import Check, Finding, Problem, examine
 from fedctl.check.host import forbids_host_path, pod_security_fix
@@ -20,12 +20,12 @@ from fedctl.manifests.install import Install
 from fedctl.manifests.trial import pod_of
 
 
-def foreseen(host: Cluster, namespace: Obj | None, earlier: Adaptations) -> Adaptations:
+def foreseen(host: Cluster, namespace: Obj | None, earlier: Adaptations, nodes: list[Obj]) -> Adaptations:
     """For a control plane without data: what the host shows of itself before any Pod is tried."""
     assigned = assigns_ids(host)
     return Adaptations(
         assigned_ids=assigned,
-        avoids_host_path=assigned or forbids_host_path(namespace),
+        avoids_host_path=assigned or forbids_host_path(namespace) or cloud.are_managed(nodes),
         # With fedctl's quota in place, the host no longer shows that it needs one.
         system_priority="needs-quota" if earlier.system_priority == "needs-quota" else "allowed",
         etcd_runs_as_root=earlier.etcd_runs_as_root,

@@ -26,7 +26,6 @@ from fedctl.plane.plan import etcd_changes
 from fedctl.plane.plan.request import Request
 from fedctl.plane.store import Current, pack_crds
 
-_FOR_HOST_PATH = {"storage_mode", "data_path", "node_selector_labels"}
 _ELSEWHERE = "install a second control plane in another --namespace"
 
 
@@ -98,9 +97,9 @@ def _state(earlier: State, config: Config, nodes: list[Obj], found_domain: str, 
 
 
 def _on_claims_unless_told(config: Config, earlier: State, default_class: Callable[[], str]) -> Config:
-    """For a host that forbids hostPath. Without a class to take, preflight says what to pass."""
+    """For a host that forbids hostPath, or replaces its nodes. Without a class to take, preflight says what to pass."""
     local = config.etcd.local
-    is_open = config.storage == "hostPath" and not _FOR_HOST_PATH & local.model_fields_set
+    is_open = config.storage == "hostPath" and not local.asks_for_a_node
     if not is_open or (earlier.holds_data and not earlier.storage_class):
         return config
     try:
@@ -111,6 +110,21 @@ def _on_claims_unless_told(config: Config, earlier: State, default_class: Callab
         return config
     claims = {"etcd": {"local": {"storageMode": "PVC", "storageClassesName": name}}}
     return validate(explicit.merge(config.explicit(), claims)).config
+
+
+def _with_chosen_registries(config: Config, stored: Install | None, request: Request) -> Config:
+    """What fedctl found out about the mirrors is in no config file, and holds for as long as it is to look."""
+    if not (stored and stored.config.images.looks_for_mirrors):
+        return config
+    settings = config.explicit()
+    for path in ("images.karmadaImageRegistry", "images.nginxImageRegistry"):
+        if explicit.get(request.settings, path) or not (found := stored.config.at(path)):
+            continue
+        if config.images.looks_for_mirrors and path not in request.unset:
+            explicit.put(settings, path, found)
+        else:
+            settings = explicit.without(settings, [path])
+    return validate(settings).config
 
 
 def decide(
@@ -129,6 +143,7 @@ def decide(
     if with_data and not (request.is_restore or request.is_adoption):
         etcd_changes.refuse_more_members_on_a_node(with_data, request, default_class)
     config = request.on_top_of(store.stored.settings if store.stored else {})
+    config = _with_chosen_registries(config, stored, request)
     if stored:
         # A program's own purpose counts as init.
         command = "restore" if request.is_restore else "adopt" if request.is_adoption else command

@@ -9,9 +9,9 @@ from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of, name_of
 from fedctl.base.progress import Reporter
 from fedctl.cert.table import ADMIN_GROUP
+from fedctl.check import cloud, maintenance, oidc, versions
 from fedctl.check import cluster as cluster_checks
 from fedctl.check import host as host_checks
-from fedctl.check import maintenance, oidc, versions
 from fedctl.check.checks import Check, Finding, Problem, enforce, examine
 from fedctl.check.domain import find_domain
 from fedctl.check.nodes import NODES
@@ -79,12 +79,17 @@ def _nodes(host: Cluster) -> list[Obj]:
         return []
 
 
-def _default_class(host: Cluster) -> str:
+def _default_class(host: Cluster, *, or_the_only_one: bool) -> str:
     classes = host.list(Ref("storage.k8s.io/v1", "StorageClass"))
     mark = "storageclass.kubernetes.io/is-default-class"
-    fit = [entry for entry in classes if dig(entry, "metadata", "annotations", mark) == "true"] or classes
+    fit = [entry for entry in classes if dig(entry, "metadata", "annotations", mark) == "true"]
+    fit = fit or (classes if or_the_only_one else [])
     if len(fit) != 1:
-        have = f"choose one of {', '.join(map(name_of, fit))}" if fit else "it has none, so create one"
+        have = (
+            f"choose one of {', '.join(map(name_of, fit or classes))}"
+            if classes
+            else "it has none, so create one"
+        )
         raise InputError(f"--storage-classes-name: the host has no single default StorageClass; {have}")
     return name_of(fit[0])
 
@@ -152,12 +157,14 @@ def _refuse_to_change_bound_claims(host: Cluster, store: Current, install: Insta
         )
 
 
-def _for_this_host(host: Cluster, namespace: Obj | None, store: Current, request: Request) -> Request:
+def _for_this_host(
+    host: Cluster, namespace: Obj | None, store: Current, request: Request, nodes: list[Obj]
+) -> Request:
     """Until there is data, each run chooses again. A restore keeps the defaults of its backup."""
     if store.stored and store.stored.state.holds_data:
         return request
     earlier = store.stored.state.adaptations if store.stored else Adaptations()
-    fresh: dict[str, object] = {"adaptations": admission.foreseen(host, namespace, earlier)}
+    fresh: dict[str, object] = {"adaptations": admission.foreseen(host, namespace, earlier, nodes)}
     if not request.is_restore:
         fresh["defaults"] = LATEST_DEFAULTS
     return replace(request, state={**request.state, **fresh})
@@ -184,14 +191,18 @@ def prepare(
         namespace, nodes = _namespace(host, store.namespace, reporter), _nodes(host)
     settled = store.stored and store.stored.state.holds_data and not request.config.host_cluster.domain
     domain = "" if settled else find_domain(host, nodes)
+    asks_for_claims = request.config.storage == "PVC"
     install = decide(
-        _for_this_host(host, namespace, store, request),
+        _for_this_host(host, namespace, store, request, nodes),
         store,
         nodes,
         domain,
         host.target.server,
         issue="certs" not in options.skipped,
-        default_class=lambda: _default_class(host),
+        # A cloud's only class may be one whose driver is not installed.
+        default_class=lambda: _default_class(
+            host, or_the_only_one=asks_for_claims or not cloud.are_managed(nodes)
+        ),
         command=options.purpose,
     )
     if keys_only := store.stored is None and store.pki is not None:

@@ -1,6 +1,6 @@
 kind: Series
 images:
-  etcd: registry.k8s.io/etcd:3.6.0-0
+  etcd: registry.k8s.io/etcd:3.6.6-0
   karmada-apiserver: registry.k8s.io/kube-apiserver:v1.34.1
   karmada-aggregated-apiserver: docker.io/karmada/karmada-aggregated-apiserver:v1.16.8
   kube-controller-manager: registry.k8s.io/kube-controller-manager:v1.34.1
