@@ -14,7 +14,7 @@ PULL_ALONE = "pull"
 
 
 def image_names():
-    """Both programs install these seven by default."""
+    """fedctl installs these by default, and karmadactl all but the last."""
     kubernetes = (f"{program}:{images.KUBE_TAG}" for program in ("kube-apiserver", "kube-controller-manager"))
     return [
         *(f"registry.k8s.io/{image}" for image in (f"etcd:{images.ETCD_TAG}", *kubernetes)),

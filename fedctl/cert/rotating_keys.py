@@ -29,6 +29,11 @@ def successors(pki: Pki, config: Config, supplied: Mapping[str, str]) -> dict[st
     return {OTHER + file: text for file, text in new.items()}
 
 
+def signers(pki: Pki) -> dict[str, str]:
+    """The hashes of the keys that sign, by name."""
+    return {name: _hash(pki, name) for name in _NAMES}
+
+
 def others_than(targets: Mapping[str, str], files: Mapping[str, str]) -> dict[str, str]:
     """The hashes of the keys that are not among `targets`, by name."""
     return {

@@ -87,8 +87,12 @@ def with_only(pki: Pki, name: str) -> Pki:
     return _with(pki, [entry for key, entry in _providers(pki).items() if key in (name, CLEAR_TEXT)])
 
 
+def has_key(pki: Pki, name: str) -> bool:
+    return name in _providers(pki)
+
+
 def has_key_for(pki: Pki, state: State) -> bool:
-    return state.encrypted_with in _providers(pki)
+    return has_key(pki, state.encrypted_with)
 
 
 def is_settled(pki: Pki, config: Config, state: State) -> bool:

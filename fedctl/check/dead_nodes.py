@@ -41,7 +41,7 @@ def _problems(host: Cluster, install: Install) -> Iterator[Problem]:
         steps += [f"kubectl -n {namespace} delete pvc {' '.join(claims)} --wait=false"] * bool(claims)
         yield Problem(
             f"the node {name} is {'not Ready' if name in known else 'gone'}, and holds {', '.join(map(str, refs))}",
-            f"bring it back. If it is gone for good: {', then: '.join(steps)}",
+            f"bring it back. If it is gone for good: {', then '.join(steps)}",
         )
 
 

@@ -255,7 +255,7 @@ def remove(gate: Gate, store: Store, plan: Plan, wishes: RemovalOptions, reporte
 
     stages = [
         Stage(action=look_again, in_dry_run=False),
-        *([] if wishes.purge_data else [Stage(action=lambda _: mounted_keys.rescue(gate, store))]),
+        Stage(action=lambda _: mounted_keys.rescue(gate, store)),
         recording("purging" if plan.install.state.operation == "purging" else "removing"),
         Stage("stop", lambda _: _stop(gate, plan)),
         recording("purging" if wishes.purge_data else "removed"),

@@ -230,7 +230,7 @@ OPERATIONS = (
         "this control plane is not running, because it was removed; its data and keys are kept",
         "deinit",
         "init",
-        (PURGE, "restore", ABORT_RESTORE, "backup"),
+        (PURGE, "restore", ABORT_RESTORE, "backup", FINISH_MOVE),
     ),
     ETCD_CHANGE,
     UPGRADE,

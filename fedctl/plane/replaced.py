@@ -2,15 +2,17 @@
 
 from fedctl.base.objects import Obj, Ref, digest, secret_text
 from fedctl.base.progress import Reporter
-from fedctl.cert.pki import Pki, keys_of_the_data
+from fedctl.cert import storage_keys
+from fedctl.cert.pki import Pki, has_lasting_keys, keys_of_the_data
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.manifests import host as manifests
 from fedctl.manifests import restore as scripts
 from fedctl.manifests.install import Install
-from fedctl.plane.store import PKI_SECRET, STATE_SECRET, Store
+from fedctl.plane.store import PKI_SECRET, STATE_SECRET, Store, state_secret
 
 _SUFFIX = "-replaced"
+_RESTORING = "-restoring"
 # What another manager has made, no purge of fedctl's deletes.
 _FOR_GOOD = "fedctl-kept"
 
@@ -54,6 +56,22 @@ def keep(gate: Gate, install: Install, reporter: Reporter) -> None:
             )
 
 
+def note_restoring(gate: Gate, install: Install) -> None:
+    """A second copy of the restore's own state, without which nothing would know where the replaced data lies."""
+    copy = manifests.secret(STATE_SECRET + _RESTORING, install.namespace, install.labels, {})
+    gate.ensure(copy | {"data": state_secret(install)["data"]})
+
+
+def read_restoring(host: Cluster, namespace: str) -> Install | None:
+    copy = Store(host, namespace, suffix=_RESTORING)
+    return copy.install() if copy.stored else None
+
+
+def forget_restoring(gate: Gate, namespace: str) -> None:
+    """Before the restore passes the point from which it cannot be begun again or undone."""
+    gate.delete(Ref("v1", "Secret", STATE_SECRET + _RESTORING, namespace))
+
+
 def read(host: Cluster, namespace: str) -> Install | None:
     copies = Store(host, namespace, suffix=_SUFFIX)
     return copies.install() if copies.stored else None
@@ -64,23 +82,36 @@ def read_keys(host: Cluster, namespace: str) -> Pki | None:
     return Store(host, namespace, suffix=_SUFFIX).pki
 
 
-def shares_storage(old: Install | None, new: Install) -> bool:
-    """Whether what a restore finds on its volumes is the data of the control plane that it replaces."""
+def _shares_storage(old: Install | None, new: Install) -> bool:
     if old is None or old.config.storage != new.config.storage:
         return False
     return (old.state.etcd_node, old.state.etcd_folder) == (new.state.etcd_node, new.state.etcd_folder)
+
+
+def may_discard(old: Install | None, new: Install) -> bool:
+    """What a restore has found on its volumes: only the replaced control plane's, and only if that had its keys.
+
+    Without them, or during a move, no backup of it could be taken, so the volumes may hold the only copy.
+    """
+    progress = new.state.restore
+    if old is None or (progress and progress.keeps_foreign_data) or not _shares_storage(old, new):
+        return False
+    is_moved_here = old.state.move is not None and old.state.move.is_copied is not False
+    return not is_moved_here and has_lasting_keys(old.pki) and storage_keys.has_key_for(old.pki, old.state)
 
 
 def _places_left(old: Install | None, new: Install) -> list[str]:
     places = []
     if old and old.state.holds_data:
         places += [str(claim) for claim in manifests.claims(old) if claim not in manifests.claims(new)]
-        if old.state.etcd_folder and not shares_storage(old, new):
+        if old.state.etcd_folder and not _shares_storage(old, new):
             places.append(f"{old.state.etcd_folder} on the node {old.state.etcd_node}")
         if old.config.storage == "external" != new.config.storage:
             places.append("the external etcd")
-    if (progress := new.state.restore) and progress.keeps_foreign_data:
-        places.append(scripts.kept_directory(progress.mark).replace("/data", new.state.etcd_folder, 1))
+    progress, is_only_copy = new.state.restore, _shares_storage(old, new) and not may_discard(old, new)
+    if progress and progress.snapshot and (progress.keeps_foreign_data or is_only_copy):
+        volume = new.state.etcd_folder or "etcd's volumes, under "
+        places.append(scripts.kept_directory(progress.mark).replace("/data", volume, 1))
     return places
 
 
@@ -95,5 +126,6 @@ def release(gate: Gate, install: Install, reporter: Reporter) -> None:
 
 
 def drop(gate: Gate, namespace: str) -> None:
+    forget_restoring(gate, namespace)
     for ref in refs(namespace):
         gate.delete(ref)

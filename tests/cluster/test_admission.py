@@ -64,7 +64,7 @@ def test_a_quota_gets_requests_unasked_and_limits_from_the_named_flag(fedctl, ho
     with Plane(fedctl, host, always=ONLY_THE_API_SERVER) as plane:
         admission.give_quota(host, plane.namespace, {"requests.cpu": "1", "requests.memory": "600Mi"})
         too_small = refusal(plane.install(check=False), "Quota")
-        assert "the Pods need 896Mi of requests.memory, and the ResourceQuota lab has 600Mi free" in too_small
+        assert "the Pods need 928Mi of requests.memory, and the ResourceQuota lab has 600Mi free" in too_small
 
         admission.give_quota(host, plane.namespace, {"requests.memory": "1Gi", "limits.memory": "8Gi"})
         limits = flags_in(refusal(plane.install(check=False), "Quota"))

@@ -71,7 +71,7 @@ def plane(fedctl_for_module, host):
         )
         spec = {"components": {"karmadaAPIServer": MOUNTING}}
         config = {"apiVersion": "config.karmada.io/v1alpha1", "kind": "KarmadaInitConfig", "spec": spec}
-        plane.install("--config=-", stdin=json.dumps(config))
+        plane.install("--config=-", "--encrypt-secrets=false", stdin=json.dumps(config))
         write_users_objects(plane.api)
         plane.run("backup", "clear.tar.gz")
         plane.init("--encrypt-secrets")
@@ -104,14 +104,11 @@ def test_a_snapshot_holds_no_clear_text_once_encryption_is_on(plane):
     assert findings(plane, "etcd")["encryption"]["level"] == "ok"
 
 
-def test_dropping_the_key_is_refused_and_the_advised_flag_keeps_it(plane):
-    before = plane.versions()
-    refused = plane.init("--unset=encrypt-secrets", check=False)
-    assert (refused.returncode, "keep the setting with --encrypt-secrets" in refused.stderr) == (3, True), (
-        refused
-    )
-    plane.init("--encrypt-secrets")
-    assert plane.versions() == before
+def test_dropping_the_setting_keeps_the_key(plane):
+    keys, pods = plane.pki(), plane.pod_uids()
+    plane.init("--unset=encrypt-secrets")
+    assert (plane.pki(), plane.pod_uids()) == (keys, pods)
+    assert password_in(plane.api) == PASSWORD
 
 
 def test_a_killed_rotation_is_finished_and_leaves_nothing_of_the_old_key(plane):
@@ -232,7 +229,7 @@ def test_only_this_control_planes_older_backups_are_deleted(plane, bucket):
     new = plane.run(*backup, env=bucket.env).json()["file"].removeprefix(f"s3://{BUCKET}/")
     assert bucket.keys("kept/") == sorted([new, older[-1], *others])
     again = plane.run("backup", f"s3://{BUCKET}/{new}", "--allow-unencrypted", env=bucket.env, check=False)
-    assert (again.returncode, "--overwrite" in again.stderr) == (2, True), again
+    assert (again.returncode, "never overwrites" in again.stderr) == (2, True), again
 
 
 def test_a_backup_survives_broken_connections_to_the_host_and_to_the_bucket(plane, bucket, tmp_path):

@@ -64,7 +64,7 @@ def test_a_rotation_to_the_users_ca_stops_at_what_depends_on_the_old_one_and_the
         assert list(map(answer_to, [*old, handed_out, new_token])) == [401, 401, 401, 200, 200]
         after = plane.pki()
         assert after.keys() == before.keys()
-        assert [name for name in after if after[name] == before[name]] == ["admin.group"]
+        assert {name for name in after if after[name] == before[name]} == {"admin.group", "encryption.json"}
         assert after["ca.crt"] == (fedctl.home / "company.crt").read_text()
         published = plane.api.get("configmap", "extension-apiserver-authentication", "-n", "kube-system")[
             "data"

@@ -215,7 +215,7 @@ def test_the_published_address_and_port_may_differ_from_the_nodes(installed):
     plane = installed
     with Relay(DESK_IP, (plane.host.ip, plane.port)) as relay:
         result = plane.init(
-            *("--service-type", "NodePort", "--port", plane.port),
+            *("--service-type", "NodePort", "--port", plane.port, "--token-ttl=1h"),
             *("--karmada-apiserver-advertise-address", DESK_IP, "--advertise-port", relay.server_address[1]),
         )
         assert f"fedctl register {relay.address} " in result.stdout

@@ -171,7 +171,7 @@ def test_a_pod_that_does_not_go_ends_the_wait_on_time_and_with_its_cause(fedctl,
 def abandoned(fedctl, host):
     """A control plane whose keys were deleted by hand, while its data stayed on the node."""
     plane = Plane(fedctl, host, always=ONLY_THE_API_SERVER)
-    plane.install()
+    plane.install("--encrypt-secrets=false")
     uid = plant(plane)
     plane.run("deinit", "--yes")
     host.kubectl("delete", "namespace", plane.namespace, "--wait=false")

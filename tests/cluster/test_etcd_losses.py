@@ -1,5 +1,7 @@
 """The runbooks for a lost etcd member and a lost quorum, on an etcd that came from a hostPath as fedctl advises."""
 
+import re
+
 import pytest
 
 from tests.lab.waiting import eventually
@@ -49,8 +51,12 @@ def test_a_member_whose_pvc_was_deleted_is_replaced_and_then_a_lost_quorum_is_re
     assert plane.run("etcd", "replace", *lost, "--yes", check=False).returncode == 3
 
     plane.run("backup", "survivor.tar.gz")
-    plane.kubectl("scale", "statefulset/etcd", "--replicas=0")
-    plane.kubectl("delete", "pvc", *(f"etcd-data-{name}" for name in lost), "--timeout=110s")
+    refused = plane.run("restore", "survivor.tar.gz", "--yes", *LEAN, check=False)
+    assert refused.returncode == 3, refused
+    for node in plane.host.nodes[1:]:
+        assert f"[DeadNodes] the node {node.name} is" in refused.stderr
+    for advice in re.findall(r"gone for good: (.*)", refused.stderr):
+        follow(advice, plane.fedctl, plane.host)
     plane.run("restore", "survivor.tar.gz", "--yes", *LEAN, timeout=600)
 
     assert_healthy(plane, 3)

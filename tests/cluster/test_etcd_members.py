@@ -2,7 +2,13 @@
 
 import pytest
 
-from tests.support.etcd_members import LONGEST_PAUSE, assert_healthy, grow_to_three, lose_a_node_and_repair
+from tests.support.etcd_members import (
+    LONGEST_PAUSE,
+    assert_healthy,
+    grow_to_three,
+    lose_a_node_and_repair,
+    spread_again_as_advised,
+)
 from tests.support.fixes import next_line
 from tests.support.planes import LEAN, SKIPPING, Plane
 from tests.support.writers import writing
@@ -19,6 +25,7 @@ def test_etcd_grows_loses_a_node_is_repaired_and_shrinks_without_losing_a_write(
 
         grow_to_three(plane, *LEAN)
         lose_a_node_and_repair(plane)
+        spread_again_as_advised(plane)
 
         with writing(plane, "shrinking") as writer:
             plane.run("etcd", "defrag")

@@ -147,13 +147,15 @@ def test_a_second_run_changes_nothing(plane, first_run):
     before = everything()
     for again in (plane.install(), plane.init()):
         assert again.stdout.startswith("Nothing to change.\n")
-        assert REGISTER.findall(again.stdout) == REGISTER.findall(first_run.stdout)
+        assert REGISTER.findall(first_run.stdout)[0][1] not in again.stdout
+        assert "fedctl token create --print-register-command" in again.stdout
     assert everything() == before
 
 
 def test_skip_token_print_keeps_the_token_out_of_text_and_json(plane, first_run):
     ((_, token, pin),) = REGISTER.findall(first_run.stdout)
-    text, as_json = plane.init("--skip-token-print"), plane.init("--skip-token-print", "-o", "json")
+    asking = ("--token-ttl=24h", "--skip-token-print")
+    text, as_json = plane.init(*asking), plane.init(*asking, "-o", "json")
     assert token.partition(".")[2] not in text.stdout + text.stderr + as_json.stdout + as_json.stderr
     assert pin in text.stdout
     assert as_json.json()["caCertHash"] == pin

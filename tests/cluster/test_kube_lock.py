@@ -21,7 +21,7 @@ HOLDER = """
 import signal, sys
 from fedctl.base.objects import Ref
 from fedctl.kube.client import Cluster
-from fedctl.kube.kubeconfig import load_target
+from fedctl.kube.auth.kubeconfig import load_target
 from fedctl.kube.lock import Lock
 from fedctl.kube.watch import wait_for
 

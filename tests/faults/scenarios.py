@@ -57,7 +57,8 @@ class Scenario:
     def _install(self, *flags):
         if self.etcd_members_on_pvcs:
             self.plane.storage, flags = "PVC", (f"--etcd-replicas={self.etcd_members_on_pvcs}", *flags)
-        self.line = Line.printed_in(self.plane.install(*self.stage.install_flags, *flags, timeout=600).stdout)
+        flags = (*self.stage.install_flags, "--token-ttl=24h", *flags)
+        self.line = Line.printed_in(self.plane.install(*flags, timeout=600).stdout)
         with self.stage.control_plane() as api:
             for obj in _users_objects():
                 api.apply(obj)

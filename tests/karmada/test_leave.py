@@ -294,11 +294,6 @@ def test_kept_workloads_run_on_after_karmadactl_brought_the_members_in(members, 
         pods = member.run(app, "shop")
         member.cluster.kubectl("create", "configmap", "mine", "-n", "karmada-cluster")
         result = member.leave(*member.usual, "--keep-workloads", "--wait", "2m")
-        if member.is_pulled:
-            # karmadactl's roles have no owner, so they wait for an administrator.
-            assert "keeps its roles" in result.stderr
-            assert "ClusterRole /system:karmada:west:agent" in member.traces_in_plane()
-            member.leave(*member.admin)
         assert "No workload is deleted" in result.stdout
         assert "Namespace karmada-cluster: it also holds ConfigMap karmada-cluster/mine" in result.stdout
         eventually(lambda: member.traces_in_plane() == [], 60, 2)

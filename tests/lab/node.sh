@@ -54,6 +54,13 @@ for key in vm/{overcommit_memory,panic_on_oom} kernel/{panic,panic_on_oops,keys/
   mount --bind "$dir/sysctl/${key//\//.}" "/proc/sys/$key"
 done
 mount --make-rshared /
+# As on Talos, the kubelet has a mount namespace of its own, in which this directory of the node is hidden.
+unseen=/var/lib/unseen-by-the-kubelet
+mkdir -p $unseen
+mount --bind --make-private $unseen $unseen
+kubelet() {
+  unshare --mount --propagation unchanged sh -c 'mount -t tmpfs tmpfs "$0" && exec kubelet "$@"' $unseen "$@"
+}
 echo 1 >/proc/sys/net/ipv4/ip_forward
 echo 1 >/proc/sys/net/bridge/bridge-nf-call-iptables
 # The bridge plug-in hides a Pod's address from all but its own node's Pods. This rule comes before its rules.

@@ -101,12 +101,12 @@ class SlowRegistry(Registry):
             {layer["digest"]: layer["size"] for name in names for layer in self._layers[name]}.values()
         )
 
-    def serve(self, node):
-        """Make this the mirror of each registry in the images' names, for a node or a cluster of one node."""
+    def serve(self, node, only=()):
+        """Make this the mirror of each registry in the images' names, or of `only` those, for a node."""
         self._limit_link_to(node)
         credentials = docker_config(self)["auths"][self.address]["auth"]
         mirror = f'host."https://{self.address}"'
-        for registry in {name.partition("/")[0] for name in self._layers}:
+        for registry in only or {name.partition("/")[0] for name in self._layers}:
             folder = node.folder / "certs.d" / registry
             folder.mkdir(parents=True, exist_ok=True)
             (folder / "hosts.toml").write_text(

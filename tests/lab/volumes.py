@@ -1,7 +1,8 @@
-"""The StorageClass `local` and its volumes."""
+"""The StorageClass `local` and its volumes, and two kinds of storage that some hosts have."""
 
 CLASS_NAME = "local"
 PATHS = {f"local-{number}": f"/var/lib/volumes/{number}" for number in range(1, 13)}
+UNSEEN_BY_THE_KUBELET = "/var/lib/unseen-by-the-kubelet"
 
 
 def objects(nodes, *, is_default):
@@ -39,6 +40,15 @@ def volume(name, path, node_name):
             "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_node]}]}},
         },
     }
+
+
+def ignoring_fs_group(name, node_name):
+    """A StorageClass of that name with one volume. Like a CSI volume without a file system type, it stays root's."""
+    (storage_class,), own = objects([], is_default=False), volume(name, "", node_name)
+    del own["spec"]["local"]
+    directory = {"path": f"/var/lib/volumes/{name}", "type": "DirectoryOrCreate"}
+    own["spec"] |= {"storageClassName": name, "hostPath": directory}
+    return [storage_class | {"metadata": {"name": name}}, own]
 
 
 def recycle(cluster):

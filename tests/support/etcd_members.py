@@ -88,3 +88,15 @@ def lose_a_node_and_repair(plane):
         assert plane.run("etcd", "replace", healthy, "--yes", check=False).returncode == 3
         replace_as_advised(plane, name)
     node.start()
+
+
+def spread_again_as_advised(plane):
+    """The member that was replaced while a node was down shares another's node."""
+
+    def advised():
+        findings = plane.run("status", "--output=json", check=False).json()["findings"]
+        steps = [entry["next"] for entry in findings if entry["subject"] == "placement"]
+        return next((step for step in steps if step.startswith("fedctl etcd replace")), None)
+
+    plane.fedctl(*eventually(advised, 120, 2).split()[1:], "--yes", cluster=plane.host, timeout=600)
+    assert len({entry["node"] for entry in members(plane).values()}) == 3

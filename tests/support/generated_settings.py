@@ -7,7 +7,7 @@ fedctl leaves that to the server's dry run.
 import pyrage
 
 from fedctl.cert import issue, pem
-from fedctl.config.components import ADDONS, COMPONENTS, ESTIMATOR, ETCD
+from fedctl.config.components import ADDONS, COMPONENTS, ESTIMATOR, ETCD, MEMBER_FILTER
 from fedctl.config.flags import FLAGS
 from fedctl.config.load.settings import get, put, without
 from tests.support.awkward_text import awkward_text
@@ -361,6 +361,8 @@ class Generator:
                 | self.some(
                     kubeImageMirrorCountry=lambda: self.pick(["cn", "global"], ["xx"]),
                     kubeImageRegistry=self.registry,
+                    karmadaImageRegistry=self.registry,
+                    nginxImageRegistry=self.registry,
                     kubeImageTag=self.tag,
                     privateRegistry=lambda: {"registry": self.registry()},
                     helperImage=self.image,
@@ -375,6 +377,8 @@ class Generator:
                     members if component is ESTIMATOR else {"enabled": True} if component.is_addon else {}
                 )
                 put(spec, component.setting, self.workload() | running)
+        if self.chance.random() < 0.3:
+            put(spec, MEMBER_FILTER.setting, {"image": self.image()})
         if self.chance.random() < 0.3:
             spec["maintenance"] = self.maintenance()
             put(spec, "addons.monitoring", self.monitoring())

@@ -24,10 +24,10 @@ class Export:
             overlay = {"resources": ["../karmada"], "patches": [{"target": {"kind": "Job"}, "patch": patch}]}
             (self.applied / "kustomization.yaml").write_text(json.dumps(overlay))
 
-    def write(self, spec):
+    def write(self, spec, **options):
         plane = self.plane
         flags = ("--config=-", "--fedctl-image", self._image, "--namespace", plane.namespace, *plane.settings)
-        return plane.fedctl("config", "export", *flags, stdin=json.dumps(as_file(spec)))
+        return plane.fedctl("config", "export", *flags, stdin=json.dumps(as_file(spec)), **options)
 
     def apply(self):
         """The log of the Job that this creates."""
@@ -44,6 +44,7 @@ def install_edit_and_go_back(plane, more_arguments=()):
         return plane.init("--dry-run", "--output=json").json()["certificateNames"]
 
     export.write({})
+    plane.host.kubectl("apply", "-f", export.directory / "namespace.yaml")
     log = export.apply()
     (kubeconfig := plane.fedctl.home / "karmada.config").write_text(plane.run("kubeconfig").stdout)
     api, keys = Kubectl(kubeconfig), plane.pki()
@@ -63,6 +64,9 @@ def install_edit_and_go_back(plane, more_arguments=()):
     assert (name in names(), plane.pki()["ca.key"]) == (True, keys["ca.key"])
     assert plane.get("cronjob", "fedctl-defrag")
 
+    refused = export.write({}, check=False)
+    assert (refused.returncode, "would drop your edits" in refused.stderr) == (3, True), refused
+    file.unlink()
     export.write({})
     assert file.read_text() == first
     export.apply()
@@ -71,4 +75,7 @@ def install_edit_and_go_back(plane, more_arguments=()):
         [],
         1,
     )
+    plane.host.kubectl("delete", "-k", export.applied)
+    assert (plane.get("jobs")["items"], plane.pki()["ca.key"]) == ([], keys["ca.key"])
+    assert "deletionTimestamp" not in plane.host.get("namespace", plane.namespace)["metadata"]
     return api

@@ -7,9 +7,9 @@ import socketserver
 import threading
 
 
-def _shuttle(first, second):
-    while True:
-        for source in select.select([first, second], [], [])[0]:
+def _shuttle(first, second, idle_seconds):
+    while readable := select.select([first, second], [], [], idle_seconds)[0]:
+        for source in readable:
             if not (data := source.recv(65536)):
                 return
             (second if source is first else first).sendall(data)
@@ -24,7 +24,7 @@ class _Handler(socketserver.StreamRequestHandler):
                 pass
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
         with contextlib.suppress(OSError), socket.create_connection(relay.destination) as onward:
-            _shuttle(self.request, onward)
+            _shuttle(self.request, onward, relay.idle_seconds)
 
 
 class BackgroundServer(socketserver.ThreadingTCPServer):
@@ -44,7 +44,8 @@ class BackgroundServer(socketserver.ThreadingTCPServer):
 class Relay(BackgroundServer):
     """Whatever a client asks for, it leads to `destination` alone."""
 
-    def __init__(self, ip, destination, *, is_proxy=False):
+    def __init__(self, ip, destination, *, is_proxy=False, idle_seconds=None):
         super().__init__((ip, 0), _Handler)
+        self.idle_seconds = idle_seconds
         self.destination, self.is_proxy, self.asked_for = destination, is_proxy, []
         self.address = f"{ip}:{self.server_address[1]}"

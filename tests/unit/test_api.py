@@ -48,3 +48,17 @@ def test_the_manual_names_every_function_argument_and_field():
     described = [value for value in offered if value.__module__.startswith("fedctl.api")]
     names = {*api.__all__, *(name for value in described for name in inspect.signature(value).parameters)}
     assert [name for name in sorted(names) if not re.search(rf"\b{name}\b", manual)] == []
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [
+        ("kubeconfig", {"user": "bob", "groups": "developers"}),
+        ("kubeconfig", {"user": "bob", "ttl": 3600}),
+        ("install", {"skip_phases": "etcd"}),
+        ("install", {"dry_run": "false"}),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_an_input_error(home, function, arguments):
+    with pytest.raises(api.InputError, match=f"{list(arguments)[-1]}: expected"):
+        getattr(api, function)(**arguments)

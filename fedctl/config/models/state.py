@@ -59,7 +59,7 @@ class Upgrade(_Record):
     backup: str
     crds: str | None = None
     """The stored CRDs from before, in base64, if the upgrade replaces them. Empty for the built-in ones."""
-    ran_on_the_data: tuple[str, ...] = ()
+    ran_on_the_data: tuple[str, ...] = Field(default=(), exclude_if=lambda images: not images)
     """The new images of etcd and the API server that may have written. A rollback keeps those."""
 
 
@@ -79,9 +79,9 @@ class Move(_Record):
     stage: Literal["receiving", "copying", "cut-over", "moved"]
     other_host: str
     """The address of the other host's API server."""
-    other_server: str = ""
+    other_server: str = Field(default="", exclude_if=lambda server: not server)
     """On the target: the control plane's address on the source."""
-    is_copied: bool | None = None
+    is_copied: bool | None = Field(default=None, exclude_if=lambda answer: answer is None)
     """On the target: its volumes hold a whole copy. None if an earlier fedctl began the move."""
 
 

@@ -98,7 +98,7 @@ def _check_target(plan: Plan, run: Run, source: Cluster) -> None:
         mirrors.choose(run)
         # Unlike a restore, a move sets nothing aside, so this cannot be ignored.
         enforce(foreign_data(run.host, run.install), (), run.reporter)
-        checks.prove(run, max(1, *(member.size for member in survey.survey(source, plan.source))))
+        checks.prove(run, max([1, *(member.size for member in survey.survey(source, plan.source))]))
     install = run.install
     for claim in volumes.missing_claims(run.host.cluster, install):
         run.host.create(claim)

@@ -88,6 +88,7 @@ def abort(gate: Gate, store: Store, options: Options, reporter: Reporter) -> Non
         Stage(action=lambda run: run.record(restore=progress.replace(stage="loading"))),
         Stage("stop", partial(_stop_and_undo_storage, progress)),
         Stage(action=partial(_put_back_keys, replaced.read_keys(gate.cluster, store.namespace))),
+        Stage(action=lambda _: replaced.forget_restoring(gate, store.namespace)),
         Stage(action=partial(_put_back, old) if old else _delete_the_rest),
         Stage(action=lambda _: replaced.drop(gate, store.namespace)),
         *([Stage(action=_prepare_to_start), STORE, UPDATE] if was_running else []),

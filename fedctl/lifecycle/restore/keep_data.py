@@ -6,13 +6,13 @@ from dataclasses import replace
 from fedctl.base.errors import CancelledError, FedctlError, RefusedError
 from fedctl.base.objects import INSTALL_LABEL, MANAGED_BY_LABEL, Ref, dig, labels_of
 from fedctl.base.progress import Reporter
-from fedctl.cert import admin_group, storage_keys
+from fedctl.cert import admin_group, rotating_keys, storage_keys
 from fedctl.cert.pki import Pki, has_lasting_keys, with_leaves
 from fedctl.cert.table import ADMIN_GROUP, AUTHORITIES, ESTIMATOR_AUTHORITY
 from fedctl.config.components import pair
 from fedctl.config.load import settings as explicit
 from fedctl.config.load.validation import validate
-from fedctl.config.models.state import State
+from fedctl.config.models.state import Rotation, RotationStage, State
 from fedctl.health.host import drift
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
@@ -22,7 +22,7 @@ from fedctl.lifecycle.restore.as_it_runs import as_it_runs
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.control_plane import ADMIN_BINDING
 from fedctl.manifests.install import Install
-from fedctl.plane import engine, mounted_keys, presence
+from fedctl.plane import engine, mounted_keys, operations, presence, replaced
 from fedctl.plane.access import admin
 from fedctl.plane.apply.stages import Stage
 from fedctl.plane.options import Options
@@ -52,7 +52,8 @@ def _require_same_control_plane(backup: Backup, known: Pki, install_ids: set[str
     if has_other_ca and install_ids == {backup.stored.state.install_id}:
         raise RefusedError(
             f"{backup.path} is from before a CA rotation, so it lacks the present keys",
-            next_step="name a later backup. Without one, leave out --keep-data, which goes back to that backup's data",
+            next_step="name a later backup. Without one, leave out --keep-data, "
+            "which goes back to that backup's data and sets the present data aside",
         )
     if has_other_ca or install_ids - {backup.stored.state.install_id}:
         raise RefusedError(
@@ -97,12 +98,33 @@ def _with_encryption_of_its_keys(install: Install) -> Install:
     return replace(install, config=validate(settings).config, state=install.state.replace(encrypted_with=""))
 
 
+def _with_rotation_of_its_keys(install: Install, backup: Backup) -> Install:
+    """A CA rotation may have begun or ended since the backup. One that is unfinished leads away from its keys."""
+    pki, state = install.pki, install.state
+    if set(pki.trusted_hashes) == set(backup.pki.trusted_hashes):
+        return install
+    rotation = None
+    if len(pki.trusted_hashes) > 1:
+        earlier = rotating_keys.signers(backup.pki if backup.pki.ca_hash in pki.trusted_hashes else pki)
+        targets = rotating_keys.others_than(earlier, pki)
+        stage: RotationStage = "reissue" if targets["ca"] == pki.ca_hash else "trust"
+        rotation = Rotation(stage=stage, targets=targets, began=backup.manifest["created"])
+    retired = [pin for pin in backup.pki.trusted_hashes if pin not in pki.trusted_hashes]
+    state = state.replace(rotation=rotation, retired_authorities=(*state.retired_authorities, *retired))
+    return replace(install, state=state)
+
+
 def _recovered(host: Cluster, store: Store, backup: Backup) -> Install:
     present = store.pki or Pki()
+    if store.stored is None and (begun := replaced.read_restoring(host, store.namespace)):
+        return replace(begun, pki=present)
     install = store.install() if store.stored else _state_of_backup(host, store, backup)
     config, state = install.config, install.state
     mounted = mounted_keys.read(host, install)
-    _require_same_control_plane(backup, Pki(mounted) | present, _install_ids(host, store), state)
+    install_ids = _install_ids(host, store)
+    if store.stored is None and has_lasting_keys(present) and install_ids == {state.install_id}:
+        return _with_encryption_of_its_keys(_with_rotation_of_its_keys(replace(install, pki=present), backup))
+    _require_same_control_plane(backup, Pki(mounted) | present, install_ids, state)
     if store.stored is None:
         pki = present if has_lasting_keys(present) else _keys(backup, present, mounted)
         return _with_encryption_of_its_keys(replace(install, pki=pki))
@@ -152,7 +174,10 @@ def put_back(gate: Gate, store: Store, backup: Backup, reporter: Reporter) -> In
     ]
     options = Options(gate.dry_run, purpose=COMMAND)
     engine.apply(engine.Plan(store, install, options, stages, None), gate, reporter)
-    if not (store.stored or install.state.operation or _is_as_stored(gate.cluster, install)):
+    if install.state.restore or install.state.rotation:
+        unfinished = operations.under_way(install.state)[0]
+        reporter.warn(f"{unfinished.cause}; next: {unfinished.next_step}")
+    elif not (store.stored or install.state.operation or _is_as_stored(gate.cluster, install)):
         reporter.warn(
             "the control plane has changed since this backup, and the next `fedctl init` would undo that. "
             "`fedctl diff` shows what differs; give init the flags that you want to keep"

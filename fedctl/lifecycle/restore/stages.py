@@ -204,11 +204,8 @@ class _Cleanup:
     def finish(self, run: Run) -> None:
         gate, install, progress = run.host, run.install, _progress(run)
         if self._on_each_volume:
-            # Whatever the loader found is deleted only if it was the replaced control plane's.
-            is_replaced = replaced.shares_storage(replaced.read(gate.cluster, install.namespace), install)
-            script = scripts.discard_kept(
-                progress.mark, unless_used=progress.keeps_foreign_data or not is_replaced
-            )
+            is_spare = replaced.may_discard(replaced.read(gate.cluster, install.namespace), install)
+            script = scripts.discard_kept(progress.mark, unless_used=not is_spare)
             self._on_each_volume(script, "delete the replaced data")
         replaced.release(gate, install, run.reporter)
 
@@ -222,6 +219,7 @@ def _stages(plan: Plan, agree: Agree, *, dry_run: bool) -> list[Stage]:
             # The state comes before the keys: it is what stops an `init` from starting the old data with them.
             Stage(action=lambda run: run.record()),
             STORE,
+            Stage(action=lambda run: replaced.note_restoring(run.host, run.install), in_dry_run=False),
             Stage(action=partial(_stop_and_load, plan)) if loads else Stage("stop", _stop),
             _reaching("held"),
         ],
@@ -239,6 +237,7 @@ def _stages(plan: Plan, agree: Agree, *, dry_run: bool) -> list[Stage]:
             _on_works(suspension.resume),
             Stage(action=cleanup.prepare, in_dry_run=False),
             Stage(action=Run.leave_control_plane_unasked, phases=EVERY_PHASE - {"bootstrap-token"}),
+            Stage(action=lambda run: replaced.forget_restoring(run.host, run.install.namespace)),
             _reaching("done"),
         ],
         "done": [Stage(action=cleanup.finish, in_dry_run=False), _reaching(None)],

@@ -79,6 +79,8 @@ def request_of(install: Install, asked: Request, reporter: Reporter, *, abort: b
     """For the engine: the stage to begin with, and any new keys."""
     if asked.conflicts:
         raise InputError.of(asked.conflicts)
+    # Without its keys, this says how to put them back.
+    install.pki.authority()
     rotation, supplied, files = install.state.rotation, Pki(asked.supplied), dict[str, str]()
     if rotation is None and abort:
         raise RefusedError("no CA rotation is under way")

@@ -98,7 +98,8 @@ def directory_problems(gate: Gate, install: Install) -> Iterator[Problem]:
             f"{place} holds the data of another etcd",
             f"if it is this control plane's, take its keys from a backup: {presence.PUT_BACK}. Otherwise choose "
             "another --etcd-data, or move its `member` directory away. Ignoring this check takes the data over "
-            "with a new CA, which locks every pull member out; no other etcd may be running on it",
+            "with a new CA, which locks every pull member out. That works only if its Secrets are not encrypted, "
+            "and no other etcd may be running on it",
         )
 
 
@@ -113,6 +114,11 @@ def marker_problems(control_plane: Cluster, install: Install) -> Iterator[Proble
                 "restore that one's backup here, which has its key"
                 if key
                 else "pass --encrypt-secrets=false",
+            )
+        elif not storage_keys.has_key(install.pki, key):
+            yield Problem(
+                f"this etcd's Secrets are encrypted with {key}, which the Secret fedctl-pki lacks",
+                f"delete that Secret, and take it from a later backup: {presence.PUT_BACK}",
             )
         return
     if owner is None and control_plane.get(_A_KARMADA_CRD) is None:

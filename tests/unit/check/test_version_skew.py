@@ -5,10 +5,12 @@ from dataclasses import replace
 import pytest
 
 from fedctl.check import versions
-from fedctl.config.components import API_SERVER, ETCD
+from fedctl.config.components import API_SERVER, ETCD, KUBE_CONTROLLER_MANAGER
+from fedctl.config.load.validation import validate
 from fedctl.config.models.state import Upgrade
 from fedctl.config.releases import Release
 from fedctl.lifecycle.upgrade.rollback import rollback_target
+from fedctl.manifests.images import image_of
 from tests.support.fixes import flags_in
 from tests.unit.samples import STATE, install_of
 
@@ -36,10 +38,16 @@ def test_a_refused_step_names_the_flag_that_avoids_it(before, cause):
 
 
 @pytest.mark.parametrize(
-    "before", [{"etcd": "3.5.26-0"}, {"etcd": "3.6.9-0"}, {"etcd": "patched"}, {"kubernetes": "v1.34.1"}]
+    "before", [{"etcd": "3.5.32-0"}, {"etcd": "3.6.9-0"}, {"etcd": "patched"}, {"kubernetes": "v1.34.1"}]
 )
 def test_a_step_that_the_programs_support_passes(before):
     assert list(versions.steps(running(**before), running())) == []
+
+
+def test_an_etcd_before_the_one_that_its_guide_advises_only_warns():
+    (problem,) = versions.steps(running(etcd="3.5.26-0"), running())
+    assert problem.warning
+    assert "3.5.32" in problem.cause
 
 
 def test_an_etcd_without_readyz_is_refused_unless_it_already_runs_under_fedctl():
@@ -68,7 +76,11 @@ def upgrading(flags="", **settings):
     ],
 )
 def test_a_rollback_leaves_what_has_run_on_its_new_version(staying, release):
-    assert rollback_target(upgrading(), staying) == ({}, release)
+    target = rollback_target(upgrading(), staying)
+    assert target.release == release
+    config = validate(target.settings).config
+    assert image_of(KUBE_CONTROLLER_MANAGER, config, target.release).endswith(":v1.34.1")
+    assert bool(target.pins) == bool(target.settings) == (API_SERVER in staying)
 
 
 def test_a_rollback_keeps_an_etcd_image_that_the_upgrade_was_given():
@@ -78,7 +90,7 @@ def test_a_rollback_keeps_an_etcd_image_that_the_upgrade_was_given():
 
 
 def test_a_rollback_does_not_move_to_a_kubernetes_version_that_a_flag_kept_out():
-    settings, release = rollback_target(upgrading("--kube-image-tag=v1.34.1"), [API_SERVER])
+    settings, release, _ = rollback_target(upgrading("--kube-image-tag=v1.34.1"), [API_SERVER])
     assert (settings, release.kubernetes) == ({}, "v1.34.1")
 
 

@@ -94,3 +94,24 @@ def test_the_image_is_listed_once_it_is_named_and_does_not_run_as_root(cli):
     assert "fedctl" not in cli("images", "list").out
     assert IMAGE.partition("=")[2] in cli("images", "list", IMAGE).out.split()
     assert int(fedctl_image.settings()["User"].partition(":")[0]) > 0
+
+
+def test_an_edit_is_kept_or_the_export_is_refused(export, cli, home):
+    export({}, IMAGE)
+    file, newer = home / "out/config.yaml", IMAGE.replace(":1", ":2")
+    file.write_text(edited := file.read_text() + "  profile: ha\n")
+
+    refused = export({}, newer)
+    assert (refused.code, file.read_text()) == (3, edited)
+    advised = refused.err.partition("pass ")[2].partition(";")[0].split()
+    assert cli("config", "export", home / "out", *advised, newer).code == 0
+    spec = written(home)["config.yaml"][0]["spec"]
+    assert (spec["profile"], spec["images"]["fedctlImage"][-2:]) == ("ha", ":2")
+
+
+def test_the_kustomization_lacks_the_namespace_and_its_job_outlasts_a_refusal(export, home):
+    export({}, IMAGE)
+    files = written(home)
+    assert "namespace.yaml" not in files["kustomization.yaml"][0]["resources"]
+    rules = files["job.yaml"][0]["spec"]["podFailurePolicy"]["rules"]
+    assert [rule["onExitCodes"]["values"] for rule in rules if rule["action"] == "FailJob"] == [[2]]

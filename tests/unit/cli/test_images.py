@@ -16,7 +16,7 @@ KARMADA += ("descheduler", "search", "metrics-adapter", "scheduler-estimator")
     [
         ("", "registry.k8s.io", "docker.io/karmada", ""),
         (f"{PRIVATE}/", "reg.test/all", "reg.test/all", ""),
-        ("--kube-image-mirror-country=CN", CHINA, "docker.io/karmada", "still come from Docker Hub"),
+        ("--kube-image-mirror-country=CN", CHINA, "docker.io/karmada", "and then Docker Hub"),
         (f"--kube-image-mirror-country=cn {PRIVATE}", CHINA, "reg.test/all", "beats"),
         (f"--kube-image-mirror-country=global {PRIVATE}", "registry.k8s.io", "reg.test/all", "beats"),
         (

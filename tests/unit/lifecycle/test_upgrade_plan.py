@@ -26,6 +26,8 @@ def plan(monkeypatch):
         install = install_of(flags, STATE.replace(**{"karmada_version": at, "holds_data": True, **state}))
         monkeypatch.setattr(upgrade, "examine", lambda *_: report or Report())
         monkeypatch.setattr(removed_values, "findings", lambda *_: [])
+        monkeypatch.setattr(upgrade.writability, "of_the_running", lambda *_: [])
+        monkeypatch.setattr(upgrade.dead_nodes, "findings", lambda *_: [])
         return upgrade.plan_upgrade(None, SimpleNamespace(install=lambda: install), to, request_of(asked))
 
     return make

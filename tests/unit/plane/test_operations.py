@@ -33,7 +33,7 @@ def rotation(stage, **fields):
 ALLOWED = [
     ({}, ", ".join(operations.COMMANDS)),
     *(
-        ({"operation": name}, f"{REMOVAL}, init, restore, restore --abort, backup")
+        ({"operation": name}, f"{REMOVAL}, init, restore, restore --abort, backup, move --finish")
         for name in ("removing", "removed")
     ),
     ({"operation": "purging"}, "deinit --purge-data, restore, backup"),
@@ -57,10 +57,11 @@ ALLOWED = [
     (rotation("drop"), f"certs rotate-ca, {UPKEEP}"),
     (rotation("trust", is_abort=True), f"certs rotate-ca --abort, {UPKEEP}"),
     (move("copying"), "move, move --abort"),
-    (move("cut-over"), "move, move --abort"),
+    (move("cut-over"), "move, move --abort, deinit --purge-data"),
     (move("moved"), "move, move --abort, deinit --purge-data"),
-    (move("receiving"), "move, move --abort, deinit --purge-data"),
+    (move("receiving"), "move, move --abort, move --finish, restore, deinit --purge-data"),
     (UPGRADE | {"operation": "removed"}, f"{REMOVAL}, init, restore, restore --abort, backup"),
+    (move("receiving") | {"operation": "removing"}, "move --finish, restore, deinit --purge-data"),
     (restore("held") | {"operation": "removed"}, f"restore, restore --abort, {REMOVAL}"),
     (restore("held") | {"operation": "purging"}, "restore, deinit --purge-data"),
 ]
@@ -81,8 +82,8 @@ def test_each_command_is_allowed_or_refused_with_advice_that_is_allowed(fields, 
     assert passed == set(allowed.split(", "))
     for step in (*advice, operations.how_to_repair(state)):
         advised = {
-            command.removesuffix(" FILE").removesuffix(" --to-kubeconfig")
-            for command in re.findall(r"fedctl ([^,]+)", step)
+            command.removesuffix(" FILE").removesuffix(" --to-kubeconfig").removesuffix(" --force")
+            for command in re.findall(r"fedctl ([^,.]+)", step)
         }
         # The target of a move names no command, since that would get the target's kubeconfig added.
         assert advised <= passed, step

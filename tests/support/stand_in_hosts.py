@@ -1,0 +1,323 @@
+"""Stand-ins for two host clusters, in memory, on which fedctl's commands run in this process.
+
+The stages, the store and the shell scripts are fedctl's own. What would wait for a Pod is replaced: a workload runs
+as soon as it exists, and etcd's data is one JSON file in a directory, in which each Secret names its storage key.
+"""
+
+import contextlib
+import copy
+import hashlib
+import json
+import shutil
+import subprocess
+import threading
+from functools import cache
+from pathlib import Path
+from unittest.mock import Mock
+
+from fedctl.base.objects import secret_text
+from fedctl.cert import storage_keys
+from fedctl.cert.pki import Pki
+from fedctl.config import components
+from fedctl.config.phases import phase_of
+from fedctl.health.report import Report
+from fedctl.kube.client import Cluster
+from fedctl.kube.errors import ApiError, UnreachableError
+from fedctl.kube.http.response import Response
+from fedctl.lifecycle.backup.archive import read_backup
+from fedctl.manifests import restore as scripts
+from fedctl.plane.access import admin
+from fedctl.plane.apply import encryption, steps
+from tests.support import stand_in_api
+
+NAMESPACE = "karmada-system"
+SECRETS = f"/api/v1/namespaces/{NAMESPACE}/secrets/"
+NOTE = "/api/v1/namespaces/default/secrets/note"
+_MARKER = "/api/v1/namespaces/kube-system/configmaps/fedctl-install"
+_AUTHENTICATION = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"
+_SERVERS = (
+    f"/apis/apps/v1/namespaces/{NAMESPACE}/statefulsets/etcd",
+    f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments/karmada-apiserver",
+)
+_NOTHING_TO_DO = (
+    "plane.apply.proof.prove",
+    "plane.apply.trial.findings",
+    "plane.apply.encryption._drop_earlier_values",
+    "plane.apply.dry_run.findings",
+    "plane.etcd.resize.problems",
+    "plane.etcd.survey.survey",
+    "plane.writability.of_the_running",
+    "plane.helper_pods.await_standing_by",
+    "check.cluster.require_streams",
+    "lifecycle.restore.checks.prove",
+    "lifecycle.restore.suspension.suspend",
+    "lifecycle.restore.suspension.resume",
+    "lifecycle.restore.suspension.effects",
+    "lifecycle.rotation.loose_ends.exposed",
+    "lifecycle.upgrade.removed_values.findings",
+    "lifecycle.move.plan.source_pod",
+    "lifecycle.move.write_stop.fingerprint",
+    "lifecycle.move.write_stop.poll",
+)
+
+
+class Killed(BaseException):
+    """From the moment of the kill, nothing that the command tries has any effect."""
+
+
+class Host:
+    def __init__(self, folder, address):
+        self.address, self.disk, self.kubeconfig = address, folder / "disk", folder / "kubeconfig"
+        self.is_gone = False
+        self.disk.mkdir(parents=True)
+        cluster = {"name": "host", "cluster": {"server": f"https://{address}:6443"}}
+        context = {"name": "host", "context": {"cluster": "host", "user": "host"}}
+        users = [{"name": "host", "user": {"token": "stand-in"}}]
+        self.kubeconfig.write_text(
+            json.dumps(
+                {"clusters": [cluster], "contexts": [context], "users": users, "current-context": "host"}
+            )
+        )
+        status = {
+            "addresses": [{"type": "InternalIP", "address": address}],
+            "conditions": [{"type": "Ready", "status": "True"}],
+        }
+        self.objects = {"/api/v1/nodes/node": {"metadata": {"name": "node"}, "spec": {}, "status": status}}
+
+    @property
+    def data_file(self):
+        return self.disk / "member/db"
+
+    @property
+    def is_serving(self):
+        return not self.is_gone and self.data_file.exists() and all(map(self.objects.get, _SERVERS))
+
+    @property
+    def mounted_keys(self):
+        return Pki(secret_text(self.objects.get(f"{SECRETS}karmada-apiserver-cert")))
+
+    def copies_of_data(self):
+        return [json.loads(path.read_text()) for path in self.disk.glob("member*/db")]
+
+    def inside(self, method, path, *request):
+        """As the control plane's API server."""
+        data, keys = json.loads(self.data_file.read_text()), self.mounted_keys
+        if path in data and data[path].get("storageKey", "") not in ("", *_storage_keys_in(keys)):
+            return 500, {"kind": "Status", "message": "no matching prefix found"}
+        result = stand_in_api.answer(data, method, path, *request)
+        if method != "GET":
+            if "/secrets/" in path and path in data:
+                data[path]["storageKey"] = storage_keys.writer(keys)
+            self.data_file.write_text(json.dumps(data))
+        return result
+
+
+def _storage_keys_in(files):
+    listed = (
+        json.loads(files[storage_keys.FILE])["resources"][0]["providers"]
+        if storage_keys.FILE in files
+        else []
+    )
+    return [entry["secretbox"]["keys"][0]["name"] for entry in listed if "secretbox" in entry]
+
+
+@cache
+def _keys_among(files):
+    """A CA counts only with its key."""
+    pki = Pki(dict(files))
+    return {*_storage_keys_in(pki), *(pki.trusted_hashes if {"ca.key", "ca.crt"} <= pki.keys() else ())}
+
+
+@cache
+def _keys_in_backup(path, _):
+    return _keys_among(tuple(read_backup(path, []).pki.items()))
+
+
+def keys_needed_by(data):
+    ca = data.get(_MARKER, {}).get("data", {}).get("ca")
+    return {ca, *(obj.get("storageKey") for obj in data.values())} - {None, ""}
+
+
+class World:
+    def __init__(self, folder, monkeypatch):
+        self.folder, self._lock = folder, threading.RLock()
+        self.old, self.new = Host(folder / "old", "192.0.2.1"), Host(folder / "new", "192.0.2.2")
+        self.backup = folder / "backup.tar.gz"
+        self.writes, self.kill_at, self.lost_keys = [], None, []
+        self._patch(monkeypatch)
+
+    @property
+    def hosts(self):
+        return [host for host in (self.old, self.new) if not host.is_gone]
+
+    def keys_at_hand(self):
+        secrets = (
+            obj for host in self.hosts for path, obj in host.objects.items() if path.startswith(SECRETS)
+        )
+        keys = set().union(
+            *(_keys_among(tuple(secret_text(obj).items())) for obj in secrets if _has_keys(obj))
+        )
+        return keys | (
+            _keys_in_backup(self.backup, self.backup.stat().st_mtime_ns) if self.backup.exists() else set()
+        )
+
+    def keys_needed(self):
+        return {key for host in self.hosts for data in host.copies_of_data() for key in keys_needed_by(data)}
+
+    def save(self):
+        """Returns the function that goes back to this moment."""
+        hosts = (self.old, self.new)
+        objects = copy.deepcopy([host.objects for host in hosts])
+        files = {path: path.read_bytes() for host in hosts for path in host.disk.rglob("*") if path.is_file()}
+        folders = [path for host in hosts for path in (host.disk, *host.disk.rglob("*")) if path.is_dir()]
+
+        def go_back():
+            for host, own in zip(hosts, copy.deepcopy(objects), strict=True):
+                host.objects, host.is_gone = own, False
+                shutil.rmtree(host.disk)
+            for path in folders:
+                path.mkdir(parents=True, exist_ok=True)
+            for path, content in files.items():
+                path.write_bytes(content)
+
+        return go_back
+
+    @contextlib.contextmanager
+    def _writing(self, what):
+        with self._lock:
+            if self.kill_at is not None and len(self.writes) >= self.kill_at:
+                raise Killed
+            self.writes.append(what)
+            before = self.keys_at_hand()
+            yield
+            if lost := (before - self.keys_at_hand()) & self.keys_needed():
+                self.lost_keys.append(f"{what} lost {', '.join(lost)}")
+
+    def _host_of(self, cluster):
+        (host,) = (host for host in (self.old, self.new) if f"//{host.address}:" in cluster.target.server)
+        return host
+
+    def _request(self, cluster, method, path, *, query=None, body=None, content_type="", action="", **_):
+        host, is_to_host = self._host_of(cluster), cluster.target.server.endswith(":6443")
+        request = (method, path, query or {}, body, content_type)
+        is_write = not (method == "GET" or "dryRun" in (query or {}) or path.endswith("reviews"))
+        with self._writing(f"{method} {path}") if is_write else self._lock:
+            if host.is_gone or not (is_to_host or host.is_serving):
+                raise UnreachableError(f"cannot reach {cluster.target.server}")
+            status, obj = stand_in_api.answer(host.objects, *request) if is_to_host else host.inside(*request)
+            response = Response(status, {}, json.dumps(obj).encode(), cluster.name)
+        if status >= 300:
+            raise response.refusal(action)
+        return response
+
+    def _run_inside(self, gate, _pod, command, what, pieces=(), **_):
+        self._on_disk(self._host_of(gate.cluster).disk, command, what, b"".join(pieces))
+
+    def _on_disk(self, disk, command, what, given=b""):
+        with self._writing(f"on the volume: {what}"):
+            if command[0] == scripts.ETCDUTL:
+                member = Path(scripts.UNPACKED.replace("/data", str(disk)), "member")
+                member.mkdir(parents=True)
+                (member / "db").write_bytes(Path(command[3].replace("/data", str(disk))).read_bytes()[:-32])
+            else:
+                script = "sync() { :; }; " + command[2].replace("/data", str(disk))
+                subprocess.run(["sh", "-c", script], input=given, check=True, capture_output=True)
+
+    def _await_end(self, cluster, pod, what, _timeout, or_until=lambda _: False):
+        disk, command = self._host_of(cluster).disk, pod["spec"]["containers"][0]["command"]
+        if command[0] == "sh":
+            self._on_disk(disk, command, what)
+        else:
+            cause = "is a directory" if (disk / "member").exists() else "no such file or directory"
+            ending = {"reason": "StartError", "exitCode": 128, "message": f"exec {command[0]}: {cause}"}
+            or_until(pod | {"status": {"containerStatuses": [{"state": {"terminated": ending}}]}})
+        return pod | {"status": {"phase": "Succeeded"}}
+
+    def _start(self, run, component):
+        secret = next(
+            obj for obj in run.blueprint.components[component] if obj["metadata"]["name"].endswith("-cert")
+        )
+        for obj in (secret, run.blueprint.workloads[component]):
+            run.host.ensure(obj)
+
+    def _start_etcd(self, run):
+        self._start(run, components.ETCD)
+        if not (file := self._host_of(run.host.cluster).data_file).exists():
+            with self._writing("etcd starts empty"):
+                file.parent.mkdir(exist_ok=True)
+                file.write_text(json.dumps({_AUTHENTICATION: {"metadata": {"uid": "", "managedFields": []}}}))
+
+    def _start_api_server(self, run):
+        run.unblocked["etcd"].wait()
+        self._start(run, components.API_SERVER)
+        run.control_plane()
+
+    @contextlib.contextmanager
+    def _snapshot(self, cluster, install, _):
+        with self._connect(cluster, install, None):
+            data = self._host_of(cluster).data_file.read_bytes()
+        yield len(data) + 32, iter([data + hashlib.sha256(data).digest()])
+
+    @contextlib.contextmanager
+    def _connect(self, cluster, install, _, *, as_mover=False):
+        host = self._host_of(cluster)
+        if not host.is_serving:
+            raise UnreachableError("no API server runs")
+        if not set(host.mounted_keys.trusted_hashes) & set(install.pki.trusted_hashes):
+            raise UnreachableError("the API server has another CA")
+        with Cluster(admin.admin_target(install, as_mover=as_mover), admin.NAME) as control_plane:
+            yield control_plane
+
+    def _patch(self, monkeypatch):
+        def replace(name, value):
+            monkeypatch.setattr(f"fedctl.{name}", value)
+
+        def snapshots(cluster, ref, *, labels="", **_):
+            found = [cluster.get(ref)] if ref.name else cluster.list(ref, labels=labels)
+            yield list(filter(None, found))
+            raise AssertionError(f"nothing would end this wait for {ref}")
+
+        for name in _NOTHING_TO_DO:
+            replace(name, lambda *_, **__: [])
+        replace(
+            "kube.http.transport.Transport.exchange", Mock(side_effect=AssertionError("no socket is used"))
+        )
+        replace("kube.client.Cluster.request", lambda *given, **named: self._request(*given, **named))
+        replace("kube.watch.snapshots", snapshots)
+        replace("plane.engine.Lock", lambda *_: contextlib.nullcontext(Mock()))
+        replace("plane.access.admin.connect", self._connect)
+        replace("plane.apply.prepull.meanwhile", lambda _: contextlib.nullcontext())
+        replace("plane.helper_pods.running", lambda _, pod: contextlib.nullcontext(pod))
+        replace("plane.helper_pods.await_end", self._await_end)
+        replace("plane.helper_pods.run_inside", self._run_inside)
+        replace("plane.plan.preflight.host_checks.CHECKS", ())
+        replace("plane.plan.preflight.find_domain", lambda *_: "cluster.local")
+        replace("plane.plan.admission.review", lambda _, blueprint: (blueprint, []))
+        replace("lifecycle.backup.create._snapshot", self._snapshot)
+        replace("lifecycle.upgrade.plan.examine", lambda *_: Report())
+        signer = components.KUBE_CONTROLLER_MANAGER
+        own_steps = {
+            "etcd": self._start_etcd,
+            phase_of(components.API_SERVER): self._start_api_server,
+            phase_of(signer): lambda run: self._start(run, signer),
+            "encryption": lambda run: encryption.converge(
+                run, lambda: self._start(run, components.API_SERVER)
+            ),
+        }
+        for name in steps.STEPS.keys() - {"prune", "kubeconfig"}:
+            monkeypatch.setitem(steps.STEPS, name, own_steps.get(name, lambda _: None))
+
+
+def _has_keys(secret):
+    return bool({"ca.key", storage_keys.FILE} & secret["data"].keys())
+
+
+def write_note(host, text):
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "note", "namespace": "default"}}
+    host.inside("PATCH", NOTE, {}, secret | {"text": text}, "apply")
+
+
+def read_note(host):
+    """Through the API server, so only with its key."""
+    with contextlib.suppress(ApiError):
+        return host.inside("GET", NOTE, {}, None, "")[1].get("text") if host.is_serving else None
