@@ -14,10 +14,10 @@ from tests.lab.images import SHELL_IMAGE
 from tests.lab.network import DESK_IP
 from tests.lab.waiting import eventually
 from tests.support.fixes import refusal
-from tests.support.planes import ONLY_THE_API_SERVER, WITHOUT_KARMADA, Plane
+from tests.support.planes import LEAN, SKIPPING, Plane
 from tests.support.relay import Relay
 
-RESTORE = ("restore", "backup.tar.gz", "--yes", *WITHOUT_KARMADA, *ONLY_THE_API_SERVER)
+RESTORE = ("restore", "backup.tar.gz", "--yes", *LEAN)
 
 
 def notes_in(plane):
@@ -36,7 +36,7 @@ def remove_start_and_restore(plane):
 
 
 def test_a_directory_that_the_kubelet_cannot_see(fedctl, host):
-    with Plane(fedctl, host, always=ONLY_THE_API_SERVER) as plane:
+    with Plane(fedctl, host, always=SKIPPING) as plane:
         plane.etcd_folder = f"{volumes.UNSEEN_BY_THE_KUBELET}/{plane.namespace}"
         plane.install()
         kubelet = host.on_node("pgrep", "-x", "kubelet").strip()
@@ -61,7 +61,7 @@ def roots_class(host):
 
 
 def test_a_volume_that_ignores_fs_group(fedctl, host, roots_class):
-    with Plane(fedctl, host, storage="PVC", always=ONLY_THE_API_SERVER) as plane:
+    with Plane(fedctl, host, storage="PVC", always=SKIPPING) as plane:
         assert "the volume ignores fsGroup" in plane.install("--storage-classes-name", roots_class).stderr
         remove_start_and_restore(plane)
 

@@ -39,7 +39,8 @@ def answer(objects, method, path, query, body, content_type):
     if plural.endswith("reviews"):
         return 201, {"status": {"allowed": True}}
     if method == "GET" and not name:
-        wanted = rf"{group}(/namespaces/{namespace or '[^/]+'})?/{plural}/[^/]+"
+        named = query.get("fieldSelector", "").partition("metadata.name=")[2] or "[^/]+"
+        wanted = rf"{group}(/namespaces/{namespace or '[^/]+'})?/{plural}/{named}"
         found = [obj for key, obj in objects.items() if re.fullmatch(wanted, key)]
         return 200, {"items": [obj for obj in found if _is_selected(obj, query.get("labelSelector", ""))]}
     path = f"{path}/{body['metadata']['name']}" if method == "POST" else path
@@ -52,7 +53,11 @@ def answer(objects, method, path, query, body, content_type):
     if is_stale or (live and method == "POST"):
         return _refusal(409, "Conflict")
     obj = _merged(live, body) if "merge" in content_type else body
-    own = {"uid": f"uid-{next(_numbers)}", "managedFields": [{"manager": query.get("fieldManager")}]}
+    own = {
+        "uid": f"uid-{next(_numbers)}",
+        "generation": 1,
+        "managedFields": [{"manager": query.get("fieldManager")}],
+    }
     obj["metadata"] |= {key: live["metadata"][key] for key in own} if live else own
     obj["metadata"]["resourceVersion"] = str(next(_numbers))
     if "dryRun" not in query:

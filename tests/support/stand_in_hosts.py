@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from unittest.mock import Mock
 
-from fedctl.base.objects import secret_text
+from fedctl.base.objects import Ref, dig, secret_text
 from fedctl.cert import storage_keys
 from fedctl.cert.pki import Pki
 from fedctl.config import components
@@ -24,17 +24,20 @@ from fedctl.health.report import Report
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.http.response import Response
+from fedctl.kube.paths import path_of
 from fedctl.lifecycle.backup.archive import read_backup
 from fedctl.manifests import restore as scripts
+from fedctl.manifests.crds import bundled
 from fedctl.plane.access import admin
 from fedctl.plane.apply import encryption, steps
-from tests.support import stand_in_api
+from tests.support import stand_in_api, stand_in_karmadactl
 
 NAMESPACE = "karmada-system"
 SECRETS = f"/api/v1/namespaces/{NAMESPACE}/secrets/"
 NOTE = "/api/v1/namespaces/default/secrets/note"
 _MARKER = "/api/v1/namespaces/kube-system/configmaps/fedctl-install"
 _AUTHENTICATION = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"
+_A_KARMADA_CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/works.work.karmada.io"
 _SERVERS = (
     f"/apis/apps/v1/namespaces/{NAMESPACE}/statefulsets/etcd",
     f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments/karmada-apiserver",
@@ -44,6 +47,8 @@ _NOTHING_TO_DO = (
     "plane.apply.trial.findings",
     "plane.apply.encryption._drop_earlier_values",
     "plane.apply.dry_run.findings",
+    "plane.apply.etcd.wait_for_rollout",
+    "plane.etcd.room.clear_alarm",
     "plane.etcd.resize.problems",
     "plane.etcd.survey.survey",
     "plane.writability.of_the_running",
@@ -94,7 +99,43 @@ class Host:
 
     @property
     def mounted_keys(self):
-        return Pki(secret_text(self.objects.get(f"{SECRETS}karmada-apiserver-cert")))
+        own, karmadactls = (
+            self.objects.get(SECRETS + name) for name in ("karmada-apiserver-cert", "karmada-cert")
+        )
+        return Pki(secret_text(own or karmadactls))
+
+    def put(self, obj, manager="kubectl"):
+        stand_in_api.answer(
+            self.objects, "PATCH", path_of(Ref.of(obj)), {"fieldManager": manager}, obj, "apply"
+        )
+
+    def start_empty_etcd(self):
+        self.data_file.parent.mkdir(exist_ok=True)
+        self.data_file.write_text(
+            json.dumps({_AUTHENTICATION: {"metadata": {"uid": "", "generation": 1, "managedFields": []}}})
+        )
+
+    def install_as_karmadactl(self):
+        place = {"name": "etcd-0", "namespace": NAMESPACE}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": place, "spec": {"nodeName": "node"}}
+        for obj in (
+            pod,
+            *stand_in_karmadactl.objects(NAMESPACE, self.address, 32443, "/var/lib/karmada-etcd"),
+        ):
+            self.put(obj)
+        self.start_empty_etcd()
+        definition = next(crd for crd in bundled() if path_of(Ref.of(crd)) == _A_KARMADA_CRD)
+        definition = definition | {"agentsTrust": self.mounted_keys.ca_hash}
+        self.inside("PATCH", _A_KARMADA_CRD, {}, definition, "apply")
+
+    def volume_of(self, pod):
+        """The first member's stands for the node's directory too."""
+        claims = (
+            dig(volume, "persistentVolumeClaim", "claimName", default="") for volume in pod["spec"]["volumes"]
+        )
+        index = "".join(claims)[-1:].strip("0")
+        (folder := self.disk / index).mkdir(exist_ok=True)
+        return folder
 
     def copies_of_data(self):
         return [json.loads(path.read_text()) for path in self.disk.glob("member*/db")]
@@ -129,13 +170,16 @@ def _keys_among(files):
 
 
 @cache
-def _keys_in_backup(path, _):
+def _keys_in_backup(path, _content):
     return _keys_among(tuple(read_backup(path, []).pki.items()))
 
 
 def keys_needed_by(data):
     ca = data.get(_MARKER, {}).get("data", {}).get("ca")
-    return {ca, *(obj.get("storageKey") for obj in data.values())} - {None, ""}
+    return {ca, *(obj.get(field) for obj in data.values() for field in ("storageKey", "agentsTrust"))} - {
+        None,
+        "",
+    }
 
 
 class World:
@@ -158,7 +202,7 @@ class World:
             *(_keys_among(tuple(secret_text(obj).items())) for obj in secrets if _has_keys(obj))
         )
         return keys | (
-            _keys_in_backup(self.backup, self.backup.stat().st_mtime_ns) if self.backup.exists() else set()
+            _keys_in_backup(self.backup, self.backup.read_bytes()) if self.backup.exists() else set()
         )
 
     def keys_needed(self):
@@ -169,12 +213,14 @@ class World:
         hosts = (self.old, self.new)
         objects = copy.deepcopy([host.objects for host in hosts])
         files = {path: path.read_bytes() for host in hosts for path in host.disk.rglob("*") if path.is_file()}
+        files |= {path: path.read_bytes() for path in self.folder.glob(self.backup.name)}
         folders = [path for host in hosts for path in (host.disk, *host.disk.rglob("*")) if path.is_dir()]
 
         def go_back():
             for host, own in zip(hosts, copy.deepcopy(objects), strict=True):
                 host.objects, host.is_gone = own, False
                 shutil.rmtree(host.disk)
+            self.backup.unlink(missing_ok=True)
             for path in folders:
                 path.mkdir(parents=True, exist_ok=True)
             for path, content in files.items():
@@ -210,8 +256,8 @@ class World:
             raise response.refusal(action)
         return response
 
-    def _run_inside(self, gate, _pod, command, what, pieces=(), **_):
-        self._on_disk(self._host_of(gate.cluster).disk, command, what, b"".join(pieces))
+    def _run_inside(self, gate, pod, command, what, pieces=(), **_):
+        self._on_disk(self._host_of(gate.cluster).volume_of(pod), command, what, b"".join(pieces))
 
     def _on_disk(self, disk, command, what, given=b""):
         with self._writing(f"on the volume: {what}"):
@@ -224,7 +270,7 @@ class World:
                 subprocess.run(["sh", "-c", script], input=given, check=True, capture_output=True)
 
     def _await_end(self, cluster, pod, what, _timeout, or_until=lambda _: False):
-        disk, command = self._host_of(cluster).disk, pod["spec"]["containers"][0]["command"]
+        disk, command = self._host_of(cluster).volume_of(pod), pod["spec"]["containers"][0]["command"]
         if command[0] == "sh":
             self._on_disk(disk, command, what)
         else:
@@ -240,12 +286,14 @@ class World:
         for obj in (secret, run.blueprint.workloads[component]):
             run.host.ensure(obj)
 
-    def _start_etcd(self, run):
-        self._start(run, components.ETCD)
-        if not (file := self._host_of(run.host.cluster).data_file).exists():
+    def _roll_etcd(self, run):
+        host = self._host_of(run.host.cluster)
+        run.host.ensure(run.blueprint.workloads[components.ETCD])
+        for claim in scripts.claims(run.install):
+            host.put(claim | {"status": {"phase": "Bound"}})
+        if not host.data_file.exists():
             with self._writing("etcd starts empty"):
-                file.parent.mkdir(exist_ok=True)
-                file.write_text(json.dumps({_AUTHENTICATION: {"metadata": {"uid": "", "managedFields": []}}}))
+                host.start_empty_etcd()
 
     def _start_api_server(self, run):
         run.unblocked["etcd"].wait()
@@ -286,6 +334,8 @@ class World:
         replace("kube.watch.snapshots", snapshots)
         replace("plane.engine.Lock", lambda *_: contextlib.nullcontext(Mock()))
         replace("plane.access.admin.connect", self._connect)
+        replace("plane.apply.etcd._roll", self._roll_etcd)
+        replace("plane.etcd.resize.converge", lambda gate, _, workload, *__: gate.ensure(workload))
         replace("plane.apply.prepull.meanwhile", lambda _: contextlib.nullcontext())
         replace("plane.helper_pods.running", lambda _, pod: contextlib.nullcontext(pod))
         replace("plane.helper_pods.await_end", self._await_end)
@@ -297,14 +347,13 @@ class World:
         replace("lifecycle.upgrade.plan.examine", lambda *_: Report())
         signer = components.KUBE_CONTROLLER_MANAGER
         own_steps = {
-            "etcd": self._start_etcd,
             phase_of(components.API_SERVER): self._start_api_server,
             phase_of(signer): lambda run: self._start(run, signer),
             "encryption": lambda run: encryption.converge(
                 run, lambda: self._start(run, components.API_SERVER)
             ),
         }
-        for name in steps.STEPS.keys() - {"prune", "kubeconfig"}:
+        for name in steps.STEPS.keys() - {"etcd", "prune", "kubeconfig"}:
             monkeypatch.setitem(steps.STEPS, name, own_steps.get(name, lambda _: None))
 
 

@@ -5,7 +5,7 @@ Its other workloads have no replicas. tests/karmada/test_adopt.py compares the a
 
 from datetime import timedelta
 
-from fedctl.base.objects import encode
+from fedctl.base.objects import encode, secret_text
 from fedctl.cert import issue, pem
 from fedctl.cert.kubeconfig import kubeconfig
 from fedctl.cert.pki import issue_pair
@@ -101,27 +101,22 @@ def _workload(name, image, arguments=None, port=None, kind="Deployment"):
     )
 
 
-def install(plane, version=images.KARMADA_TAG):
-    """Into the plane's namespace, port and etcd directory. Returns a kubectl with karmadactl's own kubeconfig."""
-    host, etcd_name = plane.host, f"etcd-0.etcd.{plane.namespace}.svc.cluster.local"
-    files = _keys(host.ip, etcd_name)
+def objects(namespace, address, port, etcd_folder, version=images.KARMADA_TAG):
+    """The Secret with the keys and etcd's two objects, and then the rest."""
+    etcd_name = f"etcd-0.etcd.{namespace}.svc.cluster.local"
+    files = _keys(address, etcd_name)
     etcd = _workload("etcd", f"registry.k8s.io/etcd:{images.ETCD_TAG}", ETCD_ARGUMENTS, 2379, "StatefulSet")
     etcd["spec"]["serviceName"] = "etcd"
     pod = etcd["spec"]["template"]["spec"]
     pod["volumes"].append(
-        {"name": "etcd-data", "hostPath": {"path": plane.etcd_folder, "type": "DirectoryOrCreate"}}
+        {"name": "etcd-data", "hostPath": {"path": etcd_folder, "type": "DirectoryOrCreate"}}
     )
     pod["containers"][0]["volumeMounts"].append(
         {"name": "etcd-data", "mountPath": ETCD_ARGUMENTS["data-dir"]}
     )
     arguments = API_SERVER_ARGUMENTS | {"etcd-servers": f"https://{etcd_name}:2379"}
-    ports = [{"name": "server", "port": 5443, "nodePort": plane.port}]
-
-    def apply(*objects):
-        host.apply(*(obj | {"metadata": obj["metadata"] | {"namespace": plane.namespace}} for obj in objects))
-
-    host.kubectl("create", "namespace", plane.namespace)
-    apply(
+    ports = [{"name": "server", "port": 5443, "nodePort": port}]
+    made = (
         _object("Secret", "karmada-cert", data={name: encode(text) for name, text in files.items()}),
         _object(
             "Service",
@@ -129,9 +124,6 @@ def install(plane, version=images.KARMADA_TAG):
             spec={"clusterIP": "None", "selector": {"app": "etcd"}, "ports": [{"port": 2379}]},
         ),
         etcd,
-    )
-    plane.kubectl("rollout", "status", "statefulset/etcd")
-    apply(
         _object(
             "Service",
             "karmada-apiserver",
@@ -141,6 +133,18 @@ def install(plane, version=images.KARMADA_TAG):
         _workload("kube-controller-manager", f"registry.k8s.io/kube-controller-manager:{images.KUBE_TAG}"),
         *(_workload(name, f"docker.io/karmada/{name}:{version}") for name in KARMADA_PROGRAMS),
     )
+    return [obj | {"metadata": obj["metadata"] | {"namespace": namespace}} for obj in made]
+
+
+def install(plane, version=images.KARMADA_TAG):
+    """Into the plane's namespace, port and etcd directory. Returns a kubectl with karmadactl's own kubeconfig."""
+    host = plane.host
+    made = objects(plane.namespace, host.ip, plane.port, plane.etcd_folder, version)
+    files = secret_text(made[0])
+    host.kubectl("create", "namespace", plane.namespace)
+    host.apply(*made[:3])
+    plane.kubectl("rollout", "status", "statefulset/etcd")
+    host.apply(*made[3:])
     file = plane.fedctl.home / f"{plane.namespace}.config"
     server = f"https://{host.ip}:{plane.port}"
     file.write_text(

@@ -75,11 +75,14 @@ def _keys(backup: Backup, present: Pki, mounted: dict[str, str]) -> Pki:
 
 def _state_of_backup(host: Cluster, store: Store, backup: Backup) -> Install:
     is_running = bool(presence.own_workloads(host, store.namespace))
+    # An adoption deletes karmadactl's keys last, so it is unfinished for as long as they are there.
+    adopting = backup.stored.state.adopting
+    adopting = adopting if adopting and host.get(adopting[-1]) else ()
     state = backup.stored.state.replace(
-        operation="" if is_running else "removed",
+        operation="" if is_running or adopting else "removed",
         restore=None,
         upgrade=None,
-        adopting=(),
+        adopting=adopting,
         etcd_change=None,
         move=None,
     )
@@ -174,7 +177,7 @@ def put_back(gate: Gate, store: Store, backup: Backup, reporter: Reporter) -> In
     ]
     options = Options(gate.dry_run, purpose=COMMAND)
     engine.apply(engine.Plan(store, install, options, stages, None), gate, reporter)
-    if install.state.restore or install.state.rotation:
+    if install.state.restore or install.state.rotation or install.state.adopting:
         unfinished = operations.under_way(install.state)[0]
         reporter.warn(f"{unfinished.cause}; next: {unfinished.next_step}")
     elif not (store.stored or install.state.operation or _is_as_stored(gate.cluster, install)):

@@ -8,16 +8,14 @@ from typing import NamedTuple
 
 import pytest
 
-from fedctl.base.objects import secret_text
 from fedctl.base.progress import Reporter
-from fedctl.config.models.state import State
 from fedctl.kube.gate import Gate
 from fedctl.kube.paths import path_of
 from fedctl.lifecycle.backup import create
 from fedctl.lifecycle.storage_key import rotate
 from fedctl.plane import backup_record, operations
 from fedctl.plane.options import Options
-from fedctl.plane.store import Store
+from fedctl.plane.store import Store, read_state
 from tests.support.seeded import SCALE, SEED
 from tests.support.stand_in_hosts import (
     NAMESPACE,
@@ -37,6 +35,7 @@ MOVE = "move --yes --kubeconfig OLD --to-kubeconfig NEW"
 ABORT_MOVE = "move --abort --yes --kubeconfig OLD --to-kubeconfig NEW"
 DEINIT = "deinit --yes --kubeconfig OLD"
 ROTATE_CA = "certs rotate-ca --yes --kubeconfig OLD"
+ADOPT = "adopt --yes --kubeconfig OLD"
 WAYS_ON = (
     "restore --keep-data BACKUP --kubeconfig HOST",
     "restore --abort --yes --kubeconfig HOST",
@@ -56,6 +55,7 @@ class Case(NamedTuple):
     """Commands, and what is lost. `half` kills the next command once it has loaded its snapshot."""
     erases: bool = False
     """The user has asked for the present data to go."""
+    installed_by: str = INIT
 
 
 CASES = {
@@ -72,6 +72,11 @@ CASES = {
         f"{RESTORE} --ignore-preflight-errors EtcdData", ABORT_RESTORE, (DEINIT, "fedctl-state")
     ),
     "restore --abort": Case(ABORT_RESTORE, before=("half", RESTORE)),
+    "more etcd members": Case(
+        "init --kubeconfig OLD --etcd-replicas 3",
+        installed_by=f"{INIT} --etcd-storage-mode PVC --storage-classes-name fast",
+    ),
+    "adopt": Case(f"{ADOPT} --backup BACKUP", f"{ADOPT} --abort", installed_by="karmadactl"),
     "move": Case(MOVE, ABORT_MOVE),
     "move --abort": Case(ABORT_MOVE, before=("half", MOVE)),
 }
@@ -125,12 +130,12 @@ class Driver:
                 self.lose(step)
 
     def state_of(self, host):
-        return json.loads(secret_text(host.objects.get(f"{SECRETS}fedctl-state")).get("state.json", "{}"))
+        stored = host.objects.get(f"{SECRETS}fedctl-state")
+        return stored and read_state(stored).state
 
     def working_host(self):
         for host in self.world.hosts:
-            stored, keys = self.state_of(host), host.objects.get(f"{SECRETS}fedctl-pki")
-            state = stored and State.model_validate(stored)
+            state, keys = self.state_of(host), host.objects.get(f"{SECRETS}fedctl-pki")
             if state and keys and not operations.under_way(state) and read_note(host):
                 return host
         return None
@@ -144,7 +149,7 @@ class Driver:
                 for way in ways:
                     if self.working_host():
                         return
-                    is_rotating = "rotation" in self.state_of(host)
+                    is_rotating = getattr(self.state_of(host), "rotation", None)
                     needs_data = way.startswith(("init", "restore --keep"))
                     if (host.copies_of_data() or not needs_data) and (is_rotating or "rotate" not in way):
                         self.run(way, host)
@@ -155,12 +160,20 @@ class Driver:
 
 
 @pytest.fixture
-def driver(cli, tmp_path, monkeypatch, capsys):
-    """Its data is under a storage key that its only backup lacks."""
+def installed_by():
+    return INIT
+
+
+@pytest.fixture
+def driver(cli, tmp_path, monkeypatch, capsys, installed_by):
+    """Unless karmadactl installed it, its data is under a storage key that its only backup lacks."""
     driver = Driver(World(tmp_path / "world", monkeypatch), cli, capsys)
-    driver.prepare([INIT])
-    write_note(driver.world.old, "backed up")
-    driver.prepare(["backup BACKUP --kubeconfig OLD", "encryption rotate --kubeconfig OLD"])
+    if installed_by == "karmadactl":
+        driver.world.old.install_as_karmadactl()
+    else:
+        driver.prepare([installed_by])
+        write_note(driver.world.old, "backed up")
+        driver.prepare(["backup BACKUP --kubeconfig OLD", "encryption rotate --kubeconfig OLD"])
     write_note(driver.world.old, "newest")
     return driver
 
@@ -171,14 +184,14 @@ def play(driver, case, kill_at, loss, *, undoes):
     driver.lose(loss)
     survives = any(keys_needed_by(data) <= world.keys_at_hand() for data in driver.newest_data())
     driver.run(case.undo if undoes and case.undo else case.command)
-    driver.lead_on(WAYS_ON)
+    driver.lead_on([ADOPT, WAYS_ON[0]] if case.installed_by == "karmadactl" else WAYS_ON)
     if not driver.working_host():
         assert loss or case.erases, "it is stuck, though nothing was lost"
         driver.lead_on([LAST_RESORT, *WAYS_ON])
     assert world.lost_keys == []
     if survives and not case.erases:
         assert driver.newest_data(), "the way on erased data"
-    if driver.newest_data() or "purge" not in case.command:
+    if driver.newest_data() or (world.backup.exists() and "purge" not in case.command):
         host = driver.working_host()
         assert host, "no command leads on"
         assert keys_needed_by(json.loads(host.data_file.read_text())) <= world.keys_at_hand()
@@ -186,7 +199,9 @@ def play(driver, case, kill_at, loss, *, undoes):
         assert read_note(driver.working_host()) == "newest"
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    ("name", "installed_by"), [(name, case.installed_by) for name, case in CASES.items()], ids=CASES
+)
 def test_no_sequence_loses_a_needed_key_or_leaves_only_erasure(driver, name):
     case, world, chance = CASES[name], driver.world, random.Random(f"{SEED}/{name}")
     driver.prepare(case.before)
