@@ -22,7 +22,7 @@ def assert_settled(plane):
 
 
 @pytest.mark.parametrize("managed", ["gke"], indirect=True)
-def test_on_gke_it_needs_no_flag_and_warns_that_nodes_are_replaced(fedctl, managed):
+def test_on_gke_it_needs_no_flag_and_keeps_the_data_off_the_node(fedctl, managed):
     plane = Plane(fedctl, managed, always=ONLY_THE_API_SERVER)
     # A run that ends before there is data must not make the next one forget the quota.
     plane.init(*HELPER, "--skip-phases", "control-plane,kubeconfig,rbac,verify,bootstrap-token,prune")
@@ -30,12 +30,12 @@ def test_on_gke_it_needs_no_flag_and_warns_that_nodes_are_replaced(fedctl, manag
     assert [quota["metadata"]["name"] for quota in plane.get("resourcequotas")["items"]] == [
         "fedctl-critical-pods"
     ]
-    assert "Warning: [CloudNodes] etcd's data is on the node as-gke" in said
+    assert plane.get("pvc", "etcd-data-etcd-0")["status"]["phase"] == "Bound"
     assert "pass --service-type LoadBalancer" in said
     assert {pod["spec"]["priorityClassName"] for pod in plane.pods()} == {"system-node-critical"}
     assert_settled(plane)
 
-    assert node_warnings(plane).keys() == {"etcd's", "members"}
+    assert node_warnings(plane).keys() == {"members"}
 
     plane.run("deinit", "--purge-data", "--yes")
     assert plane.get("resourcequotas")["items"] == []

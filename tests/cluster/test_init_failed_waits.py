@@ -1,5 +1,6 @@
 """A wait that cannot succeed ends early and says why; the corrected command then finishes the install."""
 
+import json
 import re
 
 import pytest
@@ -30,14 +31,28 @@ def assert_works(plane):
 
 def test_a_missing_image_and_then_a_bad_flag(fedctl, host):
     with Plane(fedctl, host, always=ONLY_THE_API_SERVER) as plane:
-        error = failed_wait(plane.install("--etcd-image", MISSING_IMAGE, *UNCHECKED, check=False), "etcd")
+        # Without that image nothing can show whose data is in the node's directory, so nothing is stored.
+        missing = ("--etcd-image", MISSING_IMAGE, *UNCHECKED)
+        assert f'Failed to pull image "{MISSING_IMAGE}"' in plane.install(*missing, check=False).stderr
+        assert plane.get("secrets")["items"] == []
+
+        plane.storage = "emptyDir"
+        error = failed_wait(plane.install(*missing, check=False), "etcd")
         assert re.search(rf"Pod {plane.namespace}/etcd-0 on host, 0 restarts: \w*ImagePull", error)
         assert re.search(rf"Events:.*Failed to pull image \"{MISSING_IMAGE}\"", error, re.S)
         pki = plane.pki()
 
         bad_flag = ("--karmada-apiserver-extra-args", "--no-such-flag=1")
-        result = plane.init("--unset", "etcd-image", *bad_flag, *UNCHECKED, check=False)
+        plane.storage, policy = "hostPath", {"metadata": {"name": "deny-all"}, "spec": {"podSelector": {}}}
+        plane.kubectl(
+            "apply",
+            "-f",
+            "-",
+            stdin=json.dumps(policy | {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy"}),
+        )
+        result = plane.install("--unset", "etcd-image", *bad_flag, *UNCHECKED, check=False)
         error = failed_wait(result, "control-plane/karmada-apiserver")
+        assert "The namespace has NetworkPolicies (deny-all)" in error
         assert re.search(rf"Pod {plane.namespace}/karmada-apiserver-\S+ on host.*exit code 1", error)
         assert re.search(r"Events:.*Started.*Last log lines:\s+.*unknown flag: --no-such-flag", error, re.S)
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from dataclasses import replace
 
 import pyrage
 import pytest
@@ -19,6 +20,7 @@ from tests.support import buckets, scheduled
 from tests.support.archives import entries_of
 from tests.support.fixes import follow, refusal
 from tests.support.planes import LEAN, SKIPPING, Plane
+from tests.support.relay import Relay
 from tests.support.scheduled import YEARLY, await_job, findings, run_job, start_job
 
 TASKS = ("backup", "drill", "defrag", "renewal")
@@ -27,8 +29,11 @@ TWO_YEARS = 2 * 365 * 86400
 
 @pytest.fixture(scope="module")
 def bucket(lab, tmp_path_factory):
-    with buckets.seaweedfs(tmp_path_factory.mktemp("seaweedfs"), lab.desk_ip) as bucket:
-        yield bucket
+    """The Jobs reach it through TLS, with a private CA."""
+    relay = Relay(lab.desk_ip, (lab.desk_ip, buckets.PORT))
+    private = {"ca.crt": relay.use_tls(), "AWS_ENDPOINT_URL": f"https://{relay.address}"}
+    with buckets.seaweedfs(tmp_path_factory.mktemp("seaweedfs"), lab.desk_ip) as bucket, relay:
+        yield replace(bucket, env=bucket.env | private)
 
 
 @pytest.fixture(scope="module")

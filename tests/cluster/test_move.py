@@ -107,3 +107,20 @@ def test_a_killed_move_is_aborted_and_another_is_finished(planes, fedctl):
     source.init()
     source.api.kubectl("create", "configmap", "only-on-the-target")
     assert source.api.get("configmap", "after-the-abort")
+
+
+def test_a_move_whose_old_host_dies_is_finished_on_the_new_one(planes, fedctl):
+    source, target = planes
+    source.api.kubectl("create", "configmap", "from-the-old-host")
+    kill_once_it_says(
+        "control-plane/karmada-apiserver", fedctl.start(*moving(source, target), cluster=source.host)
+    )
+    source.host.freeze()
+    try:
+        advice = next_line(target.init(check=False)).partition("gone for good: fedctl ")[2].split()
+        fedctl(*advice, "--yes", *LEAN, cluster=target.host, timeout=400)
+    finally:
+        source.host.thaw()
+    target.api.kubectl("label", "configmap", "from-the-old-host", "takes=writes")
+    assert "move" not in target.state()
+    source.run("move", "--abort", "--yes", *LEAN, timeout=400)

@@ -10,7 +10,7 @@ from tests.support.planes import Plane
 def test_the_advice_brings_the_federation_back_and_then_off_the_nodes_address(fedctl, lab):
     with lab.up("cloud", nodes=3, admission="gke") as host, lab.up("east") as member:
         plane = Plane(fedctl, host, karmada=True, namespace="karmada-system")
-        line = Line.printed_in(fedctl("init", cluster=host).stdout)
+        line = Line.printed_in(fedctl("init", "--etcd-storage-mode=hostPath", cluster=host).stdout)
         fedctl(*line.words, cluster=member)
         plane.api.kubectl("create", "configmap", "from-before")
         plane.run("backup", "saved.tar.gz")

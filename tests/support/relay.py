@@ -4,7 +4,14 @@ import contextlib
 import select
 import socket
 import socketserver
+import ssl
+import tempfile
 import threading
+from datetime import timedelta
+
+from fedctl.cert import issue, pem
+from fedctl.cert.pki import issue_pair
+from fedctl.cert.table import Leaf
 
 
 def _shuttle(first, second, idle_seconds):
@@ -31,6 +38,17 @@ class BackgroundServer(socketserver.ThreadingTCPServer):
     """It serves for as long as its `with` block lasts."""
 
     daemon_threads = True
+
+    def use_tls(self):
+        """Returns the certificate of a new CA, which has signed this server's."""
+        authority, names = issue.new_authority("private", issue.new_key()), [self.server_address[0]]
+        pair = issue_pair(Leaf("server", "ca", "server", "server"), authority, timedelta(days=1), names)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        with tempfile.NamedTemporaryFile("w") as file:
+            print(*pair.values(), file=file, flush=True)
+            context.load_cert_chain(file.name)
+        self.socket = context.wrap_socket(self.socket, server_side=True)
+        return pem.certificate_text(authority.certificate)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()

@@ -2,17 +2,13 @@
 
 import base64
 import json
-import ssl
 import time
-from datetime import timedelta
 from http.server import BaseHTTPRequestHandler
 
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding
 
-from fedctl.cert import issue, pem
-from fedctl.cert.pki import issue_pair
-from fedctl.cert.table import Leaf
+from fedctl.cert import issue
 from tests.lab.network import DESK_IP
 from tests.support.relay import BackgroundServer
 
@@ -43,13 +39,7 @@ class StandInOidcIssuer(BackgroundServer):
     def __init__(self, folder):
         super().__init__((DESK_IP, 0), _Handler)
         self.url, self.ca_file = f"https://{DESK_IP}:{self.server_address[1]}", folder / "issuer-ca.crt"
-        authority, own = issue.new_authority("issuer", issue.new_key()), folder / "issuer.pem"
-        self.ca_file.write_text(pem.certificate_text(authority.certificate))
-        pair = issue_pair(Leaf("issuer", "ca", "issuer", "server"), authority, timedelta(days=1), [DESK_IP])
-        own.write_text("".join(pair.values()))
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(own)
-        self.socket = context.wrap_socket(self.socket, server_side=True)
+        self.ca_file.write_text(self.use_tls())
         self._key = issue.new_key("RSA-2048")
         numbers = self._key.public_key().public_numbers()
         key = {"kty": "RSA", "alg": "RS256", "use": "sig", "kid": "1"}

@@ -1,15 +1,18 @@
 """What real clouds, provisioners and releases do, and the lab does not."""
 
+import contextlib
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
+from fedctl.base.progress import Reporter
 from fedctl.check import cloud, pods, versions
 from fedctl.config.load.validation import validate
 from fedctl.config.releases import release_of
 from fedctl.health.etcd import sharing_a_node
 from fedctl.manifests.blueprint import Blueprint
+from fedctl.plane.access import admin
 from fedctl.plane.etcd.survey import Member
 from tests.support.fixes import flags_in
 from tests.unit.samples import STATE, install_of
@@ -95,3 +98,9 @@ def test_a_scheduled_backup_gets_the_buckets_ca_and_asks_no_proxy_for_the_nodes_
 def test_status_names_etcd_members_whose_one_node_holds_the_quorum(placed, nodes, steps):
     members = [Member(f"etcd-{index}", {"spec": {"nodeName": node}}) for index, node in enumerate(placed)]
     assert [line.next_step for line in sharing_a_node(members, list(nodes))] == steps
+
+
+def test_a_new_load_balancer_is_not_taken_for_a_wrong_address(monkeypatch):
+    monkeypatch.setattr(admin, "reach", lambda *_, advice, **__: contextlib.nullcontext(advice))
+    with admin.connect(None, install_of("--service-type=LoadBalancer"), Reporter()) as advice:
+        assert "may take minutes" in advice

@@ -1,6 +1,7 @@
 """Which steps etcd and the API server may take, and which version a rollback leaves them on."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -9,7 +10,7 @@ from fedctl.config.components import API_SERVER, ETCD, KUBE_CONTROLLER_MANAGER
 from fedctl.config.load.validation import validate
 from fedctl.config.models.state import Upgrade
 from fedctl.config.releases import Release
-from fedctl.lifecycle.upgrade.rollback import rollback_target
+from fedctl.lifecycle.upgrade.rollback import record_what_ran, rollback_target
 from fedctl.manifests.images import image_of
 from tests.support.fixes import flags_in
 from tests.unit.samples import STATE, install_of
@@ -92,6 +93,18 @@ def test_a_rollback_keeps_an_etcd_image_that_the_upgrade_was_given():
 def test_a_rollback_does_not_move_to_a_kubernetes_version_that_a_flag_kept_out():
     settings, release, _ = rollback_target(upgrading("--kube-image-tag=v1.34.1"), [API_SERVER])
     assert (settings, release.kubernetes) == ({}, "v1.34.1")
+
+
+@pytest.mark.parametrize(("left_ready_at", "stays"), [("10:00:00", False), ("10:05:00", True)])
+def test_an_api_server_that_served_and_then_crashed_is_recorded_as_having_run(left_ready_at, stays):
+    install = upgrading()
+    image = versions.image_in(install, API_SERVER)
+    ready = {"type": "Ready", "status": "False", "lastTransitionTime": f"2026-01-01T{left_ready_at}Z"}
+    status = {"startTime": "2026-01-01T10:00:00Z", "conditions": [ready]}
+    run = Mock(install=install)
+    run.host.cluster.list.return_value = [{"spec": {"containers": [{"image": image}]}, "status": status}]
+    record_what_ran(run)
+    assert run.record.call_args.kwargs["upgrade"].ran_on_the_data == ((image,) if stays else ())
 
 
 def pinned(tag, version="v1.18.2", name="karmada-scheduler"):
