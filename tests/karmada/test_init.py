@@ -75,7 +75,7 @@ def test_empty_dir_with_the_chinese_mirror_in_the_default_namespace(fedctl, host
         assert_usable_at_once(plane)
         assert "in the namespace karmada-system is ready" in result.stdout
         assert f"fedctl register {host.ip}:32443 " in result.stdout
-        assert "Karmada's own images still come from Docker Hub" in result.stderr
+        assert "Karmada's images come from docker.io/karmada" in result.stderr
         images = {
             pod["metadata"]["labels"]["app"]: pod["spec"]["containers"][0]["image"] for pod in plane.pods()
         }

@@ -60,7 +60,7 @@ def test_it_is_drilled_and_restored_and_the_preview_matches_what_happens(lab, pl
     plane.api.apply(*config_map_for(pushed, "sent-later"), *config_map_for(pushed, "never-sent"))
 
     with buckets.seaweedfs(tmp_path) as bucket:
-        plane.run("backup", PLACE, env=bucket.env)
+        plane.run("backup", PLACE, "--allow-unencrypted", env=bucket.env)
         counts = plane.run("restore", "--drill", PLACE, "--output=json", env=bucket.env).json()["objects"]
         for resource in (
             "clusters.cluster.karmada.io",
