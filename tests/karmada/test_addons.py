@@ -213,5 +213,6 @@ def test_deinit_removes_add_ons_and_never_the_external_data(fedctl, host, etcd):
         plane.run("addons", "enable", "karmada-search")
         plane.api.kubectl("create", "configmap", "kept")
         plane.run("deinit", "--purge-data", "--yes")
-        assert plane.versions() == {}
+        (keys_of_the_data,) = plane.versions()
+        assert keys_of_the_data.startswith("Secret/fedctl-pki-kept-")
     assert "/removed/configmaps/default/kept" in etcd.keys("/removed")

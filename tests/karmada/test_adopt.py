@@ -25,6 +25,8 @@ def up(lab):
         cluster.down()
 
 
+# The agent exits at each pause of the API, and the kubelet then waits up to five minutes to restart it.
+@pytest.mark.timeout(1800)
 def test_a_karmadactl_install_is_adopted_renewed_and_backed_up(up, fedctl, karmadactl, tmp_path):
     host = up("stock")
     custom = (

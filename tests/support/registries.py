@@ -91,7 +91,7 @@ class Registry(Server):
     def put_image(self, repository, tag, architecture, layers, types=OCI):
         platform = {"os": "linux", "architecture": architecture}
         config = platform | {
-            "config": {"Env": ["PATH=/usr/local/bin:/usr/bin:/bin"]},
+            "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin:/bin"]},
             "rootfs": {"type": "layers", "diff_ids": [digest_of(layer) for layer in layers]},
         }
         parts = {
