@@ -72,7 +72,7 @@ def test_the_runbook_ends_everything_that_an_intruder_took(leaked, tmp_path):
     assert list(map(answer_to, taken)) == [401] * 4
     federation.assert_propagates("rotated")
     steps = next_steps(rotated.stdout)
-    assert steps.keys() == {*members, "the estimator's token for pushed-to"}
+    assert steps.keys() == {*members, "the estimator's token for pushed-to", "the key that encrypts Secrets"}
     for subject, step in steps.items():
         run_step(plane.fedctl, step, members.get(subject))
     eventually(lambda: list(map(answer_to, in_members)) == [401, 401])
