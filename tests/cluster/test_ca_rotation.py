@@ -71,9 +71,12 @@ def test_a_rotation_to_the_users_ca_stops_at_what_depends_on_the_old_one_and_the
         ]
         assert published["client-ca-file"] == after["ca.crt"]
         assert published["requestheader-client-ca-file"] == after["front-proxy-ca.crt"]
-        for step in (steps := next_steps(finished.stdout)).values():
+        steps, storage_key = next_steps(finished.stdout), "the key that encrypts Secrets"
+        # As printed, it would start Karmada's programs too.
+        run_step(fedctl, " ".join([steps.pop(storage_key), *WITHOUT_KARMADA]))
+        for step in steps.values():
             run_step(fedctl, step)
-        assert (len(steps), next_steps(plane.run(*ROTATE, "--dry-run").stdout)) == (2, {})
+        assert (len(steps), list(next_steps(plane.run(*ROTATE, "--dry-run").stdout))) == (2, [storage_key])
         assert (
             "before a CA rotation"
             in plane.run("restore", "before.tar.gz", "--dry-run", *WITHOUT_KARMADA).stderr

@@ -68,7 +68,7 @@ def test_init_register_and_purge_need_only_the_private_registry(fedctl, registry
     plane = Plane(fedctl, host, karmada=True, namespace="karmada-system")
     installed = plane.install("--private-image-registry", prefix, "--image-pull-secrets", SECRET, timeout=600)
     running = {container["image"] for pod in plane.pods() for container in pod["spec"]["containers"]}
-    assert len(running) == 7
+    assert len(running) == 8
     assert running == pulled_by(host, prefix)
 
     member = bare_cluster("offline-member", "karmada-system")

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from fedctl.config.releases import release_of
+from tests.lab import images
 from tests.lab.kubectl import Kubectl
 from tests.lab.programs import Karmadactl
 from tests.lab.waiting import eventually
@@ -96,6 +97,7 @@ def test_a_karmadactl_v1_16_install_with_expired_certificates_is_brought_to_v1_1
         Karmadactl(tmp_path / "home", releases.binaries("v1.16") / "karmadactl", lab.desk) as karmadactl,
     ):
         releases.load_images("v1.16", host, member)
+        host.load(images.etcd_image("3.6.0-0"))
         api, expires = install_with_karmadactl(karmadactl, host, member)
         plane = Plane(fedctl, host, karmada=True, namespace="karmada-system")
         federation, found = Federation(lambda: api, member), api.get("crd", "works.work.karmada.io")["spec"]

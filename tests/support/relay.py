@@ -45,7 +45,7 @@ class BackgroundServer(socketserver.ThreadingTCPServer):
         pair = issue_pair(Leaf("server", "ca", "server", "server"), authority, timedelta(days=1), names)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         with tempfile.NamedTemporaryFile("w") as file:
-            print(*pair.values(), file=file, flush=True)
+            print(*pair.values(), sep="", file=file, flush=True)
             context.load_cert_chain(file.name)
         self.socket = context.wrap_socket(self.socket, server_side=True)
         return pem.certificate_text(authority.certificate)
