@@ -23,7 +23,21 @@ def _only_node_of(host: Cluster, claim: Ref, nodes: list[Obj]) -> str:
     return str(by_label.get(names[0], names[0])) if len(names) == 1 else ""
 
 
-def _problems(host: Cluster, install: Install) -> Iterator[Problem]:
+def _steps_to_give_up(refs: list[Ref], namespace: str, *, replaces_data: bool) -> Iterator[str]:
+    kubectl = f"kubectl -n {namespace}"
+    pods, claims = ([ref.name for ref in refs if (ref.kind == "Pod") == is_pod] for is_pod in (True, False))
+    if claims and replaces_data:
+        # Otherwise empty members would start on new PVCs, and could outvote the one that is left.
+        yield f"{kubectl} scale statefulset/etcd --replicas=0"
+    if pods:
+        yield f"{kubectl} delete pod {' '.join(pods)} --force --ignore-not-found"
+    if claims and replaces_data:
+        yield f"{kubectl} delete pvc {' '.join(claims)}"
+    elif claims:
+        yield f"fedctl etcd replace {' '.join(name.removeprefix('etcd-data-') for name in claims)}"
+
+
+def _problems(host: Cluster, install: Install, *, replaces_data: bool) -> Iterator[Problem]:
     nodes, namespace = host.list(node_facts.NODES), install.namespace
     held: dict[str, list[Ref]] = {}
     apps = ",".join(component.name for component in install.config.running)
@@ -33,17 +47,20 @@ def _problems(host: Cluster, install: Install) -> Iterator[Problem]:
         held.setdefault(_only_node_of(host, claim, nodes), []).append(claim)
     known = {name_of(node): node for node in nodes}
     for name, refs in sorted(held.items()):
-        claims = [ref.name for ref in refs if ref.kind != "Pod"]
+        has_claims = any(ref.kind != "Pod" for ref in refs)
         # Kubernetes deletes the Pods of a node that is gone.
-        if not name or holds(known.get(name), "Ready") or not (name in known or claims):
+        if not name or holds(known.get(name), "Ready") or not (name in known or has_claims):
             continue
         steps = [f"kubectl delete node {name}"] * (name in known)
-        steps += [f"kubectl -n {namespace} delete pvc {' '.join(claims)} --wait=false"] * bool(claims)
+        steps += _steps_to_give_up(refs, namespace, replaces_data=replaces_data)
         yield Problem(
             f"the node {name} is {'not Ready' if name in known else 'gone'}, and holds {', '.join(map(str, refs))}",
             f"bring it back. If it is gone for good: {', then '.join(steps)}",
         )
 
 
-def findings(host: Cluster, install: Install) -> list[Finding]:
-    return examine([Check[Install](CHECK, lambda subject: _problems(host, subject))], install)
+def findings(host: Cluster, install: Install, *, replaces_data: bool = False) -> list[Finding]:
+    return examine(
+        [Check[Install](CHECK, lambda subject: _problems(host, subject, replaces_data=replaces_data))],
+        install,
+    )

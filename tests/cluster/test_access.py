@@ -140,9 +140,8 @@ def test_one_setting_ends_tokens_and_the_generators_permissions(plane):
     token = with_token(
         plane, Line.printed_in(plane.init("--bootstrap-tokens", "--token-ttl=1h").stdout).token
     )
-    requests = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
     generator = ("auth", "can-i", "create", "clusterroles", "--as=system:karmada:agent:rbac-generator")
-    assert (answer_to(token, requests), plane.api.run(*generator, check=False).returncode) == (200, 0)
+    assert (answer_to(token, "/api"), plane.api.run(*generator, check=False).returncode) == (200, 0)
 
     result = plane.init("--bootstrap-tokens=false")
 
@@ -150,7 +149,7 @@ def test_one_setting_ends_tokens_and_the_generators_permissions(plane):
     # While a single replica's old Pod stops, the Service can still send it a new connection.
     servers = ("pods", "--namespace", plane.namespace, "--selector=app=karmada-apiserver", "--output=name")
     eventually(lambda: len(plane.host.kubectl("get", *servers).split()) == 1, timeout=120)
-    eventually(lambda: answer_to(token, requests) == 401)
+    eventually(lambda: answer_to(token, "/api") == 401)
     assert plane.api.run(*generator, check=False).returncode == 1
     assert "bootstrap-token" not in plane.api.kubectl("get", "secrets", "--namespace=kube-system")
     refused = plane.fedctl("token", "create", "--kubeconfig", plane.kubeconfig, check=False)

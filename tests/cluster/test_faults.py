@@ -138,7 +138,7 @@ def test_ctrl_c_ends_each_command_within_a_second_though_nothing_answers(set_up,
         stage, "/portforward", "upgrade", "apply", "--to=v1.18.99", "--ignore-preflight-errors=Health"
     )
     # With another directory, a helper Pod looks into that first.
-    interrupt_at(stage, "/events", *restore, "--etcd-data=/var/lib/elsewhere")
+    interrupt_at(stage, "fedctl-probe", *restore, "--etcd-data=/var/lib/elsewhere")
 
     plane.init()
     assert (plane.pki(), plane.pod_uids()) == before

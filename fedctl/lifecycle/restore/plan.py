@@ -165,6 +165,6 @@ def plan_restore(
     backed_up = replace(install, config=saved_config, state=saved)
     pins = [problem for problem in versions.other_series(backed_up, install) if not problem.warning]
     steps = [*versions.minor_steps(backed_up, install), *pins]
-    stuck = dead_nodes.findings(gate.cluster, install) if present else []
+    stuck = dead_nodes.findings(gate.cluster, install, replaces_data=True) if present else []
     enforce([*(Finding(versions.CHECK, problem) for problem in steps), *stuck], options.ignored, reporter)
     return Plan(backup, install, None if under_way else present, bool(under_way), request)
