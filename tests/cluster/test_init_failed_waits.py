@@ -113,6 +113,7 @@ def test_a_bound_claim_is_not_kept_in_silence_when_its_settings_change(fedctl, h
 
 def test_an_install_that_never_got_an_image_can_be_purged_without_one(fedctl, host):
     with Plane(fedctl, host, always=ONLY_THE_API_SERVER) as plane, Plane(fedctl, host) as second:
+        failed_wait(plane.install("--etcd-extra-args=--no-such-flag", *UNCHECKED, check=False), "etcd")
         no_images = ("--etcd-image", MISSING_IMAGE, "--helper-image", MISSING_IMAGE)
         failed_wait(
             plane.install(*no_images, "--image-pull-policy", "Never", *UNCHECKED, check=False), "etcd"

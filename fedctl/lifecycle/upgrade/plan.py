@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Obj
-from fedctl.check import versions
+from fedctl.check import dead_nodes, versions
 from fedctl.check.checks import Finding, Problem
 from fedctl.config import releases, skew
 from fedctl.config.components import ADDONS, COMPONENTS
@@ -190,6 +190,7 @@ def plan_upgrade(host: Cluster, store: Store, version: str, asked: Request) -> P
         ),
         *(Finding(versions.CHECK, problem) for problem in skews),
         *_health(install, report),
+        *dead_nodes.findings(host, install),
     ]
     with contextlib.suppress(KeyError, RefusedError):
         # If keys are missing, the report says so.
