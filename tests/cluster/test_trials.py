@@ -90,7 +90,7 @@ def test_a_restore_with_a_helper_image_that_has_no_shell(plane):
 def test_a_restore_onto_a_volume_that_never_comes_leaves_no_pvc(plane):
     flags = ("--etcd-storage-mode=PVC", "--storage-classes-name=local", "--etcd-pvc-size=900Ti")
     said = refused(plane, "Trial", *restore(*flags))
-    assert f"cannot write to the PersistentVolumeClaim {plane.namespace}/etcd-data-etcd-0" in said
+    assert f"MiB to the PersistentVolumeClaim {plane.namespace}/etcd-data-etcd-0" in said
 
 
 def test_a_restore_without_permission_to_exec(plane, tmp_path):
