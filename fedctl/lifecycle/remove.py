@@ -133,7 +133,7 @@ def _keeps_etcd_running(install: Install, *, purge: bool) -> bool:
 
 
 def _only_keys(store: Store) -> Install:
-    """What a first run leaves when it is killed between storing the keys and storing the state."""
+    """The state was deleted, or a first run was killed between storing the keys and storing the state."""
     return Install(store.namespace, Config(), State(install_id=store.keys_install_id), store.pki or Pki())
 
 
@@ -247,6 +247,12 @@ def remove(gate: Gate, store: Store, plan: Plan, wishes: RemovalOptions, reporte
         if plan.namespace:
             delete_namespace_if_unused(gate, install, reporter)
 
+    def secure_keys(_: Run) -> None:
+        mounted_keys.rescue(gate, store)
+        if store.stored is None:
+            # Only the state would say whether there is data, and where.
+            replaced.keep_own_keys(gate, store.namespace, "etcd's storage, if it ever ran", reporter)
+
     def look_again(_: Run) -> None:
         """The question may have been open for long."""
         _namespace_to_purge(gate.cluster, plan.install, wishes)
@@ -255,7 +261,7 @@ def remove(gate: Gate, store: Store, plan: Plan, wishes: RemovalOptions, reporte
 
     stages = [
         Stage(action=look_again, in_dry_run=False),
-        Stage(action=lambda _: mounted_keys.rescue(gate, store)),
+        Stage(action=secure_keys),
         recording("purging" if plan.install.state.operation == "purging" else "removing"),
         Stage("stop", lambda _: _stop(gate, plan)),
         recording("purging" if wishes.purge_data else "removed"),
