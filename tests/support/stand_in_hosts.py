@@ -22,7 +22,7 @@ from fedctl.config import components
 from fedctl.config.phases import phase_of
 from fedctl.health.report import Report
 from fedctl.kube.client import Cluster
-from fedctl.kube.errors import ApiError, UnreachableError
+from fedctl.kube.errors import UnreachableError
 from fedctl.kube.http.response import Response
 from fedctl.kube.paths import path_of
 from fedctl.lifecycle.backup.archive import read_backup
@@ -368,5 +368,4 @@ def write_note(host, text):
 
 def read_note(host):
     """Through the API server, so only with its key."""
-    with contextlib.suppress(ApiError):
-        return host.inside("GET", NOTE, {}, None, "")[1].get("text") if host.is_serving else None
+    return host.inside("GET", NOTE, {}, None, "")[1].get("text") if host.is_serving else None
