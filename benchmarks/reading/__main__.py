@@ -1,6 +1,6 @@
-"""Time `why` against `members list`, and `get` against karmadactl's, and fail if one misses its target.
+"""Time `why`, the forecast and `get`, and fail if one misses its target.
 
-KARMADA_BIN=DIR python -m benchmarks.reading [--only why|get]
+KARMADA_BIN=DIR python -m benchmarks.reading [--only why|forecast|get]
 """
 
 import argparse
@@ -11,18 +11,18 @@ import tempfile
 from pathlib import Path
 
 import fedctl
-from benchmarks.reading import across_members, explaining
+from benchmarks.reading import across_members, explaining, forecasting
 from benchmarks.scale.cost import MeteredFedctl
 from tests.lab import bed
 from tests.lab.signals import interrupt_on_termination
 from tests.support.planes import Plane
 
-HALVES = {"why": explaining, "get": across_members}
+PARTS = {"why": explaining, "forecast": forecasting, "get": across_members}
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--only", choices=HALVES)
+    parser.add_argument("--only", choices=PARTS)
     parser.add_argument("--runs", type=int, default=5, help="of each command (default: 5)")
     arguments = parser.parse_args()
     if "KARMADA_BIN" not in os.environ:
@@ -40,11 +40,11 @@ def main():
     bed.set_up(programs)
     with bed.Lab.for_this_process(programs) as lab:
         lab.enter()
-        for name in [arguments.only] if arguments.only else HALVES:
+        for name in [arguments.only] if arguments.only else PARTS:
             with lab.up("host") as host, tempfile.TemporaryDirectory() as home:
                 plane = Plane(MeteredFedctl(Path(home)), host, karmada=True)
                 plane.install()
-                misses += HALVES[name].measure(lab, plane, arguments.runs)
+                misses += PARTS[name].measure(lab, plane, arguments.runs)
     sys.exit("\n".join(misses) or 0)
 
 

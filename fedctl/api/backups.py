@@ -15,7 +15,8 @@ from fedctl.base.progress import Reporter
 
 if TYPE_CHECKING:
     from fedctl.lifecycle.restore.plan import Plan
-    from fedctl.lifecycle.restore.suspension import Effect
+    from fedctl.lifecycle.restore.resuming import Effect
+    from fedctl.workloads.forecast.result import Forecast
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,8 @@ class Restoration:
     members: "list[Effect]"
     changes: list[Change]
     plan: RestorePlan | None = None
+    forecast: "Forecast | None" = None
+    """None in a dry run, and in a run that continues after dispatching was resumed."""
 
 
 def _summary(plan: "Plan", host_server: str) -> RestorePlan:
@@ -140,6 +143,8 @@ def restore(
     identity_files: Sequence[str] = (),
     approve_plan: Callable[[RestorePlan], bool] = lambda plan: not plan.replaces_control_plane,
     approve_effects: "Callable[[list[Effect]], bool]" = lambda effects: not effects,
+    approve_forecast: "Callable[[Forecast], bool]" = lambda _: True,
+    delete_volume_data: bool = False,
     dry_run: bool = False,
     skip_phases: Collection[str] = (),
     ignore_checks: Collection[str] = (),
@@ -151,16 +156,25 @@ def restore(
     from fedctl.lifecycle import restore as restoring
     from fedctl.lifecycle.restore.plan import plan_restore
     from fedctl.lifecycle.restore.source import opened
+    from fedctl.workloads.forecast.approval import approved
 
     reporter = reporter or Reporter()
     members: list[Effect] = []
+    forecasts: list[Forecast] = []
 
-    def agree(effects: "list[Effect]") -> None:
-        members.extend(effects)
-        if not approve_effects(effects):
-            raise RefusedError(
-                "not confirmed, so dispatching stays suspended; the API answers, and you can edit objects"
-            )
+    def agree(look: "Callable[[], tuple[Forecast, list[Effect]]]") -> None:
+        def foresee() -> "Forecast":
+            forecast, members[:] = look()
+            return forecast
+
+        def approve(forecast: "Forecast") -> bool:
+            return approve_forecast(forecast) and approve_effects(members)
+
+        try:
+            forecasts.append(approved(foresee, approve, deletes_data=delete_volume_data))
+        except RefusedError as refusal:
+            refusal.details.append("Dispatching stays suspended. The API answers, and you can edit objects.")
+            raise
 
     with as_one_command(is_destructive=True):
         options, request = options_of(skip_phases, ignore_checks, dry_run=dry_run), request_of(host, settings)
@@ -175,5 +189,11 @@ def restore(
             outcome = restoring.restore(gate, store, plan, options, reporter, agree)
     path = None if dry_run else outcome.kubeconfig
     return Restoration(
-        store.namespace, outcome.install.server, path, members, real_changes(gate.changes), summary
+        store.namespace,
+        outcome.install.server,
+        path,
+        members,
+        real_changes(gate.changes),
+        summary,
+        next(iter(forecasts), None),
     )

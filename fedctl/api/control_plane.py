@@ -1,7 +1,7 @@
 """Installing a control plane, checking its health, and getting a kubeconfig for it."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fedctl.cert.expiry import Lifetime
     from fedctl.health.lines import Line
     from fedctl.plane.engine import Outcome
+    from fedctl.workloads.forecast.result import Forecast
 
 _A_DAY = timedelta(hours=24)
 _LOOK_AGAIN_SECONDS = 2
@@ -39,6 +40,8 @@ class Installation:
     host_objects: list[Obj] = field(repr=False)
     """With the data of Secrets masked."""
     takes_tokens: bool = True
+    forecast: "Forecast | None" = None
+    """Only if the run turns failover on."""
 
 
 def installation_of(outcome: "Outcome", *, dry_run: bool) -> Installation:
@@ -74,12 +77,23 @@ def install(
     skip_phases: Collection[str] = (),
     ignore_checks: Collection[str] = (),
     token_ttl: timedelta | None = None,
+    approve_forecast: "Callable[[Forecast], bool]" = lambda forecast: not forecast.losses,
+    delete_volume_data: bool = False,
     reporter: Reporter | None = None,
 ) -> Installation:
     """`settings` add to the stored ones, as flags do. A `config_file` replaces them.
 
     A first install issues a token. A later run does so only if it is given a `token_ttl`.
     """
+    forecasts: list[Forecast] = []
+
+    def agree(foresee: "Callable[[], Forecast]") -> None:
+        from fedctl.workloads.forecast.approval import approved
+
+        forecasts.append(
+            foresee() if dry_run else approved(foresee, approve_forecast, deletes_data=delete_volume_data)
+        )
+
     with as_one_command(is_destructive=True):
         options = replace(options_of(skip_phases, ignore_checks, dry_run=dry_run), token_ttl=token_ttl)
         request = request_of(host, settings, str(config_file), unset)
@@ -88,7 +102,8 @@ def install(
 
         from fedctl.init.workflow import initialise
 
-        return installation_of(initialise(request, options, reporter or Reporter()), dry_run=dry_run)
+        outcome = initialise(request, options, reporter or Reporter(), agree)
+        return replace(installation_of(outcome, dry_run=dry_run), forecast=next(iter(forecasts), None))
 
 
 @dataclass(frozen=True)
@@ -100,7 +115,7 @@ class Status:
     certificates: "list[Lifetime]"
     members: list[Obj]
     workloads: dict[str, int] | None = None
-    """The total, and how many are unscheduled, unapplied and unhealthy. None if they could not be counted."""
+    """The total, and how many are unscheduled, unapplied, unhealthy, unseen and orphaned. None if not counted."""
     maintenance: list[Obj] = field(default_factory=list)
     """For each scheduled task, its last success and its last failure."""
     metrics: str = field(default="", repr=False)
@@ -153,7 +168,7 @@ def status(
         report.lines,
         report.certificates,
         report.members,
-        report.workloads._asdict() if report.workloads else None,
+        report.workloads,
         [entry.as_json() for entry in report.jobs],
         metrics.exposition(samples),
     )

@@ -26,6 +26,15 @@ class Ref(NamedTuple):
         metadata = obj["metadata"]
         return cls(obj["apiVersion"], obj["kind"], metadata.get("name", ""), metadata.get("namespace", ""))
 
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def key(self) -> "Ref":
+        """The same in every version of the object's API."""
+        return Ref(self.group, self.kind, self.name, self.namespace)
+
     def __str__(self) -> str:
         return f"{self.kind} {'/'.join(part for part in (self.namespace, self.name) if part)}".strip()
 
@@ -39,6 +48,10 @@ def dig(value: Any, *path: str, default: Any = None) -> Any:
 
 def name_of(obj: Obj) -> str:
     return str(obj["metadata"]["name"])
+
+
+def uid_of(obj: Obj) -> str:
+    return str(obj["metadata"].get("uid", ""))
 
 
 def labels_of(obj: Obj | None) -> dict[str, str]:
@@ -57,6 +70,12 @@ def condition(obj: Obj | None, kind: str) -> Obj:
 
 def holds(obj: Obj | None, kind: str) -> bool:
     return condition(obj, kind).get("status") == "True"
+
+
+def lean(obj: Obj) -> Obj:
+    """Without its managedFields, which are often half of it. A server keeps them when such an object is written."""
+    obj["metadata"].pop("managedFields", None)
+    return obj
 
 
 def encode(data: str | bytes) -> str:

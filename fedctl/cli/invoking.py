@@ -17,7 +17,16 @@ _WAIT_FLAGS = ("--wait-component-ready-timeout", "--pod-timeout", "--wait", "--t
 # `init` is one, since it replaces a running control plane's settings as readily as it starts a stopped one.
 _DESTRUCTIVE = frozenset(
     {
-        *("addons disable", "adopt", "certs rotate-ca", "deinit", "diff", "init", "restore"),
+        *(
+            "addons disable",
+            "adopt",
+            "certs rotate-ca",
+            "deinit",
+            "diff",
+            "init",
+            "orphans delete",
+            "restore",
+        ),
         *("unjoin", "unregister", "upgrade apply"),
     }
 )

@@ -75,6 +75,7 @@ CHECK_NAMES = (
     *("Version", "Rights", "Clock", "NodePort", "EtcdNode", "EtcdData", "ExternalEtcd", "StorageClass"),
     *("PullSecrets", "PodSecurity", "PriorityClass", "Domain", "LocalFiles", "StoredState", "Health"),
     *("Admission", "Quota", "Mounts", "Trial", "VersionSkew", "CloudNodes", "RemovedValues", "Backup"),
+    "UngradedRequests",
     *("OIDC", "Writes", "DeadNodes"),
 )
 

@@ -23,6 +23,10 @@ class Series(NamedTuple):
     renamed_purge_modes: Mapping[str, str] = {}
     """The values of `purgeMode` that the series before it still took, and what each is called now."""
     caveat: str = ""
+    falls_back_to_totals: bool = False
+    """For a request that a member's resource grades do not cover, the scheduler goes by that member's totals."""
+    reschedules_from_first_group: bool = False
+    """When it is asked for a fresh decision, the scheduler starts at the first of `clusterAffinities`."""
 
     @property
     def number(self) -> tuple[int, int]:
@@ -32,8 +36,8 @@ class Series(NamedTuple):
 
 SERIES = {
     # karmadactl gives it etcd 3.6.0, whose defragmentation can corrupt a member.
-    (1, 16): Series(Release("v1.16.8", "v1.34.1", "3.6.6-0")),
-    (1, 17): Series(Release("v1.17.5", "v1.35.2", "3.6.6-0")),
+    (1, 16): Series(Release("v1.16.8", "v1.34.1", "3.6.6-0"), falls_back_to_totals=True),
+    (1, 17): Series(Release("v1.17.5", "v1.35.2", "3.6.6-0"), falls_back_to_totals=True),
     (1, 18): Series(
         Release("v1.18.2", "v1.35.2", "3.6.6-0"),
         {"karmada-controller-manager": ("cluster-lease-duration", "cluster-lease-renew-interval-fraction")},
@@ -42,9 +46,11 @@ SERIES = {
         Release("v1.19.0-rc.0", "v1.36.2", "3.6.8-0"),
         renamed_purge_modes={"Immediately": "Directly", "Graciously": "Gracefully"},
         caveat="what fedctl knows of Karmada v1.19 comes from its release candidate, v1.19.0-rc.0",
+        reschedules_from_first_group=True,
     ),
 }
-DEFAULT_RELEASE = SERIES[1, 18].latest
+DEFAULT_SERIES = SERIES[1, 18]
+DEFAULT_RELEASE = DEFAULT_SERIES.latest
 
 KNOWN = " to ".join(f"v{major}.{minor}" for major, minor in (min(SERIES), max(SERIES)))
 OLDEST_HOST = (1, 26)
@@ -90,6 +96,13 @@ def series_of(version: str) -> Series:
         f"this control plane runs Karmada {version}, and this fedctl knows only {KNOWN}",
         next_step="use the version of fedctl that installed or upgraded it",
     )
+
+
+def nearest_series(version: str) -> Series:
+    """For reading a control plane that fedctl does not change. Text that is no version gives the default."""
+    with contextlib.suppress(ValueError):
+        return SERIES[min(max(numbers(version)[:2], min(SERIES)), max(SERIES))]
+    return DEFAULT_SERIES
 
 
 def order(version: str) -> tuple[int, int, int, bool]:

@@ -4,6 +4,8 @@ from fedctl.base.objects import Ref
 
 CLUSTERS = Ref("cluster.karmada.io/v1alpha1", "Cluster")
 MARKER = Ref("v1", "ConfigMap", "fedctl-install", "kube-system")
+FAILOVER_POLICY = Ref("policy.karmada.io/v1alpha1", "ClusterTaintPolicy", "fedctl-failover")
+FAILOVER_TAINT = {"key": "fedctl.io/failover", "effect": "NoExecute"}
 
 # In the control plane's namespace of the host.
 STATE_SECRET, PKI_SECRET = "fedctl-state", "fedctl-pki"

@@ -1,10 +1,11 @@
 """What only the control plane itself can tell."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
 from fedctl.base.durations import format_duration
 from fedctl.base.objects import Obj, Ref, condition, dig, holds, name_of
+from fedctl.base.text import counted, some_of
 from fedctl.cert.expiry import SOON
 from fedctl.config import releases
 from fedctl.health.lines import REPAIR, Line
@@ -14,7 +15,7 @@ from fedctl.kube.http.retry import TRANSIENT_SECONDS
 from fedctl.kube.http.transient import retry_transient
 from fedctl.manifests.install import Install
 from fedctl.plane.apply import usable
-from fedctl.workloads.bindings import Counts
+from fedctl.workloads.orphans.finding import Search
 
 _LEASE_SLACK_SECONDS = 60
 
@@ -134,11 +135,23 @@ def member(summary: Obj, version: str, unreachable: str) -> Line:
     return Line("Members", name, "ok", text)
 
 
-def workloads(counts: Counts) -> Line:
+def workloads(counts: Mapping[str, int]) -> Line:
     text = (
-        f"{counts.total} propagated: {counts.unscheduled} unscheduled, "
-        f"{counts.unapplied} unapplied, {counts.unhealthy} unhealthy"
+        f"{counts['total']} in all: {counts['unscheduled']} unscheduled, "
+        f"{counts['unapplied']} unapplied, {counts['unhealthy']} unhealthy"
     )
-    if any(counts[1:]):
+    text += f", {counts['unseen']} that fedctl could not see" * bool(counts["unseen"])
+    if any(count for key, count in counts.items() if key != "total"):
         return Line("Workloads", "all", "warning", text, "fedctl why --all")
     return Line("Workloads", "all", "ok", text)
+
+
+def orphans(search: Search, members: int) -> Line:
+    others = f"; {members - search.searched:,} not searched" * (search.searched < members)
+    if named := some_of(f"{Ref.of(obj)} on {member}" for member, obj in search.orphans):
+        return Line(
+            "Workloads", "orphans", "warning", f"no longer managed: {named}{others}", "fedctl orphans list"
+        )
+    return Line(
+        "Workloads", "orphans", "ok", f"no orphaned workload on {counted(search.searched, 'member')}{others}"
+    )

@@ -3,11 +3,13 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, field
 
 from fedctl.base.errors import CancelledError, FedctlError, RefusedError
 from fedctl.base.objects import Obj, Ref
-from fedctl.base.parallel import map_at_once
+from fedctl.base.parallel import map_at_once, result_of
 from fedctl.base.progress import Reporter
 from fedctl.cert.expiry import Lifetime, lifetimes
 from fedctl.cert.pki import has_lasting_keys
@@ -26,10 +28,13 @@ from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.control_plane import CLUSTERS, definitions
 from fedctl.manifests.install import Install
 from fedctl.member.cluster import readiness, roster
+from fedctl.member.cluster.lookup import list_members
+from fedctl.member.cluster.plane import Plane
 from fedctl.plane import backup_record, operations, presence
 from fedctl.plane.access import admin
 from fedctl.plane.store import crds_of
-from fedctl.workloads import bindings
+from fedctl.workloads.orphans import finding
+from fedctl.workloads.why.survey import survey
 
 AREAS = (
     *(
@@ -48,6 +53,7 @@ AREAS = (
 _CAN_BREAK_ETCD = AREAS[:3]
 _MOST_MEMBERS_PROBED = 16
 _COUNTING_SECONDS = 30
+_MEMBER_SECONDS = 2
 
 
 @dataclass
@@ -55,7 +61,7 @@ class Report(Reporter):
     lines: list[Line] = field(default_factory=list)
     certificates: list[Lifetime] = field(default_factory=list)
     members: list[Obj] = field(default_factory=list)
-    workloads: bindings.Counts | None = None
+    workloads: dict[str, int] | None = None
     backups: backup_record.Records = field(default_factory=dict)
     jobs: list[scheduled.History] = field(default_factory=list)
 
@@ -80,8 +86,8 @@ class Report(Reporter):
         self.lines += [line for lines in map_at_once(run, list(probes), limit=16) for line in lines]
 
 
-def _members(cluster: Cluster, install: Install, report: Report) -> list[Line]:
-    # The roster waits for a Cluster API that is away, where this should say so at once.
+def _require_cluster_api(cluster: Cluster) -> None:
+    """Listing the members would wait for a Cluster API that is away, where this should say so at once."""
     cluster.request(
         "GET",
         path_of(CLUSTERS),
@@ -90,6 +96,10 @@ def _members(cluster: Cluster, install: Install, report: Report) -> list[Line]:
         retry_for=TRANSIENT_SECONDS,
         action="list Clusters",
     )
+
+
+def _members(cluster: Cluster, install: Install, report: Report) -> list[Line]:
+    _require_cluster_api(cluster)
     report.members = [summary.as_json() for summary in roster.summarise(cluster)]
     down = [m["name"] for m in report.members if not m["ready"] and m["mode"] == "Push"][
         :_MOST_MEMBERS_PROBED
@@ -102,14 +112,25 @@ def _members(cluster: Cluster, install: Install, report: Report) -> list[Line]:
     ]
 
 
-def _workloads(cluster: Cluster, report: Report) -> list[Line]:
-    """A workload's trouble is never the control plane's, so it fails neither `status` nor an upgrade."""
+def _workloads(plane: Plane, report: Report) -> list[Line]:
+    """A workload's trouble is never the control plane's, so it does not fail `status`."""
     try:
-        with waiting_until(time.monotonic() + _COUNTING_SECONDS):
-            report.workloads = bindings.count(bindings.list_bindings(cluster))
+        with waiting_until(time.monotonic() + _COUNTING_SECONDS), ThreadPoolExecutor(1) as beside:
+            _require_cluster_api(plane.cluster)
+            members = list_members(plane.cluster)
+            searching = beside.submit(
+                copy_context().run,
+                finding.glance,
+                plane.cluster,
+                members,
+                _MOST_MEMBERS_PROBED,
+                _MEMBER_SECONDS,
+            )
+            counts, search = survey(plane, "", _MEMBER_SECONDS).counts(), result_of(searching)
     except (ApiError, UnreachableError) as error:
         return [Line("Workloads", "all", "warning", f"not counted: {error.cause}")]
-    return [inside.workloads(report.workloads)]
+    report.workloads = counts | {"orphaned": len(search.orphans)}
+    return [inside.workloads(counts), *([inside.orphans(search, len(members))] if members else [])]
 
 
 def _backups(host: Cluster, install: Install, report: Report) -> Iterable[Line]:
@@ -136,8 +157,8 @@ def _drift_inside(cluster: Cluster, blueprint: Blueprint) -> list[Line]:
     return _drift(cluster, blueprint, [*blueprint.namespaces, *blueprint.control_plane_objects, *crds])
 
 
-def _look_inside(cluster: Cluster, blueprint: Blueprint, report: Report) -> None:
-    install = blueprint.install
+def _look_inside(plane: Plane, blueprint: Blueprint, report: Report, *, with_workloads: bool) -> None:
+    cluster, install = plane.cluster, blueprint.install
     report.gather({("etcd", "from the API server"): lambda: [inside.storage(cluster)]})
     if report.lines[-1].level == "broken":
         # Without its storage, the API server would only let every other question time out.
@@ -149,7 +170,7 @@ def _look_inside(cluster: Cluster, blueprint: Blueprint, report: Report) -> None
             ("APIs", "APIServices"): lambda: inside.api_services(cluster),
             ("APIs", "webhooks"): lambda: [inside.webhook(cluster)],
             ("Members", "all"): lambda: _members(cluster, install, report),
-            ("Workloads", "all"): lambda: _workloads(cluster, report),
+            ("Workloads", "all"): lambda: _workloads(plane, report) if with_workloads else [],
         }
     )
 
@@ -183,8 +204,8 @@ def _order_of_areas(broken: list[Line]) -> list[str]:
     return list(dict.fromkeys([*causes, "etcd", *AREAS]))
 
 
-def examine(host: Cluster, install: Install) -> Report:
-    report = _examine(host, install)
+def examine(host: Cluster, install: Install, *, with_workloads: bool = True) -> Report:
+    report = _examine(host, install, with_workloads=with_workloads)
     if operation := operations.blocking(install.state, "init"):
         # That operation blocks every other repair, and makes most of them needless.
         report.lines = [
@@ -194,7 +215,7 @@ def examine(host: Cluster, install: Install) -> Report:
     return report
 
 
-def _examine(host: Cluster, install: Install) -> Report:
+def _examine(host: Cluster, install: Install, *, with_workloads: bool) -> Report:
     report = Report(list(outside.operation(install)), lifetimes(install.pki, install.config))
     report.lines += outside.certificates(report.certificates)
     if install.state.operation or install.state.move:
@@ -239,7 +260,8 @@ def _examine(host: Cluster, install: Install) -> Report:
                 )
             )
         else:
-            _look_inside(cluster, blueprint, report)
+            plane = Plane(cluster, install.server, host, install.namespace)
+            _look_inside(plane, blueprint, report, with_workloads=with_workloads)
     if not any(line.area == "Drift" for line in report.lines):
         report.lines.append(Line("Drift", "all objects", "ok", "as the stored settings say"))
     order = _order_of_areas(report.broken)

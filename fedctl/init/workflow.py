@@ -1,14 +1,18 @@
 """`fedctl init` from start to end."""
 
 import contextlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from fedctl.base.errors import InputError
+from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.progress import Reporter
+from fedctl.config.evictions import evicts_more
 from fedctl.config.load import settings as explicit
 from fedctl.kube.client import Cluster
-from fedctl.kube.errors import UnreachableError
+from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.gate import Gate
 from fedctl.plane import engine
+from fedctl.plane.access import admin
 from fedctl.plane.access.host import host_target
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import INSTALL, STORE, Stage
@@ -17,6 +21,12 @@ from fedctl.plane.options import Options
 from fedctl.plane.plan import preflight
 from fedctl.plane.plan.request import Request
 from fedctl.plane.store import Store, settings_to_store
+
+if TYPE_CHECKING:
+    from fedctl.workloads.forecast.result import Forecast
+
+Agree = Callable[[Callable[[], "Forecast"]], None]
+"""It is called if the run turns failover on, and raises to stop it."""
 
 
 def _finish(run: Run) -> None:
@@ -32,7 +42,31 @@ def _name_dropped_settings(store: Store, request: Request, reporter: Reporter) -
         reporter.warn(f"the config file lacks these stored settings, so it drops them: {'; '.join(dropped)}")
 
 
-def initialise(request: Request, options: Options, reporter: Reporter) -> Outcome:
+def _agree_to_evictions(host: Cluster, store: Store, request: Request, agree: Agree) -> None:
+    if not (store.stored and store.stored.state.served_clusters):
+        return
+    install, wanted = store.install(), request.on_top_of(store.stored.settings)
+    if not evicts_more(install.config, wanted):
+        return
+    # Seldom needed, and slow to import.
+    from fedctl.member.cluster.plane import Plane
+    from fedctl.workloads.forecast.members import of_failover
+
+    def foresee() -> "Forecast":
+        try:
+            with admin.connect(host, install, Reporter()) as cluster:
+                plane = Plane(cluster, install.server, host, install.namespace)
+                return of_failover(plane, is_automatic=wanted.failover == "automatic")
+        except (ApiError, UnreachableError) as error:
+            raise RefusedError(
+                f"fedctl cannot tell what failover would evict: {error.cause}",
+                next_step="get the control plane running without that setting first: fedctl init",
+            ) from None
+
+    agree(foresee)
+
+
+def initialise(request: Request, options: Options, reporter: Reporter, agree: Agree) -> Outcome:
     for warning in request.warnings:
         reporter.warn(warning)
     with contextlib.ExitStack() as stack:
@@ -49,4 +83,5 @@ def initialise(request: Request, options: Options, reporter: Reporter) -> Outcom
             from fedctl.lifecycle.upgrade.stages import finish_first  # Seldom needed, and slow to import.
 
             store = finish_first(gate, store, request, options, reporter)
+        _agree_to_evictions(host, store, request, agree)
         return engine.change(gate, store, request, options, reporter, (STORE, INSTALL, Stage(action=_finish)))

@@ -39,6 +39,9 @@ _MAX_LOG_BYTES = 2**20
 class Cluster:
     """Safe to call from many threads at once."""
 
+    plurals: Mapping[tuple[str, str], str] = {}
+    """By API version and kind. Any other plural is guessed, which is right for all that fedctl itself makes."""
+
     def __init__(self, target: Target, name: str = HOST, cancel: threading.Event | None = None) -> None:
         self.target = target
         self.name = name
@@ -53,6 +56,9 @@ class Cluster:
 
     def close(self) -> None:
         self.transport.close()
+
+    def _path_of(self, ref: Ref) -> str:
+        return path_of(ref, self.plurals.get(ref[:2], ""))
 
     def with_cancel(self, cancel: threading.Event) -> "Cluster":
         """The same connections and credentials under another Event, as for cleaning up after Ctrl-C."""
@@ -183,10 +189,20 @@ class Cluster:
         return self.list_with_version(ref, labels=labels, fields=fields)[0]
 
     def list_with_version(
-        self, ref: Ref, *, labels: str = "", fields: str = "", path: str = "", accept: str = _JSON
+        self,
+        ref: Ref,
+        *,
+        labels: str = "",
+        fields: str = "",
+        path: str = "",
+        accept: str = _JSON,
+        trim: Callable[[Obj], Obj] = lambda obj: obj,
     ) -> tuple[builtins.list[Obj], str]:
-        """The objects, and the resourceVersion from which a watch follows on."""
-        path = path or path_of(ref._replace(name=""))
+        """The objects, and the resourceVersion from which a watch follows on.
+
+        `trim` cuts each object down as its page arrives, so that a long list is never in memory whole.
+        """
+        path = path or self._path_of(ref._replace(name=""))
         first_page = selectors(ref, labels, fields) | {"limit": str(PAGE_SIZE)}
         query = first_page
         items: builtins.list[Obj] = []
@@ -200,7 +216,7 @@ class Cluster:
                 items, query = [], selectors(ref, labels, fields)
                 continue
             kind = {"apiVersion": ref.api_version, "kind": ref.kind}
-            items += [{**kind, **item, **kind} for item in dig(page, "items", default=[])]
+            items += [trim({**kind, **item, **kind}) for item in dig(page, "items", default=[])]
             if not (position := dig(page, "metadata", "continue")):
                 return items, dig(page, "metadata", "resourceVersion", default="")
             query = first_page | {"continue": position}
@@ -212,7 +228,7 @@ class Cluster:
         # Reviews are created without any metadata.
         ref = Ref.of({"metadata": {}} | obj)
         try:
-            path, query = path_of(ref._replace(name="")), _write_query(dry_run, manager)
+            path, query = self._path_of(ref._replace(name="")), _write_query(dry_run, manager)
             with self.noting("created" if ref.name and not dry_run else "", ref):
                 response = self.request(
                     "POST", path, query=query, body=obj, action=f"create {ref}", as_user=as_user
@@ -315,7 +331,7 @@ class Cluster:
         if not ref.name:
             # The path would be the collection's, and a DELETE of that takes every object in it.
             raise ValueError(f"cannot {verb} a {ref.kind} without a name")
-        path = f"{path_of(ref)}/{subresource}" if subresource else path_of(ref)
+        path = self._path_of(ref) + f"/{subresource}" * bool(subresource)
         is_write = method != "GET" and "dryRun" not in options.get("query", {})
         with self.noting(("deleted" if method == "DELETE" else "wrote") if is_write else "", ref):
             obj: Obj = self.request(method, path, action=f"{verb} {ref}", **options).json()

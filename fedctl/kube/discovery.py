@@ -1,6 +1,6 @@
 """Finding out what a namespace holds, whatever kinds the cluster serves."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
 from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, dig, labels_of, name_of
@@ -10,6 +10,8 @@ from fedctl.kube.errors import ApiError
 from fedctl.kube.paths import collection_path
 
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+FEW_NAMESPACES = 3
+"""Up to this many are listed one by one. For more, one list of the whole cluster is quicker."""
 _METRICS_GROUPS = ("metrics.k8s.io", "custom.metrics.k8s.io", "external.metrics.k8s.io")
 _EVENTS = (("", "Event"), ("events.k8s.io", "Event"))
 _IN_EVERY_NAMESPACE = (("v1", "ServiceAccount", "default"), ("v1", "ConfigMap", "kube-root-ca.crt"))
@@ -58,16 +60,51 @@ def objects_of_kind(cluster: Cluster, ref: Ref) -> list[Obj]:
 
 
 def namespace_contents(cluster: Cluster, namespace: str) -> list[Obj]:
+    return contents_by_namespace(cluster, [namespace])[namespace]
+
+
+def contents_by_namespace(cluster: Cluster, namespaces: Collection[str]) -> dict[str, list[Obj]]:
     """The metadata of everything that someone put there. Raises rather than leave a group out."""
-    kinds = _kinds(cluster, namespace)
-    objects = _gather(lambda kind: _metadata(cluster, *kind), kinds)
+    found: dict[str, list[Obj]] = {namespace: [] for namespace in namespaces}
+    kinds = _kinds(cluster, min(found)) if found else []
+    scopes = list(found) if len(found) <= FEW_NAMESPACES else [""]
+    lists = [(ref._replace(namespace=scope), plural) for ref, plural in kinds for scope in scopes]
+    for obj in _gather(lambda kind: _metadata(cluster, *kind), lists):
+        found.get(Ref.of(obj).namespace, []).append(obj)
     local_kinds = {ref.kind for ref, _ in kinds}
+    return {namespace: _put_there(objects, local_kinds) for namespace, objects in found.items()}
+
+
+def _put_there(objects: list[Obj], local_kinds: set[str]) -> list[Obj]:
     services = {name_of(obj) for obj in objects if (obj["apiVersion"], obj["kind"]) == ("v1", "Service")}
     return [
         obj
         for obj in objects
         if not (_follows_its_owner(obj, local_kinds) or _made_by_kubernetes(obj, services))
     ]
+
+
+def _instances(cluster: Cluster, definition: Ref) -> list[Obj]:
+    spec = dig(cluster.get(definition), "spec")
+    if spec is None:
+        return []
+    served = [entry["name"] for entry in spec["versions"] if entry.get("served")] or [""]
+    return _metadata(
+        cluster, Ref(f"{spec['group']}/{served[0]}", spec["names"]["kind"]), spec["names"]["plural"]
+    )
+
+
+def is_container(ref: Ref) -> bool:
+    """Deleting a namespace or a CRD deletes other objects too."""
+    return ref.key[:2] in (("", "Namespace"), ("apiextensions.k8s.io", "CustomResourceDefinition"))
+
+
+def contents_of(cluster: Cluster, containers: Collection[Ref]) -> dict[Ref, list[Obj]]:
+    namespaces = contents_by_namespace(cluster, [ref.name for ref in containers if ref.kind == "Namespace"])
+    found = map_at_once(
+        lambda ref: namespaces[ref.name] if ref.kind == "Namespace" else _instances(cluster, ref), containers
+    )
+    return dict(zip(containers, found, strict=True))
 
 
 def listable(cluster: Cluster, api_version: str, namespace: str) -> list[tuple[Ref, str]]:

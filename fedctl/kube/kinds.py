@@ -90,8 +90,20 @@ class Kinds(NamedTuple):
         lists = map_at_once(lambda root: _under(cluster, root), ("/api", "/apis"))
         return cls([kind for kinds in lists for kind in kinds])
 
+    @classmethod
+    def learnt_by(cls, cluster: Cluster) -> "Kinds":
+        """From then on, the cluster's client takes objects of any kind that it serves."""
+        kinds = cls.of(cluster)
+        cluster.plurals = {kind[:2]: kind.plural for kind in kinds.served}
+        return kinds
+
     def exactly(self, api_version: str, kind: str) -> Kind | None:
         return next((entry for entry in self.served if entry[:2] == (api_version, kind)), None)
+
+    def in_any_version(self, ref: Ref) -> Kind | None:
+        return next(
+            (entry for entry in self.served if (entry.group, entry.kind) == (ref.group, ref.kind)), None
+        )
 
     def preferred(self, kind: Kind) -> Kind:
         return next(entry for entry in self.served if (entry.group, entry.kind) == (kind.group, kind.kind))

@@ -22,8 +22,8 @@ def collection_path(api_version: str, plural: str, namespace: str = "") -> str:
     return f"{root}/namespaces/{segment(namespace)}/{plural}" if namespace else f"{root}/{plural}"
 
 
-def path_of(ref: Ref) -> str:
-    collection = collection_path(ref.api_version, plural_of(ref.kind), ref.namespace)
+def path_of(ref: Ref, plural: str = "") -> str:
+    collection = collection_path(ref.api_version, plural or plural_of(ref.kind), ref.namespace)
     return f"{collection}/{segment(ref.name)}" if ref.name else collection
 
 

@@ -8,7 +8,7 @@ from itertools import groupby
 from fedctl.cert import storage_keys
 from fedctl.cert.pki import etcd_hosts, etcd_service_hosts
 from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
-from fedctl.config import components, container_paths
+from fedctl.config import components, container_paths, evictions
 from fedctl.config.components import Component
 from fedctl.config.extra_args import canonical, is_repeatable
 from fedctl.config.models.pod import Argument
@@ -262,10 +262,7 @@ _DEFAULTS: dict[Component, Callable[[Install], Arguments]] = {
 
 
 _FOR_FAILOVER = {
-    components.CONTROLLER_MANAGER: {
-        "feature-gates": "Failover=true",
-        "enable-no-execute-taint-eviction": "true",
-    },
+    components.CONTROLLER_MANAGER: evictions.FOR_FAILOVER,
     components.WEBHOOK: {"allow-no-execute-taint-policy": "true"},
 }
 

@@ -6,8 +6,9 @@ from fedctl.base.objects import Obj, Ref, encode
 from fedctl.cert import kubeconfig, storage_keys
 from fedctl.cert.table import ADMIN_GROUP, leaf
 from fedctl.config.components import KARMADA_NAMESPACE, WEBHOOK, Component
+from fedctl.config.evictions import evicts_under
 from fedctl.config.releases import REGISTRIES_FOR_CHINA
-from fedctl.config.well_known import ADMIN_USER
+from fedctl.config.well_known import ADMIN_USER, FAILOVER_POLICY
 from fedctl.config.well_known import CLUSTERS as CLUSTERS
 from fedctl.config.well_known import MARKER as MARKER
 from fedctl.manifests import crds, member_filter
@@ -26,7 +27,6 @@ REGISTRIES_TO_TRY = "registriesToTry"
 BOOTSTRAP_BINDING = Ref(
     "rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "system:karmada:agent-bootstrap"
 )
-FAILOVER_POLICY = Ref("policy.karmada.io/v1alpha1", "ClusterTaintPolicy", "fedctl-failover")
 
 
 class Hook(NamedTuple):
@@ -77,14 +77,19 @@ def _webhook_url(install: Install) -> str:
 
 
 def marker(install: Install) -> Obj:
-    """Tells a later run whose data etcd holds."""
+    """Tells a later run whose data etcd holds, and one that cannot see the host how this Karmada behaves."""
     metadata = {"name": MARKER.name, "namespace": MARKER.namespace}
     key = storage_keys.goal(install.pki, install.config)
+    behaviour = {
+        "karmadaVersion": install.state.karmada_version,
+        "evicts": str(evicts_under(install.config)).lower(),
+        "estimates": str(bool(install.config.estimated)).lower(),
+    }
     return {
         "apiVersion": "v1",
         "kind": "ConfigMap",
         "metadata": metadata,
-        "data": {"ca": install.pki.ca_hash} | ({"encryptedWith": key} if key else {}),
+        "data": {"ca": install.pki.ca_hash} | ({"encryptedWith": key} if key else {}) | behaviour,
     }
 
 

@@ -1,9 +1,10 @@
 """Reading ResourceBindings and ClusterResourceBindings, which say where one object goes."""
 
+import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-from fedctl.base.objects import Obj, Ref, annotation, condition, dig, labels_of
+from fedctl.base.objects import Obj, Ref, annotation, condition, dig, labels_of, lean
 from fedctl.base.parallel import map_at_once
 from fedctl.base.text import some_of
 from fedctl.kube.client import Cluster
@@ -12,6 +13,9 @@ BINDINGS = Ref("work.karmada.io/v1alpha2", "ResourceBinding")
 CLUSTER_BINDINGS = BINDINGS._replace(kind="ClusterResourceBinding")
 POLICIES = Ref("policy.karmada.io/v1alpha1", "PropagationPolicy")
 CLUSTER_POLICIES = POLICIES._replace(kind="ClusterPropagationPolicy")
+OVERRIDES = POLICIES._replace(kind="OverridePolicy")
+CLUSTER_OVERRIDES = POLICIES._replace(kind="ClusterOverridePolicy")
+DEFAULT_SCHEDULER = "default-scheduler"
 APPLIED_PLACEMENT = "policy.karmada.io/applied-placement"
 COUNTS_READY_REPLICAS = ("Deployment", "StatefulSet", "ReplicaSet")
 """Their status leaves `readyReplicas` out while it is zero."""
@@ -28,9 +32,8 @@ def binding_ref(obj: Ref) -> Ref:
 
 def list_bindings(plane: Cluster, *, namespace: str = "", labels: str = "") -> list[Obj]:
     refs = [BINDINGS._replace(namespace=namespace), *([] if namespace else [CLUSTER_BINDINGS])]
-    return [
-        entry for found in map_at_once(lambda ref: plane.list(ref, labels=labels), refs) for entry in found
-    ]
+    lists = map_at_once(lambda ref: plane.list_with_version(ref, labels=labels, trim=lean)[0], refs)
+    return [entry for found in lists for entry in found]
 
 
 def object_of(binding: Obj) -> Ref:
@@ -70,19 +73,39 @@ def with_spec(binding: Obj, **fields: object) -> Obj:
     return binding | {"spec": binding["spec"] | fields}
 
 
+def entries_of(shares: Shares) -> list[Obj]:
+    return [{"name": name} | ({"replicas": count} if count else {}) for name, count in shares.items()]
+
+
 def with_shares(binding: Obj, shares: Shares) -> Obj:
-    entries = [{"name": name} | ({"replicas": count} if count else {}) for name, count in shares.items()]
-    return with_spec(binding, clusters=entries)
+    return with_spec(binding, clusters=entries_of(shares))
 
 
-def needed_by(binding: Obj) -> dict[Ref, Shares]:
-    """The bindings that take this object along as a dependency, each with the members that it was last seen on."""
+def _required_by(binding: Obj) -> dict[Ref, Shares]:
     return {
         BINDINGS._replace(name=entry["name"], namespace=entry.get("namespace", "")): _shares(
             entry.get("clusters")
         )
-        for entry in dig(binding, "spec", "requiredBy", default=[])
+        for entry in binding["spec"].get("requiredBy") or []
     }
+
+
+def needed_by(binding: Obj) -> dict[Ref, Shares]:
+    """The bindings that take this object along as a dependency, each with the members that it was last seen on."""
+    return {ref: shares for ref, shares in _required_by(binding).items() if ref[2:] != Ref.of(binding)[2:]}
+
+
+def sent_ahead(binding: Obj) -> Shares:
+    """The copies that fedctl has started before it moves replicas there. The binding names itself as their user."""
+    return next(
+        (shares for ref, shares in _required_by(binding).items() if ref[2:] == Ref.of(binding)[2:]), {}
+    )
+
+
+def copies_of(binding: Obj) -> Shares:
+    """Wherever Karmada keeps a copy, for whatever reason."""
+    evicted = {task["fromCluster"]: task.get("replicas", 0) for task in evictions_of(binding)}
+    return evicted | dict.fromkeys(targets_of(binding), 0) | sent_ahead(binding) | shares_of(binding)
 
 
 def targets_of(binding: Obj) -> list[str]:
@@ -145,28 +168,24 @@ def shares_text(shares: Mapping[str, int]) -> str:
     )
 
 
-class Counts(NamedTuple):
-    """Each binding counts for the first thing that it lacks."""
+def has_new_placement(binding: Obj) -> bool:
+    """One that the scheduler has not acted on. Of `clusterAffinities`, it minds only the group that it has got to."""
+    try:
+        applied = json.loads(annotation(binding, APPLIED_PLACEMENT))
+    except ValueError:
+        return True
 
-    total: int = 0
-    unscheduled: int = 0
-    unapplied: int = 0
-    unhealthy: int = 0
+    def minded(placement: Obj) -> Any:
+        terms = placement.get("clusterAffinities") or []
+        current = [term for term in terms if term["affinityName"] == term_of(binding)]
+        return without_blanks(placement | {"clusterAffinities": current or terms})
 
-
-def _lack_of(binding: Obj) -> str:
-    if "placement" in binding["spec"] and condition(binding, "Scheduled").get("status") != "True":
-        return "unscheduled"
-    reported = statuses_of(binding)
-    statuses = [reported.get(member, {}) for member in targets_of(binding)]
-    if not all(status.get("applied") for status in statuses):
-        return "unapplied"
-    return "unhealthy" if any(status.get("health") == "Unhealthy" for status in statuses) else ""
+    return bool(minded(applied) != minded(binding["spec"]["placement"]))
 
 
-def count(bindings: list[Obj]) -> Counts:
-    lacks = list(map(_lack_of, bindings))
-    return Counts(len(lacks), *map(lacks.count, Counts._fields[1:]))
+def is_rescaled(binding: Obj) -> bool:
+    shares, replicas = shares_of(binding).values(), binding["spec"].get("replicas", 0)
+    return sum(shares) != replicas if is_divided(binding) else any(count != replicas for count in shares)
 
 
 def without_blanks(value: Any) -> Any:
@@ -185,3 +204,8 @@ def ref_json(ref: Ref) -> Obj:
         "namespace": ref.namespace or None,
         "name": ref.name,
     }
+
+
+def is_custom(ref: Ref) -> bool:
+    """Not one of Kubernetes' own kinds, so it may own anything."""
+    return "." in ref.group and not ref.group.endswith(".k8s.io")

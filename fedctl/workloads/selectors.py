@@ -1,6 +1,6 @@
 """Whether a policy selects an object or a member, and if not, why. Each reason is empty for a match."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from fedctl.base.objects import Obj, Ref, dig, labels_of, name_of
 from fedctl.base.text import some_of
@@ -98,6 +98,21 @@ def specificity(policy: Obj, obj: Obj) -> int:
     return max(
         (3 if entry.get("name") else 2 if "labelSelector" in entry else 1 for entry in matching), default=0
     )
+
+
+def priority_of(policy: Obj) -> int:
+    return int(dig(policy, "spec", "priority", default=0))
+
+
+def rank(policy: Obj, obj: Obj) -> tuple[bool, int, int, str]:
+    """Of the propagation policies that select an object, the lowest claims it."""
+    return not Ref.of(policy).namespace, -priority_of(policy), -specificity(policy, obj), name_of(policy)
+
+
+def claimants(policies: Iterable[Obj], obj: Obj) -> list[Obj]:
+    """The best first."""
+    found = (p for p in policies if specificity(p, obj) and not dig(p, "metadata", "deletionTimestamp"))
+    return sorted(found, key=lambda policy: rank(policy, obj))
 
 
 def tolerates(toleration: Obj, taint: Obj) -> bool:

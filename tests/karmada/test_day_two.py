@@ -6,9 +6,9 @@ import tarfile
 import time
 
 from tests.lab.waiting import eventually
-from tests.support.enrolment import await_replicas
+from tests.support.enrolment import await_replicas, pod_uids
 from tests.support.federation import await_health
-from tests.support.fixes import refusal
+from tests.support.fixes import in_a_shell, refusal
 from tests.support.killing import kill_once_it_says
 from tests.support.lapsing import let_certificates_lapse
 
@@ -189,11 +189,13 @@ def test_an_older_state_is_held_until_the_operator_agrees(plane, federation, tmp
 
     assert held.returncode == 3, held
     for fate in (
-        "rolled back: Deployment default/scaled (spec.replicas)",
-        "recreated: Deployment default/removed",
-        "unmanaged: Deployment default/added",
+        "Deployment default/scaled: pulling (2), pushed-to (2) -> pulling (1), pushed-to (1)",
+        "LOSS: its ready replicas fall from 4 to 2",
+        "Deployment default/removed: no member -> pulling (1), pushed-to (1)",
+        "Deployment default/added: pulling (1), pushed-to (1) -> no member",
+        "it keeps running on pulling, pushed-to, unmanaged",
     ):
-        assert held.stderr.count(fate) == 2, held
+        assert fate in held.stderr, held
     assert "steady" not in held.stderr
     assert plane.init(check=False).returncode == 3
     # The hold means something only once the agent is back and has seen the older Works.
@@ -213,3 +215,19 @@ def test_an_older_state_is_held_until_the_operator_agrees(plane, federation, tmp
         await_replicas(member, "added", 1)
     assert plane.host.on_node("ls", plane.etcd_folder).split() == ["member"]
     federation.assert_undisturbed()
+
+    assert plane.fedctl("get", "deploy/added", "-s", "all", cluster=plane.host).stdout.count(" orphan") == 2
+    findings = plane.run("status", "--wait", "-o", "json").json()["findings"]
+    (line,) = [line for line in findings if line["subject"] == "orphans"]
+    assert "Deployment default/added on pulling, Deployment default/added on pushed-to" in line["text"]
+    assert (
+        in_a_shell(plane.fedctl, line["next"], {"KUBECONFIG": str(plane.host.kubeconfig)}).stdout.count(
+            "deployment/added"
+        )
+        == 2
+    )
+    pods = [pod_uids(member, "added") for member in federation.members]
+    plane.fedctl("orphans", "adopt", "deploy/added", cluster=plane.host)
+    eventually(lambda: plane.api.get("deployment", "added")["status"].get("readyReplicas") == 2)
+    assert [pod_uids(member, "added") for member in federation.members] == pods
+    assert "No orphan on 2 members" in plane.fedctl("orphans", "list", cluster=plane.host).stdout

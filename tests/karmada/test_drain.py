@@ -23,6 +23,7 @@ from tests.support.placing import (
     PUSH,
     config_map,
     deployment,
+    names_on,
     namespace_object,
     on,
     override,
@@ -120,13 +121,6 @@ def counting_ready_pods(placing, namespace, leaving):
             client.close()
 
 
-def names_on(member, namespace, kind):
-    return {
-        name.partition("/")[2]
-        for name in member.kubectl("get", kind, "-n", namespace, "--output=name").split()
-    }
-
-
 @pytest.mark.parametrize(
     ("strategy", "leaving"), [(EVENLY, PULL), (BY_ROOM, PUSH)], ids=["static-pull", "dynamic-push"]
 )
@@ -137,8 +131,9 @@ def test_six_replicas_stay_ready_and_come_back(placing, namespace, strategy, lea
     restarts = placing.plane.pod_uids()
 
     preview = placing.fedctl("drain", leaving, "--dry-run", "--debug")
-    assert f"Deployment {namespace}/web would move: east (3), west (3) -> {staying} (6)" in preview.stdout
-    assert {line.split()[3] for line in preview.stderr.splitlines() if line.startswith("debug")} == {"GET"}
+    assert f"Deployment {namespace}/web: east (3), west (3) -> {staying} (6)" in preview.stdout
+    requests = [line for line in preview.stderr.splitlines() if line.startswith("debug")]
+    assert {line.split()[3] for line in requests if "selfsubjectaccessreviews" not in line} == {"GET"}
     assert placing.fedctl("drain", leaving, stdin="n\n", check=False).returncode == 3
     assert not placing.api.get("cluster", leaving)["spec"].get("taints")
 
@@ -157,11 +152,12 @@ def test_six_replicas_stay_ready_and_come_back(placing, namespace, strategy, lea
 
     placing.fedctl("uncordon", leaving, "--rebalance", "--dry-run")
     assert placing.placement_of(namespace) == {staying: 6}
-    assert f"{staying} (6) -> east (3), west (3)" in placing.fedctl("uncordon", leaving, "--rebalance").stdout
-    await_replicas(placing, namespace, {PULL: 3, PUSH: 3})
-    assert "drain.fedctl.io" not in placing.api.kubectl(
-        "get", "resourcebindings", "-n", namespace, "--output=yaml"
-    ).replace("f:drain", "")
+    with counting_ready_pods(placing, namespace, staying) as counts:
+        returned = placing.fedctl("uncordon", leaving, "--rebalance")
+        await_replicas(placing, namespace, {PULL: 3, PUSH: 3})
+    assert f"{staying} (6) -> east (3), west (3)" in returned.stdout
+    assert min(counts) == 6
+    assert "fedctl.io" not in placing.api.kubectl("get", "resourcebindings", "-n", namespace, "--output=yaml")
 
 
 def test_what_has_nowhere_to_go_stays_with_what_it_may_need(placing, namespace):
@@ -270,7 +266,8 @@ def test_a_replacement_that_never_starts_leaves_the_old_copy_and_is_taken_back(p
 )
 def test_a_single_copy_moves_and_returns_without_a_gap(placing, namespace, placement):
     web = deployment(namespace, **SLOW_TO_START)
-    placing.api.apply(policy(web, placement), web)
+    web["spec"]["template"]["spec"]["containers"][0]["envFrom"] = [{"configMapRef": {"name": "settings"}}]
+    placing.api.apply(config_map(namespace, "settings"), policy(web, placement, propagateDeps=True), web)
     (home,) = eventually(lambda: placing.placement_of(namespace))
     away = PUSH if home == PULL else PULL
     await_replicas(placing, namespace, {home: 1})
@@ -281,6 +278,8 @@ def test_a_single_copy_moves_and_returns_without_a_gap(placing, namespace, place
         placing.fedctl("uncordon", home, "--rebalance")
         await_replicas(placing, namespace, {home: 1})
     assert min(leaving + returning) == 1
+    eventually(lambda: "settings" not in names_on(members_of(placing)[away], namespace, "configmaps"))
+    assert "settings" in names_on(members_of(placing)[home], namespace, "configmaps")
 
 
 def test_rebalancing_gives_a_share_of_what_came_meanwhile(placing, namespace):
@@ -313,10 +312,10 @@ def test_data_and_jobs_stay_until_the_operator_decides(placing, namespace):
     await_replicas(placing, namespace, {PUSH: 1})
 
     result = placing.fedctl("drain", PUSH, "--yes", check=False)
-    assert "it uses the PVC data, whose data cannot move with it" in result.stderr
+    assert "it starts on east without the data in PVC data on west" in result.stderr
     assert names_on(placing.push, namespace, "deployments,pvc,jobs") == {"web", "data", "migrate"}
     result = placing.follow(next_line(result), "", "--yes", check=False)
-    assert "a Job would start again from the beginning on east" in result.stderr
+    assert "starts again from the beginning on east" in result.stderr
     assert names_on(placing.pull, namespace, "deployments,pvc,jobs") == {"web", "data"}
     placing.follow(next_line(result))
     eventually(lambda: not names_on(placing.push, namespace, "deployments,pvc,jobs"))
@@ -349,20 +348,22 @@ def test_no_execute_evicts_nothing_until_failover_is_on(placing, namespace):
     placing.api.apply(policy(web, {"replicaScheduling": EVENLY}), policy(pinned, on(PUSH)), web, pinned)
     await_replicas(placing, namespace, {PULL: 1, PUSH: 1})
     taint = ("taint", f"cluster/{PUSH}", "old:NoExecute")
-    assert "will evict nothing unless failover is on" in placing.fedctl(*taint, "--dry-run").stderr
+    assert "will evict nothing, because failover is off" in placing.fedctl(*taint, "--dry-run").stderr
     warning = placing.fedctl(*taint, through_host=True).stderr
     assert "will evict nothing, because failover is off" in warning
     time.sleep(10)
     assert placing.placement_of(namespace) == {PULL: 1, PUSH: 1}
-    assert "would move" in placing.follow(warning.strip(), "", "--dry-run", check=False).stdout
+    assert "[fedctl moves it]" in placing.follow(warning.strip(), "", "--dry-run", check=False).stdout
     placing.fedctl("taint", f"cluster/{PUSH}", "old-")
 
-    placing.plane.init("--failover=automatic")
+    refusal = placing.plane.init("--failover=automatic", check=False)
+    assert refusal.returncode == 3, refusal
+    assert "POSSIBLE LOSS if west fails: it is deleted from west, and then runs nowhere" in refusal.stderr
+    placing.plane.init("--failover=automatic", "--yes")
     try:
-        assert (
-            f"no other member can take ConfigMap {namespace}/pinned"
-            in placing.fedctl(*taint, "--dry-run").stderr
-        )
+        refusal = placing.fedctl(*taint, check=False)
+        assert refusal.returncode == 3, refusal
+        assert f"ConfigMap {namespace}/pinned: west -> no member" in refusal.stderr
         placing.push.freeze()
         try:
             eventually(lambda: ready_replicas(placing.pull, namespace) == 2, 240, 1)

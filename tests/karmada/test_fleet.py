@@ -316,7 +316,7 @@ def propagate_to_east(federation):
 def test_pruning_lists_first_and_can_keep_the_workloads(federation):
     uid, rest = propagate_to_east(federation), [federation.entry("west")]
     preview = federation.apply("--prune", "--dry-run", members=rest)
-    assert "fleet-web" in preview.stderr
+    assert "Deployment default/fleet-web: east (1) -> no member" in preview.stdout
     assert table(preview)["east"] == ["Push", "would", "remove", "-"]
     assert federation.names() == ["east", "west"]
     run = federation.apply("--prune", "--keep-workloads", "-o", "json", members=rest)

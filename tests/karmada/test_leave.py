@@ -252,7 +252,7 @@ def test_a_terminal_is_asked_first(furnished):
         os.close(keyboard)
         os.close(terminal)
     assert process.returncode == 3
-    assert text.index("Deployment shop/east-shop (on no other member)") < text.index(
+    assert text.index("Deployment shop/east-shop: east (1) -> no member") < text.index(
         "Remove east from the federation? [y/N]"
     )
     assert east.is_registered
@@ -263,7 +263,10 @@ def test_leaving_deletes_only_what_it_listed_and_can_be_repeated(furnished, shar
 
     def scenario(member):
         cluster = member.cluster
-        result = member.leave(*member.usual, "--wait", "2m")
+        refusal = member.leave(*member.usual, check=False)
+        assert (refusal.returncode, member.is_registered) == (3, True), refusal
+        assert f"LOSS: it is deleted from {member.name}, and" in refusal.stderr
+        result = member.leave(*member.usual, "--wait", "2m", "--yes")
         assert "Namespace mixed: deleting it would also delete ConfigMap mixed/notes" in result.stdout
         assert result.stdout.endswith(f"The member {member.name} has left.\n"), result
         assert "Warning" not in result.stderr
@@ -294,7 +297,7 @@ def test_kept_workloads_run_on_after_karmadactl_brought_the_members_in(members, 
         pods = member.run(app, "shop")
         member.cluster.kubectl("create", "configmap", "mine", "-n", "karmada-cluster")
         result = member.leave(*member.usual, "--keep-workloads", "--wait", "2m")
-        assert "No workload is deleted" in result.stdout
+        assert f"it keeps running on {member.name}, unmanaged" in result.stderr
         assert "Namespace karmada-cluster: it also holds ConfigMap karmada-cluster/mine" in result.stdout
         eventually(lambda: member.traces_in_plane() == [], 60, 2)
         assert member.traces_in_member() == ["Namespace /karmada-cluster"]
@@ -333,13 +336,15 @@ def test_a_stopped_member_leaves_only_by_force_and_is_cleaned_later(members):
         member.cluster.freeze()
         try:
             flags = (*member.own, *member.admin) if member.is_pulled else member.admin
-            failure = member.leave(*flags, "--wait", "5s", check=False)
+            failure = member.leave(*flags, "--wait", "5s", "--yes", check=False)
             assert failure.returncode == 1, failure
             assert f"Deployment default/{app} is still to be deleted" in failure.stderr
             assert f"fedctl {member.verb} {member.name} --force" in failure.stderr
             assert member.is_registered
             started = time.monotonic()
-            stays = member.leave(*member.admin, "--force", "--wait", "5s", "-o", "json").json()["stays"]
+            stays = member.leave(*member.admin, "--force", "--yes", "--wait", "5s", "-o", "json").json()[
+                "stays"
+            ]
             assert time.monotonic() - started < 90
             assert any(line.startswith(f"Deployment default/{app}:") for line in stays), stays
             assert any("--cluster-kubeconfig" in line for line in stays)
@@ -368,7 +373,7 @@ def test_a_rebuilt_member_leaves_by_force_and_the_new_cluster_is_not_touched(lab
         flags = (*member.own, *member.admin, "--wait", "5s")
         refusal = member.leave(*flags, check=False)
         assert (refusal.returncode, "was rebuilt" in refusal.stderr) == (3, True), refusal
-        assert "it is not touched" in member.leave(*flags, "--force").stderr
+        assert "it is not touched" in member.leave(*flags, "--force", "--yes").stderr
         assert not member.is_registered
         assert "Nothing to do" in member.leave(*flags).stdout
         eventually(lambda: member.traces_in_plane() == [], 60, 2)

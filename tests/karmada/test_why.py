@@ -3,6 +3,7 @@
 import contextlib
 import tarfile
 import time
+from collections import Counter
 from typing import NamedTuple
 
 import pytest
@@ -124,13 +125,13 @@ def test_all_groups_the_workloads_by_cause(broken):
     }
     for name, fault in FAULTS.items():
         ref = Ref.of(fault.objects[0])
-        # Without a binding, only the usual workloads are listed. No member is read, or asked about.
+        # Without a binding, only the usual workloads are listed. A member is read only for what Karmada cannot judge.
         is_listed = (
             ref.kind == "Deployment" or fault.link not in ("object", "policy", "binding") or fault.then
         )
         if is_listed and not fault.member:
             assert found.get((ref.namespace, ref.name)) == (
-                "unhealthy" if fault.link == "member" else fault.cause
+                "unhealthy" if (fault.link, ref.kind) == ("member", "Deployment") else fault.cause
             ), name
 
 
@@ -140,8 +141,13 @@ def test_status_counts_them_and_stays_healthy(placing, broken):
         [f for f in broken.status["findings"] if f["area"] == "Workloads"],
     )
     assert broken.status["healthy"]
-    assert (counts["unhealthy"], counts["unapplied"]) == (3, 4), counts
-    assert counts["unscheduled"] == 10, counts
+    links = Counter(
+        entry["broken"]["link"] for group in broken.survey["causes"] for entry in group["objects"]
+    )
+    assert (counts["total"], counts["unhealthy"]) == (broken.survey["total"], links["member"]), counts
+    assert counts["unapplied"] == links["work"] + links["overrides"] >= 4, counts
+    assert counts["unscheduled"] == links.total() - counts["unapplied"] - counts["unhealthy"] >= 10, counts
+    assert counts["unhealthy"] >= 3
     assert (
         "with a broken link" in placing.follow(line["next"], check=False).stderr
         or "No link" in placing.follow(line["next"]).stdout
@@ -406,3 +412,18 @@ def test_a_kind_that_an_argument_skips(placing, broken):
     assert next_line(result) == "take v1/LimitRange out of that argument"
     placing.plane.init("--karmada-controller-manager-extra-args=--skipped-propagating-apis=")
     await_cause(placing, fault.objects[0], "")
+
+
+def test_a_multi_cluster_service_needs_its_feature_gate_and_the_advice_keeps_the_others(placing, namespace):
+    spec = {"types": ["CrossCluster"]}
+    shared = thing("networking.karmada.io/v1alpha1", "MultiClusterService", "web", namespace, spec=spec)
+    placing.api.apply(namespace_object(namespace), objects.service(namespace), shared)
+    assert "has by default the feature gate MultiClusterService off" in why(placing, shared).stderr
+    result = why(placing, shared, through_host=True)
+    assert result.returncode == 1, result
+    placing.follow(next_line(result))
+    command = placing.plane.get("deployment", "karmada-controller-manager")["spec"]["template"]["spec"]
+    assert "WorkloadAffinity=true" in " ".join(command["containers"][0]["command"])
+    eventually(lambda: placing.push.get("service", "web", "-n", namespace), 90)
+    for through_host in (True, False):
+        assert "No link is broken" in why(placing, shared, through_host=through_host).stdout

@@ -1,9 +1,10 @@
 """Faults of single objects, each in a namespace of its own, with what `why` must say and how it is mended."""
 
+import json
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.lab.images import SHELL_IMAGE
+from tests.lab.images import IDLE, SHELL_IMAGE
 from tests.support.placing import (
     BY_ROOM,
     EVENLY,
@@ -11,12 +12,16 @@ from tests.support.placing import (
     PULL,
     PUSH,
     config_map,
+    cron_job,
     deployment,
+    job,
     namespace_object,
     on,
     override,
     policy,
     replacing,
+    run_of,
+    secret,
     thing,
 )
 
@@ -541,6 +546,52 @@ def pods_that_the_member_forbids(namespace):
         first=forbid,
         by_hand=mend,
     )
+
+
+def _failed_job(failing, says):
+    def start_again(placing):
+        placing.api.kubectl("delete", "job", "migrate", "-n", failing["metadata"]["namespace"])
+        placing.api.apply(again := job(failing["metadata"]["namespace"], "again"), policy(again, on(PUSH)))
+        return again
+
+    return Fault([failing, policy(failing, on(PUSH))], "member", "run-failed", says, by_hand=start_again)
+
+
+def a_job_past_its_deadline(namespace):
+    return _failed_job(job(namespace, command=IDLE, activeDeadlineSeconds=1), "DeadlineExceeded")
+
+
+def a_job_past_its_back_off(namespace):
+    return _failed_job(job(namespace, command=["false"], backoffLimit=0), "BackoffLimitExceeded")
+
+
+def a_cron_job_whose_pod_is_stuck(namespace):
+    report = cron_job(namespace, volumes=[{"name": "key", "secret": {"secretName": "key"}}])
+
+    def start_a_run(placing):
+        """As its controller does it, which notes the run in the CronJob's status."""
+        placing.pull.apply(run := run_of(placing.pull.get("cronjob", "report", "-n", namespace)))
+        named = {key: run["metadata"][key] for key in ("name", "namespace")}
+        uid = placing.pull.get("job", named["name"], "-n", namespace)["metadata"]["uid"]
+        status = json.dumps({"status": {"active": [named | {"uid": uid}]}})
+        placing.pull.kubectl(
+            "patch", "cronjob/report", "-n", namespace, "--subresource=status", "--type=merge", "-p", status
+        )
+
+    return Fault(
+        [report, policy(report, on(PULL))],
+        "member",
+        "dependency-missing",
+        f"needs the Secret {namespace}/key, which east lacks",
+        by_hand=lambda placing: placing.pull.apply(secret(namespace)) and report,
+        then=start_a_run,
+    )
+
+
+def a_secret_that_was_not_sent(namespace):
+    web = deployment(namespace, envFrom=[{"secretRef": {"name": "key"}}])
+    says = "The control plane has it, but was not told to send it"
+    return Fault([web, policy(web, on(PUSH)), secret(namespace)], "member", "dependency-missing", says)
 
 
 FAULTS = {

@@ -16,6 +16,7 @@ from tests.support.planes import Plane
 PULL, PUSH = "east", "west"
 EVENLY = {"replicaSchedulingType": "Divided", "replicaDivisionPreference": "Weighted"}
 BY_ROOM = EVENLY | {"weightPreference": {"dynamicWeight": "AvailableReplicas"}}
+RETAINING = {"resourcetemplate.karmada.io/retain-replicas": "true"}
 ONE_MEMBER = [{"spreadByField": "cluster", "minGroups": 1, "maxGroups": 1}]
 
 
@@ -40,6 +41,75 @@ def deployment(namespace, name="web", replicas=1, labels=None, pod=None, **conta
     }
     spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
     return thing("apps/v1", "Deployment", name, namespace, labels, spec=spec)
+
+
+def _pod_template(name, command, **pod):
+    containers = [{"name": "main", "image": SHELL_IMAGE, "command": command}]
+    spec = {"containers": containers, "terminationGracePeriodSeconds": 1, **pod}
+    return {"metadata": {"labels": {"app": name}}, "spec": spec}
+
+
+def job(namespace, name="migrate", command=("true",), **spec):
+    template = _pod_template(name, list(command), restartPolicy="Never")
+    return thing("batch/v1", "Job", name, namespace, spec={"template": template, **spec})
+
+
+def cron_job(namespace, name="report", schedule="0 0 29 2 *", **pod):
+    template = {"spec": {"template": _pod_template(name, IDLE, restartPolicy="Never", **pod)}}
+    return thing("batch/v1", "CronJob", name, namespace, spec={"schedule": schedule, "jobTemplate": template})
+
+
+def owned_by(owner, obj):
+    reference = {key: owner[key] for key in ("apiVersion", "kind")} | {"controller": True}
+    reference |= {key: owner["metadata"][key] for key in ("name", "uid")}
+    return obj | {"metadata": obj["metadata"] | {"ownerReferences": [reference]}}
+
+
+def run_of(live):
+    """The Job that `kubectl create job --from` makes of a CronJob."""
+    name, namespace = live["metadata"]["name"], live["metadata"]["namespace"]
+    return owned_by(
+        live, thing("batch/v1", "Job", f"{name}-1", namespace, spec=live["spec"]["jobTemplate"]["spec"])
+    )
+
+
+def claim(namespace, name="data", storage_class="local"):
+    request = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
+    return thing(
+        "v1", "PersistentVolumeClaim", name, namespace, spec=request | {"storageClassName": storage_class}
+    )
+
+
+def mounting(name):
+    return {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]}
+
+
+def stateful_set(namespace, name="db", replicas=1, storage_class="local", **spec):
+    volume = {"metadata": {"name": "data"}, "spec": claim(namespace, storage_class=storage_class)["spec"]}
+    spec = deployment(namespace, name, replicas)["spec"] | {"volumeClaimTemplates": [volume], **spec}
+    return thing("apps/v1", "StatefulSet", name, namespace, spec=spec | {"podManagementPolicy": "Parallel"})
+
+
+def service(namespace, name="web"):
+    return thing("v1", "Service", name, namespace, spec={"selector": {"app": name}, "ports": [{"port": 80}]})
+
+
+def secret(namespace, name="key"):
+    return thing("v1", "Secret", name, namespace, data={"key": "czNjcjN0"})
+
+
+def budget(namespace, name="web", **spec):
+    return thing(
+        "policy/v1",
+        "PodDisruptionBudget",
+        name,
+        namespace,
+        spec={"selector": {"matchLabels": {"app": name}}, **spec},
+    )
+
+
+def prefers(*members):
+    return {"clusterAffinities": [{"affinityName": name, "clusterNames": [name]} for name in members]}
 
 
 def selector(obj, **changes):
@@ -112,6 +182,11 @@ def federation(lab, fedctl, *flags):
         fedctl("join", PUSH, "--cluster-kubeconfig", push.kubeconfig, cluster=host)
         with open_plane(load_target(str(host.kubeconfig)), Reporter()) as opened:
             yield Placing(plane, pull, push, opened)
+
+
+def names_on(member, namespace, kinds):
+    listed = member.kubectl("get", kinds, "-n", namespace, "--output=name")
+    return {name.partition("/")[2] for name in listed.split()}
 
 
 def ready_replicas(member, namespace, name="web"):

@@ -5,7 +5,7 @@ import re
 
 from fedctl.base.objects import condition
 from fedctl.workloads import bindings
-from fedctl.workloads.scheduler.forecast import forecast
+from fedctl.workloads.scheduler.deciding import Scheduler
 from tests.support.paths import CHECKOUT
 from tests.support.placing import BY_ROOM, EVENLY, config_map, deployment, thing
 
@@ -161,19 +161,10 @@ def outcome_of(binding):
     return {"failure": reported["reason"], "message": reported["message"]}
 
 
-def _settled(binding, members):
-    """The scheduler runs again after its own write, unless the replicas are divided and all assigned."""
-    result = forecast(binding, members, afresh="rescheduleTriggeredAt" in binding["spec"])
-    is_written = result.reason in ("", "NoClusterFit") and result.shares != bindings.shares_of(binding)
-    if not is_written or (bindings.is_divided(binding) and not result.reason):
-        return result
-    placed = bindings.with_shares(binding, result.shares)
-    return _settled(placed if result.reason else bindings.with_term(placed, result.term), members)
-
-
 def disagreement(case, members):
     """Empty if fedctl foresees the very replicas, or the failure, that the scheduler reported."""
-    result, outcome = _settled(case["binding"], members), case["outcome"]
+    binding, outcome = case["binding"], case["outcome"]
+    result = Scheduler(members).settle(binding, afresh="rescheduleTriggeredAt" in binding["spec"])
     if "failure" not in outcome:
         foreseen = {"replicas": result.shares, "group": result.term}
         return (

@@ -101,6 +101,13 @@ Replace = Annotated[
         "--replace", help="Renew a member's credentials or endpoint, or put a rebuilt cluster in its place."
     ),
 ]
+DeleteVolumeData = Annotated[
+    bool,
+    boolean_flag(
+        "--delete-volume-data",
+        help="Accept that volumes are deleted, and that workloads start without their data.",
+    ),
+]
 
 
 ObjectNamespace = Annotated[

@@ -27,6 +27,7 @@ MODULES = {
     "tokens": ["token"],
     "taints": ["cordon", "uncordon", "taint"],
     "drain": ["drain"],
+    "orphans": ["orphans"],
     "why": ["why"],
     "get": ["get"],
     "logs": ["logs"],

@@ -47,11 +47,14 @@ def diff(
         about = {
             "namespace": result.namespace,
             "differs": bool(result.changes),
+            "forecast": result.forecast and result.forecast.as_json(),
             "warnings": reporter.warnings,
         }
         print_json(about | values.as_json(result.changed_settings, result.changes))
     else:
         values.print_with_values(result.changed_settings, result.changes)
+        if result.forecast:
+            print(*result.forecast.lines(), sep="\n")
     if result.changes:
         raise typer.Exit(DIFFERS)
 

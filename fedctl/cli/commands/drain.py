@@ -9,10 +9,10 @@ from fedctl.base.errors import FedctlError
 from fedctl.base.text import counted, one_line
 from fedctl.cli.args import member_options as shared
 from fedctl.cli.args import options
-from fedctl.cli.args.options import boolean_flag, text
+from fedctl.cli.args.options import text
 
 if TYPE_CHECKING:
-    from fedctl.workloads.drain.plan import Move
+    from fedctl.workloads.drain.moves import Move
 
 EXAMPLES = """
   fedctl drain east --dry-run
@@ -21,21 +21,26 @@ EXAMPLES = """
   # Afterwards, bring the workloads back
   fedctl uncordon east --rebalance
 """
-_MOST_NAMED = 10
 
 
 def _result(move: "Move") -> str:
     return "left" if move.role == "container" else "stays" if move.reason else "moves"
 
 
-def _line(move: "Move", moving: str) -> str:
+def _print_moved(moves: "list[Move]") -> None:
     from fedctl.workloads.bindings import shares_text
 
-    if move.reason:
-        return one_line(f"{move.ref} {'is left' if _result(move) == 'left' else 'stays'}: {move.reason}")
-    if move.role == "dependency":
-        return f"{move.ref} {moving} with the workloads that use it"
-    return f"{move.ref} {moving}: {shares_text(move.before)} -> {shares_text(move.after)}"
+    for move in moves:
+        if move.role == "container":
+            print(one_line(f"{move.ref} is left: {move.reason}"))
+        elif move.role == "dependency" and not move.reason:
+            print(f"{move.ref} moved with the workloads that use it")
+        elif not move.reason:
+            print(f"{move.ref} moved: {shares_text(move.before)} -> {shares_text(move.after)}")
+
+
+def _staying_lines(moves: "list[Move]") -> list[str]:
+    return [one_line(f"- {move.ref}: {move.reason}") for move in moves if _result(move) == "stays"]
 
 
 def _move_json(move: "Move") -> dict[str, Any]:
@@ -51,23 +56,20 @@ def _move_json(move: "Move") -> dict[str, Any]:
     }
 
 
-def _raise_if_any_stays(member: str, moves: "list[Move]", *, dry_run: bool) -> None:
-    if staying := [move for move in moves if _result(move) == "stays"]:
+def _raise_if_any_stays(member: str, moves: "list[Move]", *, dry_run: bool, deletes_data: bool) -> None:
+    if lines := _staying_lines(moves):
         sys.stdout.flush()
-        more = len(staying) - _MOST_NAMED
+        again = f"fedctl drain {member}{' --delete-volume-data' * deletes_data}"
         raise FedctlError(
-            f"{counted(len(staying), 'object')} {'would stay' if dry_run else 'still'} on {member}:",
-            details=[
-                *(one_line(f"- {move.ref}: {move.reason}") for move in staying[:_MOST_NAMED]),
-                *([f"and {more} more"] if more > 0 else []),
-            ],
+            f"{counted(len(lines), 'object')} {'would stay' if dry_run else 'still'} on {member}:",
+            details=lines,
             left=None
             if dry_run
             else (
-                f"{member} is cordoned. `fedctl drain {member}` continues the drain, "
+                f"{member} is cordoned. `{again}` continues the drain, "
                 f"and `fedctl uncordon {member}` takes back any unfinished move"
             ),
-            next_step=next((move.next_step for move in staying if move.next_step), None),
+            next_step=next((move.next_step for move in moves if move.next_step), None),
         )
 
 
@@ -76,54 +78,51 @@ def drain(
     timeout: Annotated[
         str, text("--timeout", metavar="DURATION", help="For the whole drain; 0 for no limit. Default: 10m.")
     ] = "10m",
-    deletes_data: Annotated[
-        bool,
-        boolean_flag(
-            "--delete-volume-data", help="Also move workloads that use PVCs. They start with empty volumes."
-        ),
-    ] = False,
+    deletes_data: shared.DeleteVolumeData = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
     output: options.Output = "text",
     kubeconfig: shared.PlaneKubeconfig = "",
     context: shared.PlaneContext = "",
     namespace: shared.PlaneNamespace = "",
+    cluster_kubeconfig: shared.ClusterKubeconfig = "",
+    cluster_context: shared.ClusterContext = "",
 ) -> None:
     """Cordon a member and move its workloads to others. An old copy is deleted only once its replacement is healthy."""
     form, seconds = options.output_format(output), shared.seconds_of("--timeout", timeout)
 
-    from fedctl.cli.ui.output import confirm, print_json
+    from fedctl.cli.ui import consent
+    from fedctl.cli.ui.output import print_json
     from fedctl.cli.ui.reporting import reporting
-    from fedctl.kube.gate import Gate
+    from fedctl.kube.auth.kubeconfig import load_target
     from fedctl.member.cluster.taints import find_members
-    from fedctl.workloads.drain.plan import Planner
     from fedctl.workloads.drain.run import Drain
 
+    is_named = cluster_kubeconfig or cluster_context
+    ways_in = {member: load_target(cluster_kubeconfig or None, cluster_context or None)} if is_named else {}
     with reporting() as reporter, shared.opened_plane(kubeconfig, context, namespace, reporter) as plane:
         find_members(plane.cluster, [member])
-        moves = Planner(plane.cluster, member, deletes_data=deletes_data).moves()
+        run = Drain(plane, member, ways_in, deletes_data=deletes_data)
+
+        def question() -> str:
+            staying, leaving = _staying_lines(run.moves), sum(not move.reason for move in run.moves)
+            asked = f"Cordon {member} and move {counted(leaving, 'object')} off it?"
+            return (
+                "\n".join([*[f"These stay on {member}:"] * bool(staying), *staying, asked]) if leaving else ""
+            )
+
+        asking = consent.Asking(question, yes, deletes_data, dry_run, form == "json", "insist")
+        forecast = consent.obtain(run.plan, asking, reporter)
         if not dry_run:
-            for move in moves:
-                reporter.say(_line(move, "will move"))
-            leaving = sum(not move.reason for move in moves)
-            confirm(f"Cordon {member} and move {counted(leaving, 'object')} off it?", yes=yes or not leaving)
-            moves = Drain(Gate(plane.cluster), member, reporter, seconds, deletes_data=deletes_data).run()
+            run.carry_out(reporter, seconds)
     if form == "json":
+        about = {"forecast": forecast.as_json(), "warnings": reporter.warnings}
         print_json(
-            {
-                "dryRun": dry_run,
-                "member": member,
-                "objects": list(map(_move_json, moves)),
-                "warnings": reporter.warnings,
-            }
+            {"dryRun": dry_run, "member": member, "objects": list(map(_move_json, run.moves)), **about}
         )
     else:
-        print(
-            *(_line(move, "would move" if dry_run else "moved") for move in moves),
-            sep="\n",
-            end="\n" if moves else "",
-        )
-    _raise_if_any_stays(member, moves, dry_run=dry_run)
+        _print_moved([move for move in run.moves if move.role == "container" or not dry_run])
+    _raise_if_any_stays(member, run.moves, dry_run=dry_run, deletes_data=deletes_data)
     if form == "text":
         print(f"{member} {'would be' if dry_run else 'is'} cordoned and drained.")
 

@@ -15,6 +15,7 @@ from fedctl.cli.ui.output import ending_if_unread
 
 if TYPE_CHECKING:
     from fedctl.cli.ui.objects import Printer
+    from fedctl.workloads.orphans.claims import Claims
     from fedctl.workloads.reading.get import Query, Row
     from fedctl.workloads.reading.places import Places
 
@@ -36,7 +37,9 @@ def _scope(given: str, clusters: list[str]) -> str:
     return scope
 
 
-def _list(places: "Places", query: "Query", printer: "Printer", *, may_be_absent: bool) -> None:
+def _list(
+    places: "Places", query: "Query", printer: "Printer", claims: "Claims", *, may_be_absent: bool
+) -> None:
     from fedctl.member.cluster.proxy import failure_text
     from fedctl.workloads.reading import get
 
@@ -48,6 +51,8 @@ def _list(places: "Places", query: "Query", printer: "Printer", *, may_be_absent
     unanswered = [
         {"member": name, "cause": failure_text(error)} for name, error in answers.unanswered.items()
     ]
+    if printer.needs_server_table:
+        claims.read([(row.place, row.obj) for found in rows.values() for row in found])
     is_one_object = len(places) == len(query.wanted) == 1 and bool(query.wanted[0].name)
     if answers.results or unanswered or not len(places):
         printer.print_all(
@@ -177,6 +182,7 @@ def get(
     """Show objects of the control plane or of the members, which it reads in parallel."""
     from fedctl.cli.ui.objects import Printer
     from fedctl.cli.ui.reporting import Lines
+    from fedctl.workloads.orphans.claims import Claims
     from fedctl.workloads.reading.get import Query, parse_words
     from fedctl.workloads.reading.places import Places
 
@@ -220,10 +226,11 @@ def get(
         query = Query(
             wanted, within, labels, fields, printer.needs_server_table, needs_whole_objects=bool(sort_by)
         )
+        printer.is_orphan = (claims := Claims(plane.cluster)).is_orphan
         if watching:
             _watch(places, query, printer, lists_first=not watch_only)
         else:
-            _list(places, query, printer, may_be_absent=may_be_absent)
+            _list(places, query, printer, claims, may_be_absent=may_be_absent)
 
 
 def add_to(app: typer.Typer) -> None:

@@ -1,10 +1,11 @@
 """`fedctl init`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from fedctl.cli.args import options, parsing
+from fedctl.cli.args import member_options, options, parsing
 from fedctl.cli.args.options import boolean_flag, text
 from fedctl.cli.args.parsing import parsed_or_noted
 
@@ -61,6 +62,10 @@ def init(
     skip_token_print: Annotated[
         bool, boolean_flag("--skip-token-print", help="Keep the token out of the output.")
     ] = False,
+    yes: Annotated[
+        bool, boolean_flag("--yes", "-y", help="Turn failover on even if that may cost a workload.")
+    ] = False,
+    deletes_data: member_options.DeleteVolumeData = False,
 ) -> None:
     """Install a Karmada control plane into a cluster; or resume, repair or change the one there.
 
@@ -83,10 +88,14 @@ def init(
     request = read_request(typed, split_commas(unset or []), problems, config)
 
     from fedctl import api
+    from fedctl.cli.ui import consent
     from fedctl.cli.ui.init_result import show_installation
     from fedctl.cli.ui.reporting import reporting
     from fedctl.plane.options import Options
 
+    asking = consent.Asking(
+        "Turn failover on?", yes, deletes_data, dry_run, form == "json", keeps_stdout=form == "yaml"
+    )
     with reporting() as reporter:
         result = api.install(
             settings=request,
@@ -94,8 +103,12 @@ def init(
             skip_phases=skipped,
             ignore_checks=ignored,
             token_ttl=ttl,
+            approve_forecast=partial(consent.show_and_ask, asking, reporter),
+            delete_volume_data=deletes_data,
             reporter=reporter,
         )
+        if dry_run and result.forecast:
+            consent.show_and_ask(asking, reporter, result.forecast)
     show_installation(result, Options(dry_run, skipped), reporter, form, show_token=not skip_token_print)
 
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from fedctl.cli.ui.reporting import Lines
     from fedctl.kube.auth.target import Target
     from fedctl.kube.client import Cluster
+    from fedctl.member.cluster.plane import Plane
     from fedctl.member.leave.steps import Departure, Layout, LeaveOptions
 
 UNJOIN_EXAMPLES = """
@@ -52,6 +55,7 @@ Wait = Annotated[str, shared.waiting("60s")]
 
 class _Manner(NamedTuple):
     yes: bool
+    deletes_data: bool
     dry_run: bool
     as_json: bool
 
@@ -91,29 +95,39 @@ def _show_result(departure: "Departure", stays: list[str]) -> None:
         print(f"Still on {departure.name}:", *(f"  {line}" for line in stays), sep="\n")
 
 
-def _apply(
-    plane: "Cluster",
+def _leave(
+    plane: "Plane",
     remote: "Cluster | None",
-    departure: "Departure",
+    plan: "Callable[[], Departure]",
     terms: "LeaveOptions",
     manner: _Manner,
     reporter: "Lines",
 ) -> None:
-    from fedctl.cli.ui.output import changes_json, confirm, print_changes, print_json
+    from fedctl.cli.ui import consent
+    from fedctl.cli.ui.output import changes_json, print_changes, print_json
     from fedctl.kube.gate import Gate
     from fedctl.member.leave.steps import depart
+    from fedctl.workloads.forecast.members import of_members
 
+    with consent.showing_progress(reporter):
+        departure = plan()
     print(*departure.lines(), sep="\n", file=sys.stderr if manner.as_json else sys.stdout, flush=True)
-    is_settled = manner.yes or manner.dry_run or departure.is_over
-    confirm(f"Remove {departure.name} from the federation?", yes=is_settled, unattended="proceed")
-    gate = Gate(plane, dry_run=manner.dry_run)
-    with contextlib.nullcontext() if manner.dry_run else reporter.task("leave"):
+
+    ways_in = {departure.name: remote.target} if remote and departure.footprint else {}
+    foresee = partial(of_members, plane, (), {}, [departure], ways_in)
+    asking = consent.Asking(
+        f"Remove {departure.name} from the federation?",
+        *manner,
+        if_harmless="proceed" if departure.is_over else "ask",
+    )
+    forecast, gate = consent.obtain(foresee, asking, reporter), Gate(plane.cluster, dry_run=manner.dry_run)
+    with consent.showing_progress(reporter) if manner.dry_run else reporter.task("leave"):
         stays = depart(gate, gate.to(remote) if remote else None, departure, terms, reporter, "leave")
     if manner.as_json:
         print_json(
             departure.as_json()
             | changes_json(gate.changes, reporter.warnings, dry_run=manner.dry_run)
-            | {"stays": stays}
+            | {"stays": stays, "forecast": forecast.as_json()}
         )
     elif manner.dry_run:
         print_changes(gate.changes, dry_run=True)
@@ -141,15 +155,16 @@ def unjoin(
     keep_workloads: KeepWorkloads = False,
     wait: Wait = "60s",
     yes: options.Yes = False,
+    deletes_data: shared.DeleteVolumeData = False,
     dry_run: options.DryRun = False,
     output: options.Output = "text",
 ) -> None:
-    """Remove a member in push mode. It first shows what will be deleted from that member."""
+    """Remove a member in push mode. It first shows what becomes of its workloads."""
     from fedctl.cli.ui.reporting import reporting
     from fedctl.kube.client import Cluster
     from fedctl.member.leave.steps import LeaveOptions, plan_departure
 
-    manner = _Manner(yes, dry_run, options.output_format(output) == "json")
+    manner = _Manner(yes, deletes_data, dry_run, options.output_format(output) == "json")
     terms = LeaveOptions(force, keep_workloads, shared.seconds_of("--wait", wait))
     _check_names({"NAME": name, "--cluster-namespace": cluster_namespace})
     layout = _layout(cluster_namespace=cluster_namespace)
@@ -159,9 +174,11 @@ def unjoin(
             target = _named_or_current(cluster_kubeconfig, cluster_context, name)
             remote = stack.enter_context(Cluster(target, f"member {name}"))
         reporter = stack.enter_context(reporting())
-        plane = stack.enter_context(shared.opened_plane(kubeconfig, context, namespace, reporter)).cluster
-        departure = plan_departure(plane, name, remote, terms, reporter, mode="Push", layout=layout)
-        _apply(plane, remote, departure, terms, manner, reporter)
+        plane = stack.enter_context(shared.opened_plane(kubeconfig, context, namespace, reporter))
+        plan = partial(
+            plan_departure, plane.cluster, name, remote, terms, reporter, mode="Push", layout=layout
+        )
+        _leave(plane, remote, plan, terms, manner, reporter)
 
 
 def _leave_as_agent(
@@ -169,9 +186,11 @@ def _leave_as_agent(
 ) -> None:
     from fedctl.cli.ui.output import print_json
     from fedctl.kube.client import Cluster
+    from fedctl.member.cluster.plane import Plane
     from fedctl.member.leave.deregistration import read_cluster
     from fedctl.member.leave.steps import Departure, agents_target, plan_departure
     from fedctl.plane.access.admin import NAME
+    from fedctl.workloads.forecast.result import Forecast
 
     target = agents_target(remote, name, layout)
     if target is None:
@@ -181,6 +200,7 @@ def _leave_as_agent(
         )
         if manner.as_json:
             nothing = Departure(name, "", layout.cluster_namespace).as_json() | {"registered": None}
+            nothing["forecast"] = Forecast().as_json()
             print_json(nothing | {"dryRun": manner.dry_run, "stays": [], "warnings": reporter.warnings})
         else:
             print(f"Nothing to do: {remote.target.server} has no agent.")
@@ -191,10 +211,18 @@ def _leave_as_agent(
         except FedctlError as error:
             error.next_step = "the agent's credentials do not work from here; pass --karmada-config"
             raise
-        departure = plan_departure(
-            plane, name, remote, terms, reporter, mode="Pull", layout=layout, as_its_agent=True
+        plan = partial(
+            plan_departure,
+            plane,
+            name,
+            remote,
+            terms,
+            reporter,
+            mode="Pull",
+            layout=layout,
+            as_its_agent=True,
         )
-        _apply(plane, remote, departure, terms, manner, reporter)
+        _leave(Plane(plane, target.server), remote, plan, terms, manner, reporter)
 
 
 def unregister(
@@ -237,16 +265,17 @@ def unregister(
     keep_workloads: KeepWorkloads = False,
     wait: Wait = "60s",
     yes: options.Yes = False,
+    deletes_data: shared.DeleteVolumeData = False,
     dry_run: options.DryRun = False,
     output: options.Output = "text",
 ) -> None:
-    """Remove a member in pull mode, and its agent. It first shows what will be deleted from that member."""
+    """Remove a member in pull mode, and its agent. It first shows what becomes of its workloads."""
     from fedctl.cli.ui.reporting import reporting
     from fedctl.kube.auth.kubeconfig import load_target
     from fedctl.kube.client import Cluster
     from fedctl.member.leave.steps import LeaveOptions, plan_departure
 
-    manner = _Manner(yes, dry_run, options.output_format(output) == "json")
+    manner = _Manner(yes, deletes_data, dry_run, options.output_format(output) == "json")
     terms = LeaveOptions(force, keep_workloads, shared.seconds_of("--wait", wait))
     _check_names({"NAME": name, "--cluster-namespace": cluster_namespace, "--namespace": agent_namespace})
     layout = _layout(
@@ -261,14 +290,20 @@ def unregister(
             if not names_plane:
                 _leave_as_agent(remote, name, terms, layout, manner, reporter)
                 return
-        plane = stack.enter_context(shared.opened_plane(kubeconfig, context, namespace, reporter)).cluster
-        departure = plan_departure(plane, name, remote, terms, reporter, mode="Pull", layout=layout)
-        if departure.cluster and not (remote or force or dry_run):
-            raise InputError(
-                f"without the member's kubeconfig, the agent would stay on {name}",
-                next_step="pass --cluster-kubeconfig, or --force",
+        plane = stack.enter_context(shared.opened_plane(kubeconfig, context, namespace, reporter))
+
+        def plan() -> "Departure":
+            departure = plan_departure(
+                plane.cluster, name, remote, terms, reporter, mode="Pull", layout=layout
             )
-        _apply(plane, remote, departure, terms, manner, reporter)
+            if departure.cluster and not (remote or force or dry_run):
+                raise InputError(
+                    f"without the member's kubeconfig, the agent would stay on {name}",
+                    next_step="pass --cluster-kubeconfig, or --force",
+                )
+            return departure
+
+        _leave(plane, remote, plan, terms, manner, reporter)
 
 
 def add_to(app: typer.Typer) -> None:

@@ -11,13 +11,15 @@ from fedctl.base.errors import FedctlError, InputError
 from fedctl.cli.args import member_options as shared
 from fedctl.cli.args import options
 from fedctl.cli.args.options import boolean_flag, text
-from fedctl.cli.ui.output import change_line, confirm, print_json, real_changes
+from fedctl.cli.ui.output import change_line, print_json, real_changes
 from fedctl.cli.ui.table import print_table
 
 if TYPE_CHECKING:
+    from fedctl.cli.ui.consent import Asking
     from fedctl.cli.ui.reporting import Lines
-    from fedctl.member.fleet.prune import Pruning
-    from fedctl.member.fleet.run import Outcome
+    from fedctl.member.fleet.apply import Intended
+    from fedctl.member.fleet.run import FleetRun, Outcome
+    from fedctl.workloads.forecast.result import Forecast
 
 APPLY_EXAMPLES = """
   fedctl members apply -f fleet.yaml --dry-run
@@ -109,9 +111,14 @@ def _outcome_row(outcome: "Outcome", *, dry_run: bool) -> list[str]:
     return [outcome.name, outcome.mode, result, "-" if is_untold else str(outcome.is_ready), remark]
 
 
-def _show(outcomes: list["Outcome"], warnings: list[str], form: str, *, dry_run: bool) -> None:
+def _show(
+    outcomes: list["Outcome"], forecast: "Forecast", warnings: list[str], form: str, *, dry_run: bool
+) -> None:
     if form == "json":
-        print_json({"dryRun": dry_run, "members": list(map(_outcome_json, outcomes)), "warnings": warnings})
+        members = list(map(_outcome_json, outcomes))
+        print_json(
+            {"dryRun": dry_run, "members": members, "forecast": forecast.as_json(), "warnings": warnings}
+        )
         return
     for outcome in outcomes:
         # That a new member's objects were all created needs no mention.
@@ -136,10 +143,18 @@ def _raise_failures(outcomes: list["Outcome"], *, dry_run: bool) -> None:
         )
 
 
-def _announce(pruning: "Pruning", reporter: "Lines", *, ask: bool) -> None:
-    for line in pruning.lines():
+def _agree(intended: "Intended", run: "FleetRun", asking: "Asking", reporter: "Lines") -> "Forecast":
+    from fedctl.cli.ui import consent
+    from fedctl.workloads.forecast.members import of_members
+
+    for line in (line for departure in intended.departures for line in departure.lines()):
         reporter.say(line)
-    confirm(f"Remove {', '.join(pruning.names)}?", yes=not (ask and pruning.names), unattended="proceed")
+    if names := [departure.name for departure in intended.departures]:
+        asking = asking._replace(question=f"Remove {', '.join(names)}?", if_harmless="ask")
+    foresee = partial(
+        of_members, run.plane, run.members, intended.clusters, intended.departures, intended.ways_in
+    )
+    return consent.obtain(foresee, asking, reporter)
 
 
 def _check_flags(files: list[str], parallel: str, pruning_only: dict[str, bool], *, prune: bool) -> int:
@@ -176,9 +191,8 @@ def apply(
         bool,
         boolean_flag("--allow-empty", topic=_PRUNING, help="Let a file without members remove them all."),
     ] = False,
-    yes: Annotated[
-        bool, boolean_flag("--yes", "-y", topic=_PRUNING, help="Do not ask for confirmation.")
-    ] = False,
+    yes: options.Yes = False,
+    deletes_data: shared.DeleteVolumeData = False,
     kubeconfig: shared.PlaneKubeconfig = "",
     context: shared.PlaneContext = "",
     namespace: shared.PlaneNamespace = "",
@@ -188,10 +202,10 @@ def apply(
     pruning_only = {"--keep-workloads": keep_workloads, "--force": force, "--allow-empty": allow_empty}
     workers = _check_flags(files or [], parallel, pruning_only, prune=prune)
     path = (files or [])[0]
-    ask = prune and not (yes or dry_run)
-    if ask and path == "-" and sys.stderr.isatty():
+    if prune and not (yes or dry_run) and path == "-" and sys.stderr.isatty():
         raise InputError("with -f -, the question of --prune cannot be answered", next_step="pass --yes")
 
+    from fedctl.cli.ui.consent import Asking
     from fedctl.cli.ui.reporting import reporting
     from fedctl.member.cluster.record import Intent
     from fedctl.member.fleet import apply as fleet
@@ -204,10 +218,15 @@ def apply(
     )
     with reporting() as reporter, shared.opened_plane(kubeconfig, context, namespace, reporter) as plane:
         run = fleet.start(plane, intent, reporter, workers, dry_run=dry_run)
+        asking = Asking("Apply the file?", yes, deletes_data, dry_run, form == "json")
+        agreed: list[Forecast] = []
         outcomes = fleet.apply(
-            run, candidates, leaving if prune else None, partial(_announce, reporter=reporter, ask=ask)
+            run,
+            candidates,
+            leaving if prune else None,
+            lambda intended: agreed.append(_agree(intended, run, asking, reporter)),
         )
-    _show(outcomes, reporter.warnings, form, dry_run=dry_run)
+    _show(outcomes, agreed[0], reporter.warnings, form, dry_run=dry_run)
     _raise_failures(outcomes, dry_run=dry_run)
 
 

@@ -1,26 +1,24 @@
 """`fedctl restore`."""
 
-import contextlib
 import sys
 from datetime import timedelta
-from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fedctl.base.durations import format_duration
-from fedctl.base.errors import InputError, RefusedError
-from fedctl.cli.args import options, parsing
+from fedctl.base.errors import InputError
+from fedctl.cli.args import member_options, options, parsing
 from fedctl.cli.args.options import boolean_flag, text
 from fedctl.cli.ui import advice
 from fedctl.config.flags import TOPICS, only
 
 if TYPE_CHECKING:
     from fedctl.api import RestorePlan
-    from fedctl.cli.ui.reporting import Lines
-    from fedctl.lifecycle.restore.suspension import Effect
+    from fedctl.lifecycle.restore.resuming import Effect
     from fedctl.plane.options import Options
     from fedctl.plane.plan.request import Request
+    from fedctl.workloads.forecast.result import Forecast
 
 RESTORE_EXAMPLES = """
   fedctl restore karmada.tar.gz
@@ -138,20 +136,6 @@ def _abort(request: "Request", chosen: "Options", form: str, *, yes: bool) -> No
         print("The restore is rolled back.")
 
 
-def _approve_effects(reporter: "Lines", effects: "list[Effect]", *, yes: bool) -> bool:
-    from fedctl.cli.ui.output import confirm
-
-    if effects:
-        lines = [line for effect in effects for line in effect.lines()]
-        reporter.say("\n".join(["Dispatching is suspended. Resuming it does this to the members:", *lines]))
-    if yes or not effects:
-        return True
-    with contextlib.suppress(RefusedError), reporter.paused():
-        confirm("Resume dispatching to member clusters?")
-        return True
-    return False
-
-
 def restore(
     typed: dict[str, list[str]],
     file: Annotated[
@@ -170,6 +154,7 @@ def restore(
         bool,
         boolean_flag("--yes", "-y", help="Do not ask for confirmation, not even before dispatching resumes."),
     ] = False,
+    deletes_data: member_options.DeleteVolumeData = False,
     abort: Annotated[bool, boolean_flag("--abort", help="Roll back an unfinished restore.")] = False,
     skip: parsing.SkipPhases = None,
     ignore: parsing.IgnoreChecks = None,
@@ -201,6 +186,7 @@ def restore(
     Members get nothing until you have seen what would change in them, and agreed.
     """
     from fedctl import api
+    from fedctl.cli.ui import consent
     from fedctl.cli.ui.output import changes_json, confirm, print_changes, print_json
     from fedctl.cli.ui.reporting import reporting
     from fedctl.plane.plan.request import read_request
@@ -237,13 +223,26 @@ def restore(
         confirm("Replace it?", yes=yes or dry_run or not plan.replaces_control_plane)
         return True
 
+    shown: list[Forecast] = []
+
+    def approve_effects(effects: "list[Effect]") -> bool:
+        question = "Resume dispatching to member clusters?" * bool(effects)
+        asking = consent.Asking(question, yes, deletes_data, dry_run, form == "json", "insist")
+        return consent.show_and_ask(asking, reporter, shown[-1])
+
+    def note(forecast: "Forecast") -> bool:
+        shown.append(forecast)
+        return True
+
     with reporting() as reporter:
         result = api.restore(
             file,
             settings=request,
             identity_files=identities or (),
             approve_plan=approve_plan,
-            approve_effects=partial(_approve_effects, reporter, yes=yes),
+            approve_effects=approve_effects,
+            approve_forecast=note,
+            delete_volume_data=deletes_data,
             dry_run=dry_run,
             skip_phases=chosen.skipped,
             ignore_checks=chosen.ignored,
@@ -258,11 +257,13 @@ def restore(
             "server": result.server,
             "kubeconfig": path,
             "members": members,
+            "forecast": result.forecast and result.forecast.as_json(),
             "backup": result.plan and _backup_json(result.plan.source, result.plan.created, result.plan.age),
         }
         print_json(changes_json(result.changes, reporter.warnings, dry_run=dry_run) | about)
     elif dry_run:
         print_changes(result.changes, dry_run=True)
+        print("The forecast for the workloads needs the restored data. The real run shows it, and then asks.")
     else:
         print(
             f"Restored.{f' The kubeconfig is {path}.' if path else ''}",

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fedctl.base.errors import FedctlError, InputError
-from fedctl.base.text import counted, one_line
+from fedctl.base.text import counted, one_line, some_of
 from fedctl.cli.args import member_options as shared
 from fedctl.cli.args import options
 from fedctl.cli.args.options import boolean_flag, text
 
 if TYPE_CHECKING:
-    from fedctl.base.objects import Ref
     from fedctl.workloads.why.chain import Explanation
     from fedctl.workloads.why.steps import Step
+    from fedctl.workloads.why.survey import Survey
 
 EXAMPLES = """
   fedctl why deployment/web -n shop
@@ -66,6 +66,12 @@ def _tree(steps: "Sequence[Step]", indent: str = "", link: str = "") -> Iterator
         yield from _tree(step.children, indent + below, step.link)
 
 
+def _verdict(explanation: "Explanation") -> str:
+    if unseen := some_of(step.member for step in explanation.unseen):
+        return f"fedctl found no broken link, but could not see what runs on {unseen}."
+    return "No link is broken."
+
+
 def _show_one(explanation: "Explanation", form: str) -> None:
     from fedctl.cli.ui.output import print_json
 
@@ -76,7 +82,7 @@ def _show_one(explanation: "Explanation", form: str) -> None:
         print(
             explanation.facts.ref,
             *_tree(_condensed(explanation.steps)),
-            *([] if broken else ["No link is broken."]),
+            *([] if broken else [_verdict(explanation)]),
             sep="\n",
         )
     if broken:
@@ -86,12 +92,13 @@ def _show_one(explanation: "Explanation", form: str) -> None:
         )
 
 
-def _show_all(total: int, troubled: "dict[str, list[tuple[Ref, Step]]]", form: str) -> None:
+def _show_all(found: "Survey", form: str) -> None:
     from fedctl.cli.ui.output import print_json
     from fedctl.workloads import advice
     from fedctl.workloads.bindings import ref_json
     from fedctl.workloads.why.causes import CAUSES
 
+    total, troubled, unseen = found
     if form == "json":
         groups = [
             {
@@ -104,16 +111,19 @@ def _show_all(total: int, troubled: "dict[str, list[tuple[Ref, Step]]]", form: s
             }
             for cause, found in troubled.items()
         ]
-        print_json({"total": total, "causes": groups})
+        hidden = [{"object": ref_json(ref), "member": step.member, "text": step.text} for ref, step in unseen]
+        print_json({"total": total, "causes": groups, "unseen": hidden})
     else:
-        for cause, found in troubled.items():
+        sections = {CAUSES[cause]: entries for cause, entries in troubled.items()}
+        for title, entries in (sections | ({"Not seen": unseen} if unseen else {})).items():
             print(
-                f"{CAUSES[cause]} ({len(found)})",
-                *(one_line(f"  {ref}: {step.text}") for ref, step in found),
+                f"{title} ({len(entries)})",
+                *(one_line(f"  {ref}: {step.text}") for ref, step in entries),
                 sep="\n",
             )
         if not troubled:
-            print(f"No link is broken in {counted(total, 'object')}.")
+            seen = counted(total - len(unseen), "object") + " that fedctl could see" * bool(unseen)
+            print(f"No link is broken in {seen}.")
     if refs := [ref for found in troubled.values() for ref, _ in found]:
         sys.stdout.flush()
         raise FedctlError(
@@ -160,10 +170,11 @@ def why(
 
     from fedctl.cli.ui.reporting import Lines
     from fedctl.workloads.why import chain
+    from fedctl.workloads.why.survey import survey
 
     with shared.opened_plane(kubeconfig, context, namespace, Lines()) as plane:
         if every:
-            _show_all(*chain.survey(plane, within), form)
+            _show_all(survey(plane, within, seconds), form)
         else:
             _show_one(
                 chain.explain(plane, kind, name, within or plane.default_namespace, member, seconds), form

@@ -29,6 +29,7 @@ def _as_json(result: Installation, options: Options, reporter: Lines, *, show_to
         "registerCommand": result.register_command if show_token else None,
         "skippedPhases": [phase.name for phase in PHASES if phase.name in options.skipped],
         "changes": [change.as_json() for change in result.changes],
+        "forecast": result.forecast and result.forecast.as_json(),
         "warnings": reporter.warnings,
         "phaseSeconds": reporter.seconds,
     } | (values.as_json(result.changed_settings, result.changes) if options.dry_run else {})

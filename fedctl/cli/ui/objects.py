@@ -48,6 +48,7 @@ class Printer:
     shows_events: bool = False
     shows_managed_fields: bool = False
     has_header: bool = True
+    is_orphan: Callable[[str, Obj], bool] = lambda _member, _obj: False
     _table: Table = field(default_factory=Table)
     _titles: list[str] = field(default_factory=list)
 
@@ -95,6 +96,13 @@ class Printer:
             }
         return row.obj | {"metadata": metadata}
 
+    def _adoption(self, row: Row) -> str:
+        if row.place == CONTROL_PLANE:
+            return "-"
+        if labels_of(row.obj).get("karmada.io/managed") != "true":
+            return "N"
+        return "orphan" if self.is_orphan(row.place, row.obj) else "Y"
+
     def _cells(self, row: Row, *, with_kind: bool) -> dict[str, str]:
         """By title, since members of different versions may have different columns."""
         cells = {"EVENT": row.event} if self.shows_events else {}
@@ -122,13 +130,7 @@ class Printer:
             ]
         )
         if row.kind.kind != "Pod" or self.form == "wide":
-            cells["ADOPTION"] = (
-                "-"
-                if row.place == CONTROL_PLANE
-                else "Y"
-                if labels.get("karmada.io/managed") == "true"
-                else "N"
-            )
+            cells["ADOPTION"] = self._adoption(row)
         # The space keeps a label apart from a server's column of the same title.
         cells |= {f"{key.rpartition('/')[2].upper()} ": labels.get(key, "") for key in self.label_columns}
         return cells | (

@@ -47,15 +47,18 @@ def changes_json(changes: Iterable[Change], warnings: list[str], *, dry_run: boo
     }
 
 
+def is_attended() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
 def confirm(question: str, *, yes: bool = False, unattended: Literal["read", "proceed"] = "read") -> None:
     """Returns only on a yes. Without a terminal, the command either reads the answer from a pipe or proceeds."""
-    is_attended = bool(sys.stdin and sys.stdin.isatty())
-    if yes or (unattended == "proceed" and not is_attended):
+    if yes or (unattended == "proceed" and not is_attended()):
         return
     sys.stdout.flush()
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline() if sys.stdin else ""
-    if not is_attended:
+    if not is_attended():
         print(file=sys.stderr)
     if answer.strip().lower() not in ("y", "yes"):
         raise RefusedError("not confirmed", next_step="answer y, or pass --yes")

@@ -22,12 +22,13 @@ from fedctl.kube.gate import Gate
 from fedctl.kube.paths import path_of
 from fedctl.lifecycle import backup as backups
 from fedctl.lifecycle.backup import referenced
-from fedctl.lifecycle.restore import checks, drill, suspension, volumes
+from fedctl.lifecycle.restore import checks, drill, resuming, suspension, volumes
 from fedctl.lifecycle.restore.plan import Plan
 from fedctl.manifests import host as manifests
 from fedctl.manifests import restore as scripts
 from fedctl.manifests.control_plane import CLUSTERS
 from fedctl.manifests.install import Install
+from fedctl.member.cluster.plane import Plane
 from fedctl.plane import engine, helper_pods, mounted_keys, operations, replaced, writability
 from fedctl.plane.access import admin
 from fedctl.plane.apply import mirrors, usable
@@ -38,8 +39,10 @@ from fedctl.plane.engine import Outcome
 from fedctl.plane.etcd import data as etcd_data
 from fedctl.plane.options import Options
 from fedctl.plane.store import Store
+from fedctl.workloads.forecast.result import Forecast
 
-Agree = Callable[[list[suspension.Effect]], None]
+Agree = Callable[[Callable[[], tuple[Forecast, list[resuming.Effect]]]], None]
+"""It may look as often as it likes, and raises to leave dispatching suspended."""
 
 _CLOSED = frozenset(
     {"etcd", phase_of(components.API_SERVER), phase_of(components.WEBHOOK), "rbac", "crds", "webhooks"}
@@ -181,14 +184,16 @@ def _stop_and_load(plan: Plan, run: Run) -> None:
 
 
 def _review(agree: Agree, run: Run) -> None:
-    effects = []
-    if phase_of(components.AGGREGATED_API_SERVER) not in run.options.skipped:
+    def look() -> tuple[Forecast, list[resuming.Effect]]:
+        if phase_of(components.AGGREGATED_API_SERVER) in run.options.skipped:
+            return Forecast(), []
         with (
             run.reporter.task("compare"),
-            admin.connect(run.host.cluster, run.install, Reporter()) as control_plane,
+            admin.connect(run.host.cluster, run.install, Reporter()) as cluster,
         ):
-            effects = suspension.effects(control_plane, _progress(run).earlier_members)
-    agree(effects)
+            return resuming.review(Plane(cluster, run.install.server), _progress(run).earlier_members)
+
+    agree(look)
 
 
 class _Cleanup:
@@ -270,7 +275,6 @@ def _on_failure(run: Run, error: FedctlError) -> None:
 def restore(
     gate: Gate, store: Store, plan: Plan, options: Options, reporter: Reporter, agree: Agree
 ) -> Outcome:
-    """`agree` sees what would happen to the members, and raises to leave dispatching suspended."""
     stages = _stages(plan, agree, dry_run=gate.dry_run)
     begin = None if plan.install.state.restore else partial(_check, plan)
     if begin and gate.dry_run:

@@ -16,7 +16,7 @@ from fedctl.config.models.state import State, versions_of
 from fedctl.config.releases import DEFAULT_RELEASE, Release
 from fedctl.health.report import Report, examine
 from fedctl.kube.client import Cluster
-from fedctl.lifecycle.upgrade import removed_values
+from fedctl.lifecycle.upgrade import removed_values, ungraded_requests
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.images import image_of
 from fedctl.manifests.install import Install
@@ -180,7 +180,7 @@ def plan_upgrade(host: Cluster, store: Store, version: str, asked: Request) -> P
     ]
     wanted, report = (
         replace(install, config=request.config, state=install.state.on(target)),
-        examine(host, install),
+        examine(host, install, with_workloads=False),
     )
     skews = (*versions.steps(install, wanted), *versions.other_series(install, wanted))
     findings = [
@@ -198,6 +198,7 @@ def plan_upgrade(host: Cluster, store: Store, version: str, asked: Request) -> P
     if wanted.series != install.series:
         notes += filter(None, [wanted.series.caveat])
         findings += removed_values.findings(host, install, wanted.series)
+        findings += ungraded_requests.findings(host, install, wanted.series)
     lagging = [m for m in report.members if m["mode"] == "Pull" and m["agentVersion"] != target.karmada]
     return Plan(
         install, target, request, [pair for pair in pairs if pair[1] != pair[2]], notes, findings, lagging

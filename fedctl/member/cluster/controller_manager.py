@@ -1,6 +1,5 @@
 """What karmada-controller-manager's arguments turn on and off. Only the host can show them."""
 
-import re
 from itertools import zip_longest
 
 from fedctl.base.objects import Ref, dig
@@ -33,17 +32,3 @@ def arguments_in(plane: Plane) -> Given | None:
         return None
     container = dig(deployment, "spec", "template", "spec", "containers")[0]
     return parse_arguments([*container.get("command", []), *container.get("args", [])])
-
-
-def evicts(given: Given) -> bool:
-    """Whether a NoExecute taint moves workloads off a member."""
-    gates = {
-        name.strip(): value
-        for name, _, value in (gate.partition("=") for gate in given.items("feature-gates"))
-    }
-    switches = (
-        gates.get("Failover", gates.get("AllBeta", "false")),
-        given.last("enable-no-execute-taint-eviction", "false"),
-        given.last("enable-taint-manager", "true"),
-    )
-    return all(re.fullmatch("1|t|true", value.strip(), re.IGNORECASE) for value in switches)

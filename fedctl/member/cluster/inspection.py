@@ -10,7 +10,6 @@ from fedctl.base.objects import Obj, Ref, dig, holds, name_of, secret_text
 from fedctl.config.models.urls import is_loopback
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster
-from fedctl.kube.discovery import METADATA_ONLY as METADATA_ONLY
 from fedctl.kube.errors import ApiError
 from fedctl.kube.http.retry import TRANSIENT_SECONDS
 from fedctl.kube.paths import path_of
@@ -43,7 +42,9 @@ def _with_stored_token(plane: Cluster, spec: dict[str, Any]) -> Target | None:
     return replace(target, token=files["token"]) if files.get("token") else None
 
 
-def _ways_in(plane: Cluster, cluster: Obj) -> Iterator[Target]:
+def _ways_in(plane: Cluster, cluster: Obj, given: Target | None) -> Iterator[Target]:
+    if given:
+        yield given
     if holds(cluster, "Ready"):
         yield through_the_proxy(plane.target, name_of(cluster))
         if target := _with_stored_token(plane, cluster["spec"]):
@@ -59,11 +60,17 @@ def _shows_everything(candidate: Cluster, cluster: Obj) -> bool:
 
 
 @contextlib.contextmanager
-def view_of(plane: Cluster, cluster: Obj, proven: Cluster | None) -> Iterator[Cluster | None]:
-    """For reading only: `proven`, else Karmada's cluster proxy, else the token that the control plane holds."""
-    for target in () if proven else _ways_in(plane, cluster):
+def view_of(plane: Cluster, cluster: Obj, given: Target | None = None) -> Iterator[Cluster | None]:
+    """Through `given`, else Karmada's cluster proxy, else the token that the control plane holds."""
+    for target in _ways_in(plane, cluster, given):
         with Cluster(target, f"member {name_of(cluster)}", plane.cancel) as candidate:
             if _shows_everything(candidate, cluster):
                 yield candidate
                 return
-    yield proven
+    yield None
+
+
+def why_unseen(cluster: Obj) -> str:
+    if holds(cluster, "Ready"):
+        return "it does not answer through the cluster proxy, or does not let you list everything"
+    return "it is not Ready"

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from fedctl.base import invocation
 from fedctl.base.errors import FedctlError, nearest
-from fedctl.base.objects import Obj, Ref, name_of
+from fedctl.base.objects import Obj, Ref, lean, name_of
+from fedctl.base.parallel import map_at_once
 from fedctl.config.well_known import CLUSTERS
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, WaitTimeoutError
@@ -49,13 +50,11 @@ def list_members(control_plane: Cluster) -> list[Obj]:
 
 
 def find_members(control_plane: Cluster, names: Sequence[str]) -> list[Obj]:
-    found = []
-    for name in names:
-        if not name or (cluster := control_plane.get(cluster_ref(name))) is None:
-            guess = nearest(name, map(name_of, list_members(control_plane)))
-            raise FedctlError(
-                f"there is no member {name!r}" + (f"; did you mean {guess!r}?" if guess else ""),
-                next_step="see which there are: fedctl members list",
-            )
-        found.append(cluster)
-    return found
+    found = map_at_once(lambda name: control_plane.get(cluster_ref(name)) if name else None, names)
+    for name in (name for name, cluster in zip(names, found, strict=True) if cluster is None):
+        guess = nearest(name, map(name_of, list_members(control_plane)))
+        raise FedctlError(
+            f"there is no member {name!r}" + (f"; did you mean {guess!r}?" if guess else ""),
+            next_step="see which there are: fedctl members list",
+        )
+    return [lean(cluster) for cluster in found if cluster]

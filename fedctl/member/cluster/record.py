@@ -127,15 +127,27 @@ def _labels_and_taints(member: Member, known: Obj | None, intent: Intent) -> tup
     return labels | member.labels, list(taints.values())
 
 
+def _located(member: Member, intent: Intent) -> Obj:
+    place = {"provider": member.provider, "region": member.region, "zones": list(member.zones)}
+    return {key: value for key, value in place.items() if value or intent.declared}
+
+
+def as_scheduled_by(member: Member, known: Obj | None, intent: Intent) -> Obj:
+    """The Cluster with the labels, taints and location that it is to have. It needs no contact with the member."""
+    labels, taints = _labels_and_taints(member, known, intent)
+    return (known or {"apiVersion": CLUSTERS.api_version, "kind": CLUSTERS.kind}) | {
+        "metadata": dig(known, "metadata", default={}) | {"name": member.name, "labels": labels},
+        "spec": dig(known, "spec", default={}) | _located(member, intent) | {"taints": taints},
+    }
+
+
 def wanted_cluster(
     member: Member, known: Obj | None, identity: str, target: Target, intent: Intent, notes: dict[str, str]
 ) -> Obj:
     """`notes` are annotations to add."""
-    labels, taints = _labels_and_taints(member, known, intent)
-    place = {"provider": member.provider, "region": member.region, "zones": list(member.zones)}
+    cluster = as_scheduled_by(member, known, intent)
     spec = {
-        **dig(known, "spec", default={}),
-        **{key: value for key, value in place.items() if value or intent.declared},
+        **cluster["spec"],
         **_route(member, known, target, intent),
         "id": identity,
         "syncMode": member.mode,
@@ -144,7 +156,6 @@ def wanted_cluster(
             "namespace": member.cluster_namespace,
             "name": f"{member.name}-impersonator",
         },
-        "taints": taints,
     }
     annotations = annotations_of(known) | notes | ({CHOSEN_ENDPOINT: "true"} if member.endpoint else {})
     if intent.declared:
@@ -152,14 +163,8 @@ def wanted_cluster(
         annotations[DECLARED] = json.dumps(
             {"format": 1, "labels": sorted(member.labels), "taints": taint_keys}
         )
-    metadata = {
-        **dig(known, "metadata", default={}),
-        "name": member.name,
-        "labels": labels,
-        "annotations": annotations,
-    }
-    return {
-        **(known or {"apiVersion": CLUSTERS.api_version, "kind": CLUSTERS.kind}),
+    metadata = cluster["metadata"] | {"annotations": annotations}
+    return cluster | {
         "metadata": {key: value for key, value in metadata.items() if value},
         "spec": {key: value for key, value in spec.items() if value},
     }

@@ -132,27 +132,15 @@ def parse_arguments(words: Sequence[str], *, overwrite: bool) -> tuple[list[str]
     return names, Edit(tuple(add), tuple(remove), overwrite)
 
 
-def check(edit: Edit, clusters: Sequence[Obj]) -> None:
-    """So that an edit which one member refuses reaches none."""
-    try:
-        for cluster in clusters:
-            edit.applied_to(cluster)
-    except FedctlError:
-        raise
+def edited(cluster: Obj, edit: Edit) -> Obj:
+    taints = edit.applied_to(cluster)
+    return (
+        cluster if taints == taints_of(cluster) else cluster | {"spec": cluster["spec"] | {"taints": taints}}
+    )
 
 
 def write(gate: Gate, cluster: Obj, edit: Edit) -> bool:
     """Whether anything changed. A taint that someone adds meanwhile is kept."""
-
-    def revise(known: Obj | None) -> Obj:
-        current = known or cluster
-        taints = edit.applied_to(current)
-        return (
-            current
-            if taints == taints_of(current)
-            else current | {"spec": current["spec"] | {"taints": taints}}
-        )
-
     before = len(gate.changes)
-    record.write_cluster(gate, cluster, revise)
+    record.write_cluster(gate, cluster, lambda known: edited(known or cluster, edit))
     return len(gate.changes) > before

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Literal
 
-from fedctl.base.objects import Obj, Ref, dig, holds, name_of
+from fedctl.base.objects import Obj, Ref, dig, holds, labels_of, lean, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
@@ -16,6 +16,7 @@ EXECUTION = "karmada.io/execution-controller"
 """The finalizer that Karmada takes off once it has dealt with the objects on the member."""
 HOLD = "fedctl.io/leaving"
 """Controllers overwrite a Work's spec and make a missing Work again, but leave one that is being deleted."""
+MANAGED = "karmada.io/managed"
 _TRIES = 10
 
 Ending = Literal["delete", "release", "ignore"]
@@ -23,11 +24,16 @@ Ending = Literal["delete", "release", "ignore"]
 
 
 def list_works(plane: Cluster, member: str) -> list[Obj]:
-    return plane.list(WORKS._replace(namespace=execution_space(member)))
+    return plane.list_with_version(WORKS._replace(namespace=execution_space(member)), trim=lean)[0]
 
 
 def manifests_of(work: Obj) -> list[Obj]:
     return list(dig(work, "spec", "workload", "manifests", default=[]))
+
+
+def is_managed(live: Obj) -> bool:
+    """For an object on a member."""
+    return labels_of(live).get(MANAGED) == "true"
 
 
 def finalizers_of(obj: Obj) -> list[str]:

@@ -1,6 +1,5 @@
 """The members that a fleet file does not list: naming them, or letting them leave."""
 
-from collections import Counter
 from collections.abc import Collection
 
 from fedctl.base.errors import RefusedError
@@ -25,27 +24,14 @@ class Pruning:
         self._run, self._terms = run, terms
         self._outcomes = unlisted(run, listed)
         plans = zip(self._outcomes, map_at_once(self._plan, self._outcomes, run.parallel), strict=True)
-        self._departures = {outcome.name: departure for outcome, departure in plans if departure}
-
-    @property
-    def names(self) -> list[str]:
-        return list(self._departures)
-
-    def lines(self) -> list[str]:
-        departures = self._departures.values()
-        lines = [line for departure in departures for line in departure.lines()]
-        # Each plan takes the others for members that stay, so none marks these as the last copy.
-        counts = Counter(item.ref for departure in departures for item in departure.going)
-        if shared := [f"  {ref}" for ref, count in counts.items() if count > 1]:
-            lines += ["To be deleted from several members, which may leave no copy:", *shared]
-        return lines
+        self.departures = {outcome.name: departure for outcome, departure in plans if departure}
 
     def apply(self, applied: list[Outcome]) -> list[Outcome]:
         """A newcomer that failed may be a mistyped name, or the successor of a member that is to be removed."""
         # One that an earlier run registered, but that Karmada has never reached, is still a newcomer.
         known = {name_of(obj) for obj in self._run.members if dig(obj, "status", "kubernetesVersion")}
         newcomers = [outcome.name for outcome in applied if outcome.error and outcome.name not in known]
-        leaving = [outcome for outcome in self._outcomes if outcome.name in self._departures]
+        leaving = [outcome for outcome in self._outcomes if outcome.name in self.departures]
         if not newcomers:
             map_at_once(self._remove, leaving, self._run.parallel)
             return self._outcomes
@@ -69,6 +55,6 @@ class Pruning:
     def _remove(self, outcome: Outcome) -> None:
         run, task = self._run, f"remove {outcome.name}"
         with failing_only(outcome), run.reporter.task(task):
-            departure = self._departures[outcome.name]
+            departure = self.departures[outcome.name]
             stays = depart(run.gate_for(outcome), None, departure, self._terms, run.reporter, task)
             outcome.action, outcome.notes = "removed", [f"stays on it: {line}" for line in stays]

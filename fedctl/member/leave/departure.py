@@ -62,14 +62,10 @@ class Departure:
         return [*map(why_it_stays, self.staying), *own]
 
     def lines(self) -> list[str]:
-        going = [f"{item.ref}{' (on no other member)' if item.only_here else ''}" for item in self.going]
-        if any(item.only_here is None for item in self.going):
-            going.append("(an agent cannot see which of these are on other members; --karmada-config can)")
+        """The forecast says what becomes of the workloads."""
         opening = f"The member {self.name} ({self.mode.lower()} mode) leaves the federation."
         return [
             opening if self.cluster else f"{self.name} is not a member of this federation.",
-            *_section(f"To be deleted from {self.name}:", going),
-            *(["No workload is deleted from it."] if self.cluster and not going else []),
             *_section(
                 f"Karmada's own objects to be deleted from {self.name}:", list(map(str, self.own_refs))
             ),
@@ -78,7 +74,9 @@ class Departure:
 
     def as_json(self) -> Obj:
         def entry(item: Item) -> Obj:
-            return ref_as_json(item.ref) | {"onlyHere": item.only_here}
+            return ref_as_json(item.ref) | {
+                "onlyHere": None if item.elsewhere is None else not item.elsewhere
+            }
 
         return {
             "name": self.name,

@@ -4,6 +4,7 @@ import contextlib
 from dataclasses import dataclass, replace
 from functools import partial
 
+from fedctl.base import progress
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.objects import Obj, dig, holds, name_of
 from fedctl.base.progress import Reporter
@@ -67,8 +68,9 @@ def _prove(
 
 def _items(plane: Cluster, cluster: Obj, terms: LeaveOptions, *, as_administrator: bool) -> list[Item]:
     name = name_of(cluster)
+    progress.tell(f"reading the Works of {name}")
     if as_administrator:
-        elsewhere: set[str] | None = impact.works_elsewhere(plane, name)
+        elsewhere: dict[str, list[str]] | None = impact.works_elsewhere(plane, name)
     elif works.is_ending(cluster):
         return []  # An agent can no longer read its Works.
     else:
@@ -81,8 +83,15 @@ def _items(plane: Cluster, cluster: Obj, terms: LeaveOptions, *, as_administrato
     return items
 
 
+def _view_of(
+    plane: Cluster, cluster: Obj, proven: Cluster | None
+) -> contextlib.AbstractContextManager[Cluster | None]:
+    return contextlib.nullcontext(proven) if proven else inspection.view_of(plane, cluster)
+
+
 def _inspected(plane: Cluster, cluster: Obj, proven: Cluster | None, items: list[Item]) -> tuple[Item, ...]:
-    with inspection.view_of(plane, cluster, proven) as view:
+    progress.tell(f"looking at what {name_of(cluster)} has")
+    with _view_of(plane, cluster, proven) as view:
         if view:
             items = impact.compare_with_member(view, items, cluster)
             if footprint.other_memberships(view, name_of(cluster)):
@@ -165,7 +174,7 @@ def _looked_at_again(plane: Cluster, remote: Gate | None, departure: Departure) 
     """Someone may have put something into a namespace while the question was open."""
     if departure.cluster is None or not any(item.is_container for item in departure.going):
         return departure
-    with inspection.view_of(plane, departure.cluster, remote.cluster if remote else None) as view:
+    with _view_of(plane, departure.cluster, remote.cluster if remote else None) as view:
         return replace(departure, items=tuple(impact.spare_containers(view, list(departure.items))))
 
 
@@ -208,7 +217,10 @@ def depart(
     departure = departure if plane.dry_run else _looked_at_again(plane.cluster, remote, departure)
     if departure.cluster and (departure.as_administrator or not works.is_ending(departure.cluster)):
         stuck = Withdrawal(plane, departure, timeout, terms.force, tell).run()
-        items = [i.kept("Karmada could not delete it in time") if i in stuck else i for i in departure.items]
+        late = {item.ref for item in stuck}
+        items = [
+            i.kept("Karmada could not delete it in time") if i.ref in late else i for i in departure.items
+        ]
         departure = replace(departure, items=tuple(items))
     deregistration.deregister(plane, departure, timeout, tell, force=terms.force)
     if not (departure.as_administrator or plane.dry_run):

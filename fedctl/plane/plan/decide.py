@@ -11,7 +11,7 @@ from fedctl.base.objects import Obj, name_of
 from fedctl.cert import admin_group, pem, rotating_keys, storage_keys
 from fedctl.cert.pki import Pki, found_pki, with_leaves
 from fedctl.check import nodes as node_facts
-from fedctl.config import releases
+from fedctl.config import evictions, releases
 from fedctl.config.components import ESTIMATOR, estimator_kubeconfig
 from fedctl.config.load import rules
 from fedctl.config.load import settings as explicit
@@ -158,6 +158,11 @@ def decide(
         config = _on_claims_unless_told(config, earlier, default_class)
     is_init = command == "init" or command not in operations.COMMANDS
     can_resize = is_init and not (earlier.upgrade or earlier.operation)
+    if with_data and command != "init" and evictions.evicts_more(with_data.config, config):
+        raise RefusedError(
+            f"`fedctl {command}` cannot turn failover on, since it cannot show what that would evict",
+            next_step="leave that setting as it is, and change it afterwards with init",
+        )
     if with_data and (changes := _unsafe_changes(with_data, config, nodes, can_resize=can_resize)):
         raise refuse_changes(changes, etcd_changes.way_to(with_data.config, config, default_class))
 

@@ -114,6 +114,28 @@ def without_holds(binding: Obj, member: str) -> Obj:
     )
 
 
+def return_key_of(member: str) -> str:
+    """A label. Its value is the format."""
+    return f"return.fedctl.io/{member}"
+
+
+def sending_ahead(binding: Obj, member: str, shares: Shares) -> Obj:
+    """With copies on those members that take no replica from the others. No shares take such copies back.
+
+    Karmada sends an object wherever a binding in `requiredBy` runs, and the scheduler does not count those.
+    """
+    own = Ref.of(binding)
+    named = {"name": own.name} | ({"namespace": own.namespace} if own.namespace else {})
+    users = [
+        entry
+        for entry in dig(binding, "spec", "requiredBy", default=[])
+        if (entry["name"], entry.get("namespace", "")) != own[2:]
+    ]
+    ahead = [named | {"clusters": bindings.entries_of(shares)}] if shares else []
+    marked = with_entry(binding, "labels", return_key_of(member), str(FORMAT) if shares else None)
+    return bindings.with_spec(marked, requiredBy=users + ahead)
+
+
 def retiring(binding: Obj, names: Iterable[str]) -> Obj:
     """Karmada deletes these copies once the others are healthy, and not before."""
     return _evicted(binding, names, reason="Return", gracePeriodSeconds=_NO_TIMEOUT)

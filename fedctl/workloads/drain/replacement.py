@@ -67,6 +67,13 @@ class Replacements:
             return f"it must stay healthy on {name} for {_SETTLING_SECONDS} s, since it reports no ready replicas"
         return "" if self.is_ready(name) else f"{name} is not Ready, so its status is out of date"
 
+    def lack_ahead(self, binding: Obj) -> str:
+        """Empty once every copy that was sent ahead is ready."""
+        ahead = bindings.sent_ahead(binding)
+        return next(
+            filter(None, (self._lack_on(binding, name, share, None) for name, share in ahead.items())), ""
+        )
+
     def lack(self, binding: Obj) -> str:
         """Empty once every share is served; of full copies, every new one and at least one."""
         shares, before = bindings.shares_of(binding), marks.before_of(binding, self._member).shares

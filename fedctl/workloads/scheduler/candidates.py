@@ -12,10 +12,8 @@ class Candidate(NamedTuple):
     placed: int | None
     """The replicas that it has now; None if the object is not on it."""
     room: int
-
-    @property
-    def capacity(self) -> int:
-        return self.room + (self.placed or 0)
+    capacity: int
+    """Its room, and the replicas that it has."""
 
     @property
     def score(self) -> int:

@@ -2,7 +2,7 @@
 
 import heapq
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from fedctl.base.objects import Obj, dig
@@ -32,8 +32,11 @@ def _ties_go_to_the_last_name(binding: Obj) -> bool:
 
 
 def _apportion(replicas: int, weights: Mapping[str, int], binding: Obj) -> Shares:
-    """By Webster's method."""
+    """By Webster's method. Members that get nothing may be left out."""
     names = sorted(weights if any(weights.values()) else (), reverse=_ties_go_to_the_last_name(binding))
+    # No member gets a replica before each heavier one has one, and the stable sort keeps the order of ties.
+    heaviest = set(sorted(names, key=weights.__getitem__, reverse=True)[:replicas])
+    names = [name for name in names if name in heaviest]
     queue = sorted((-float(weights[name]), 0, place) for place, name in enumerate(names))
     for _ in range(replicas if queue else 0):
         _, given, place = queue[0]
@@ -41,10 +44,12 @@ def _apportion(replicas: int, weights: Mapping[str, int], binding: Obj) -> Share
     return {names[place]: given for _, given, place in queue}
 
 
-def static_weights(chosen: list[Candidate], binding: Obj) -> dict[str, int]:
+def static_weights(chosen: Sequence[Candidate], binding: Obj) -> dict[str, int]:
     rules = dig(
         binding, "spec", "placement", "replicaScheduling", "weightPreference", "staticWeightList", default=[]
     )
+    if not rules:
+        return {entry.name: 1 for entry in chosen}
     weights = {
         entry.name: max(
             (rule["weight"] for rule in rules if not affinity_mismatch(rule["targetCluster"], entry.member)),
@@ -55,7 +60,7 @@ def static_weights(chosen: list[Candidate], binding: Obj) -> dict[str, int]:
     return weights if any(weights.values()) else dict.fromkeys(weights, 1)
 
 
-def _too_little_room(chosen: list[Candidate], binding: Obj) -> NoPlacementError:
+def _too_little_room(chosen: Sequence[Candidate], binding: Obj) -> NoPlacementError:
     requests = ", ".join(f"{name}={size}" for name, size in requests_of(binding).items())
     rooms = some_of(f"{entry.name} {entry.capacity}" for entry in chosen)
     return NoPlacementError(
@@ -65,9 +70,9 @@ def _too_little_room(chosen: list[Candidate], binding: Obj) -> NoPlacementError:
     )
 
 
-def _by_room(chosen: list[Candidate], replicas: int, binding: Obj, *, afresh: bool) -> Shares:
+def _by_room(chosen: Sequence[Candidate], replicas: int, binding: Obj, *, afresh: bool) -> Shares:
     """Unless it starts afresh, the scheduler leaves replicas where they are and hands out only the difference."""
-    names = {entry.name for entry in chosen}
+    names = {entry.name for entry in chosen if entry.placed is not None}
     placed = {name: count for name, count in bindings.shares_of(binding).items() if name in names}
     kept: Shares = {}
     if afresh:
@@ -88,7 +93,7 @@ def _by_room(chosen: list[Candidate], replicas: int, binding: Obj, *, afresh: bo
     return {name: kept.get(name, 0) + given.get(name, 0) for name in kept | given}
 
 
-def _tier_by_tier(chosen: list[Candidate], binding: Obj, *, afresh: bool) -> Shares:
+def _tier_by_tier(chosen: Sequence[Candidate], binding: Obj, *, afresh: bool) -> Shares:
     shares: Shares = {}
     remaining = binding["spec"].get("replicas", 0)
     for tier in sorted({entry.tier for entry in chosen}):
@@ -101,7 +106,7 @@ def _tier_by_tier(chosen: list[Candidate], binding: Obj, *, afresh: bool) -> Sha
     return shares
 
 
-def divide(chosen: list[Candidate], binding: Obj, *, afresh: bool) -> Shares:
+def divide(chosen: Sequence[Candidate], binding: Obj, *, afresh: bool) -> Shares:
     replicas, strategy = binding["spec"].get("replicas", 0), strategy_of(binding)
     if not bindings.has_replicas(binding) or len(binding["spec"].get("components") or []) > 1:
         return {entry.name: 0 for entry in chosen}

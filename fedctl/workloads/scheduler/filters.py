@@ -1,6 +1,6 @@
 """The scheduler's filters, under its own names. Each gives its reason to reject a member, or nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from fedctl.base.objects import Obj, Ref, dig, name_of
 from fedctl.member.cluster.taints import taint_text, taints_of
@@ -50,24 +50,43 @@ class Filters:
             and other.namespace == self._object.namespace
         }
 
+    @property
+    def question(self) -> str:
+        """Two bindings with the same one admit the same newcomers."""
+        rules = [self._placement.get(key) for key in ("clusterTolerations", "spreadConstraints")]
+        return repr((self._affinities, rules, self._object[:2], self._friends, self._rivals))
+
+    @property
+    def has_tiers(self) -> bool:
+        return len(self._affinities) > 1
+
+    def narrowed(self, names: Collection[str]) -> Collection[str]:
+        """Without the members that `clusterNames` rules out."""
+        lists = [affinity.get("clusterNames") for affinity in self._affinities]
+        return {name for listed in lists for name in listed or () if name in names} if all(lists) else names
+
     def tier(self, member: Obj) -> int:
         """0, or the number of the first overflow group that a fitting member is in."""
         return next(
             at for at, affinity in enumerate(self._affinities) if not affinity_mismatch(affinity, member)
         )
 
-    def rejections(self, member: Obj) -> Rejections:
-        name = name_of(member)
+    def _as_any_member(self, member: Obj) -> Rejections:
         mismatches = [affinity_mismatch(affinity, member) for affinity in self._affinities]
-        task = self._evicted.get(name)
-        found = {
+        return {
             "ClusterAffinity": mismatches[0] if all(mismatches) else "",
             "SpreadConstraint": self._lacking_location(member),
-            "ClusterEviction": f"{task['producer']} is evicting the object from it ({task['reason']})"
-            if task
-            else "",
             LEAVING: "its Cluster is being deleted" if dig(member, "metadata", "deletionTimestamp") else "",
         }
+
+    def admits(self, member: Obj) -> bool:
+        """As if it had never had the object."""
+        return not (any(self._as_any_member(member).values()) or self.as_a_newcomer(member))
+
+    def rejections(self, member: Obj) -> Rejections:
+        name, found = name_of(member), self._as_any_member(member)
+        if task := self._evicted.get(name):
+            found["ClusterEviction"] = f"{task['producer']} is evicting the object from it ({task['reason']})"
         if name not in self._placed:
             found |= self.as_a_newcomer(member)
         return {key: found[key] for key in NAMES if found.get(key)}

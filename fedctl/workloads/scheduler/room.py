@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from fedctl.base.objects import Obj, dig
 from fedctl.config.models.quantities import amount
+from fedctl.config.releases import Series
 
 UNLIMITED = 2**31 - 1
 _PODS_ON_A_NODE = 110
@@ -37,7 +38,24 @@ def requests_of(binding: Obj) -> dict[str, str]:
     return dict(dig(binding, "spec", "replicaRequirements", "resourceRequest", default={}))
 
 
-def room_on(member: Obj, binding: Obj) -> int:
+def demand_of(binding: Obj) -> str:
+    """Two bindings with the same one have the same room on every member."""
+    spec = binding["spec"]
+    return repr((bool(spec.get("replicas")), "replicaRequirements" in spec, requests_of(binding)))
+
+
+def ungraded(member: Obj, binding: Obj) -> list[str]:
+    """The resources that the binding asks for, and that the member's grades do not cover."""
+    if not dig(member, "status", "resourceSummary", "allocatableModelings"):
+        return []
+    models = dig(member, "spec", "resourceModels", default=[])
+    graded = {entry["name"] for model in models for entry in model["ranges"]}
+    return [
+        name for name, size in requests_of(binding).items() if models and _number(size) and name not in graded
+    ]
+
+
+def room_on(member: Obj, binding: Obj, series: Series) -> int:
     if not binding["spec"].get("replicas"):
         return UNLIMITED
     summary = dig(member, "status", "resourceSummary", default={})
@@ -48,6 +66,7 @@ def room_on(member: Obj, binding: Obj) -> int:
         for name in ("pods", *requests)
     }
     pods, nodes = max(int(free["pods"]), 0), summary.get("allocatableModelings")
-    if "replicaRequirements" in binding["spec"] and nodes and dig(member, "spec", "resourceModels"):
+    is_graded = "replicaRequirements" in binding["spec"] and nodes and dig(member, "spec", "resourceModels")
+    if is_graded and not (series.falls_back_to_totals and ungraded(member, binding)):
         return min(pods, _by_grades(member, nodes, requests))
     return _fitting(free, requests, pods)

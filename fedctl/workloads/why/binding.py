@@ -1,8 +1,6 @@
 """Whether an object's binding exists, follows its policy, and is one that the scheduler looks at."""
 
-import json
-
-from fedctl.base.objects import Obj, Ref, annotation, condition, dig, labels_of
+from fedctl.base.objects import Obj, Ref, condition, dig, labels_of
 from fedctl.workloads import advice, bindings
 from fedctl.workloads.bindings import without_blanks
 from fedctl.workloads.why.claim import why_not_applied
@@ -10,16 +8,6 @@ from fedctl.workloads.why.facts import Facts
 from fedctl.workloads.why.steps import Link, Step
 
 _LINK = Link("binding")
-_DEFAULT_SCHEDULER = "default-scheduler"
-
-
-def has_new_placement(binding: Obj) -> bool:
-    """One that the scheduler has not acted on."""
-    try:
-        applied = json.loads(annotation(binding, bindings.APPLIED_PLACEMENT))
-    except ValueError:
-        return True
-    return bool(without_blanks(applied) != without_blanks(binding["spec"]["placement"]))
 
 
 def _without_id(facts: Facts, binding: Obj) -> Step:
@@ -55,8 +43,8 @@ def explain(facts: Facts) -> Step:
             {"suspension": {"scheduling": False}},
         )
         return _LINK.reported("broken", f"{ref} has suspension.scheduling: true", "scheduling-suspended", fix)
-    scheduler = spec.get("schedulerName") or _DEFAULT_SCHEDULER
-    if scheduler != _DEFAULT_SCHEDULER and not condition(binding, "Scheduled"):
+    scheduler = spec.get("schedulerName") or bindings.DEFAULT_SCHEDULER
+    if scheduler != bindings.DEFAULT_SCHEDULER and not condition(binding, "Scheduled"):
         text = f"{ref} is for the scheduler {scheduler}, which has not looked at it"
         fix = "start that scheduler; or, since the name cannot be changed, create the policy anew without schedulerName"
         return _LINK.reported("broken", text, "other-scheduler", fix)

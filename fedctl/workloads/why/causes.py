@@ -4,6 +4,7 @@ CAUSES = {
     "deleting": "The object is being deleted",
     "skipped-namespace": "Karmada skips its namespace",
     "skipped-kind": "Karmada skips its kind",
+    "feature-gate": "The feature gate that it needs is off",
     "claimed-by-other": "Another Karmada controller has claimed it",
     "no-policy": "No policy selects it",
     "policy-api-version": "A policy selects another apiVersion",
@@ -46,8 +47,10 @@ CAUSES = {
     "apply-failed": "The member refused it",
     "no-answer": "The member did not answer through the cluster proxy",
     "missing-on-member": "It is missing or out of date on the member",
+    "dependency-missing": "The member lacks an object that its Pods need",
     "image-pull": "Its image cannot be pulled",
     "pod-unschedulable": "No node of the member takes its Pods",
     "pod-failing": "Its Pods fail, or are not ready",
+    "run-failed": "Its Job has failed",
     "unhealthy": "It is unhealthy on the member",
 }

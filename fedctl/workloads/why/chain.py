@@ -4,24 +4,24 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from fedctl.base.errors import FedctlError
-from fedctl.base.objects import Obj, Ref, dig, holds
+from fedctl.base.objects import Obj, dig, holds
 from fedctl.kube.client import Cluster
 from fedctl.member.cluster.plane import Plane
 from fedctl.member.cluster.proxy import ProxiedMember, ask_each
 from fedctl.member.cluster.taints import find_members
-from fedctl.workloads import bindings
+from fedctl.workloads import bindings, overriding
 from fedctl.workloads.bindings import ref_json
 from fedctl.workloads.scheduler import filters
-from fedctl.workloads.scheduler.forecast import Forecast
+from fedctl.workloads.scheduler.deciding import Decision
 from fedctl.workloads.why import binding as binding_link
 from fedctl.workloads.why import claim, decision, live, overrides, skipping, work
-from fedctl.workloads.why.causes import CAUSES
-from fedctl.workloads.why.facts import Facts, about_all, about_one
+from fedctl.workloads.why.facts import Facts, about_one
+from fedctl.workloads.why.sighting import Looking, Sighting
 from fedctl.workloads.why.steps import Link, Step, at_level, first_broken
 
 MOST_MEMBERS_READ = 10
 
-Sightings = Mapping[str, live.Sighting | FedctlError]
+Sightings = Mapping[str, Sighting | FedctlError]
 Look = Callable[[list[str]], Sightings]
 
 
@@ -29,11 +29,15 @@ Look = Callable[[list[str]], Sightings]
 class Explanation:
     facts: Facts
     steps: list[Step]
-    forecast: Forecast | None = None
+    decision: Decision | None = None
 
     @property
     def broken(self) -> Step | None:
         return first_broken(self.steps)
+
+    @property
+    def unseen(self) -> list[Step]:
+        return [step for step in at_level("warning", self.steps) if step.cause == "no-answer"]
 
     @property
     def is_stale(self) -> bool:
@@ -42,13 +46,14 @@ class Explanation:
         )
 
     def as_json(self) -> Obj:
-        binding, result, broken = self.facts.binding, self.forecast, self.broken
+        binding, result, broken = self.facts.binding, self.decision, self.broken
         reported = dig(binding, "status", "conditions", default=[])
         return {
             "object": ref_json(self.facts.ref),
             "policy": self.facts.claim and ref_json(self.facts.claim),
             "broken": broken and broken._replace(children=()).as_json(),
             "stale": self.is_stale,
+            "unseen": [step.member for step in self.unseen],
             "reported": binding
             and {
                 "replicas": bindings.shares_of(binding),
@@ -69,13 +74,15 @@ class Explanation:
         }
 
 
-def _on_members(facts: Facts, names: list[str], look: Look) -> Iterator[Step]:
-    policies = overrides.selecting(facts) if facts.binding else []
+def _on_members(facts: Facts, names: list[str], look: Look, *, in_full: bool) -> Iterator[Step]:
+    policies = overriding.selecting(facts.overrides, facts.template) if facts.binding else []
     delivery = {name: list(work.explain(facts, policies, name)) if facts.binding else [] for name in names}
     arrived = [name for name in names if not first_broken(delivery[name])]
     statuses = bindings.statuses_of(facts.binding) if facts.binding else {}
     worst_first = sorted(arrived, key=lambda name: dig(statuses, name, "health") == "Healthy")
-    seen = look([name for name in worst_first if holds(facts.members[name], "Ready")][:MOST_MEMBERS_READ])
+    ready = [name for name in worst_first if holds(facts.members[name], "Ready")]
+    first = ready[:MOST_MEMBERS_READ] if in_full else []
+    seen = look([name for name in ready if name in first or live.needs_a_look(facts, name)])
     for name in names:
         steps = delivery[name] + ([live.explain(facts, name, seen.get(name))] if name in arrived else [])
         mode = str(dig(facts.members[name], "spec", "syncMode")).lower()
@@ -93,7 +100,8 @@ def explain_facts(
             "ok", "it needs no policy, since Karmada copies namespaces to every member"
         )
         return Explanation(
-            facts, [copied, *_on_members(facts, [member] if member else list(facts.members), look)]
+            facts,
+            [copied, *_on_members(facts, [member] if member else list(facts.members), look, in_full=in_full)],
         )
     steps, binding, result = [claim.explain(facts, with_rivals=in_full)], facts.binding, None
     if not first_broken(steps):
@@ -103,18 +111,23 @@ def explain_facts(
     if "placement" not in binding["spec"]:
         steps.append(decision.of_a_dependency(binding, member))
     elif in_full or not decision.is_settled(binding):
-        result = decision.forecast_for(facts, binding)
+        result = decision.decision_for(facts, binding)
         steps.append(decision.explain(facts, binding, result, member))
     names = [name for name in bindings.targets_of(binding) if member in ("", name) and name in facts.members]
-    return Explanation(facts, [*steps, *overrides.mistyped(facts), *_on_members(facts, names, look)], result)
+    return Explanation(
+        facts, [*steps, *overrides.mistyped(facts), *_on_members(facts, names, look, in_full=in_full)], result
+    )
 
 
 def _looking(plane: Cluster, facts: Facts, seconds: float) -> Look:
     kind = facts.kinds.exactly(*facts.ref[:2])
 
-    def look_at(member: ProxiedMember) -> live.Sighting:
+    def look_at(member: ProxiedMember) -> Sighting:
         assert kind is not None
-        return live.look(member, kind, facts.ref)
+        looking = Looking(plane, member)
+        if live.is_called_healthy_unseen(facts.ref):
+            return looking.at_all([facts.ref])[facts.ref]
+        return looking.at_one(kind, facts.ref)
 
     return lambda names: ask_each(plane, [facts.members[name] for name in names], look_at, seconds)
 
@@ -125,13 +138,3 @@ def explain(plane: Plane, word: str, name: str, namespace: str, member: str, sec
     if member and member not in facts.members:
         find_members(plane.cluster, [member])
     return explain_facts(facts, member, _looking(plane.cluster, facts, seconds))
-
-
-def survey(plane: Plane, namespace: str) -> tuple[int, dict[str, list[tuple[Ref, Step]]]]:
-    """How many objects there are, and the troubled ones by cause. It reads no member."""
-    total, troubled = 0, {cause: list[tuple[Ref, Step]]() for cause in CAUSES}
-    for facts in about_all(plane, namespace):
-        total += 1
-        if broken := explain_facts(facts, in_full=False).broken:
-            troubled[broken.cause].append((facts.ref, broken))
-    return total, {cause: found for cause, found in troubled.items() if found}

@@ -6,8 +6,18 @@ from collections.abc import Iterator
 from fedctl.base.objects import Obj, Ref, dig, labels_of, name_of
 from fedctl.base.text import some_of
 from fedctl.workloads import advice, bindings
-from fedctl.workloads.selectors import SPECIFICITY, differences, label_mismatch, selectors_of, specificity
-from fedctl.workloads.why.facts import CLUSTER_OVERRIDES, OVERRIDES, Facts
+from fedctl.workloads.bindings import CLUSTER_OVERRIDES, OVERRIDES
+from fedctl.workloads.selectors import (
+    SPECIFICITY,
+    claimants,
+    differences,
+    label_mismatch,
+    priority_of,
+    rank,
+    selectors_of,
+    specificity,
+)
+from fedctl.workloads.why.facts import Facts
 from fedctl.workloads.why.steps import Link, Step
 
 _LINK = Link("policy")
@@ -16,37 +26,19 @@ _LIKELIEST_FIRST = ("policy-api-version", "policy-kind", "policy-name", "policy-
 CHECK_CONTROLLERS = "if this lasts, check the control plane with its host's kubeconfig: fedctl status"
 
 
-def _priority(policy: Obj) -> int:
-    return int(dig(policy, "spec", "priority", default=0))
-
-
-def _rank(policy: Obj, template: Obj) -> tuple[bool, int, int, str]:
-    return not Ref.of(policy).namespace, -_priority(policy), -specificity(policy, template), name_of(policy)
-
-
 def _advantage(winner: Obj, loser: Obj, template: Obj) -> str:
     better, worse = (SPECIFICITY[specificity(policy, template)] for policy in (winner, loser))
     reasons = (
         "a PropagationPolicy beats any ClusterPropagationPolicy",
-        f"priority {_priority(winner)} beats {_priority(loser)}",
+        f"priority {priority_of(winner)} beats {priority_of(loser)}",
         f"selecting {better} beats selecting {worse}",
         f"the name {name_of(winner)} sorts first",
     )
     return next(
         text
-        for text, a, b in zip(reasons, _rank(winner, template), _rank(loser, template), strict=True)
+        for text, a, b in zip(reasons, rank(winner, template), rank(loser, template), strict=True)
         if a != b
     )
-
-
-def _matching(facts: Facts) -> list[Obj]:
-    """The best first."""
-    found = (
-        p
-        for p in facts.policies
-        if specificity(p, facts.template) and not dig(p, "metadata", "deletionTimestamp")
-    )
-    return sorted(found, key=lambda policy: _rank(policy, facts.template))
 
 
 def _is_typo_of(written: str, meant: str) -> bool:
@@ -112,8 +104,10 @@ def _near_misses(facts: Facts) -> list[Step]:
 
 
 def _rivals(facts: Facts, winner: Obj) -> Iterator[Step]:
-    for rival in [policy for policy in _matching(facts) if policy is not winner][:_MOST_SHOWN]:
-        if _rank(winner, facts.template) < _rank(rival, facts.template):
+    for rival in [policy for policy in claimants(facts.policies, facts.template) if policy is not winner][
+        :_MOST_SHOWN
+    ]:
+        if rank(winner, facts.template) < rank(rival, facts.template):
             yield _LINK.inferred(
                 "note",
                 f"{Ref.of(rival)} selects it too, and loses: {_advantage(winner, rival, facts.template)}",
@@ -167,7 +161,7 @@ def why_not_applied(facts: Facts, policy: Obj, link: Link) -> Step:
 
 
 def _unclaimed(facts: Facts) -> Step:
-    if matching := _matching(facts):
+    if matching := claimants(facts.policies, facts.template):
         unclaimed = _LINK.reported(
             "broken", f"no policy has claimed it, though {Ref.of(matching[0])} selects it"
         )

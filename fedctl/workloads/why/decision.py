@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from fedctl.base.objects import Obj, Ref, condition, dig
 from fedctl.workloads import advice, bindings
-from fedctl.workloads.scheduler.forecast import Forecast, forecast
+from fedctl.workloads.scheduler.deciding import Decision, Scheduler
 from fedctl.workloads.why import fit
-from fedctl.workloads.why.binding import has_new_placement
 from fedctl.workloads.why.claim import CHECK_CONTROLLERS
 from fedctl.workloads.why.facts import Facts
 from fedctl.workloads.why.fit import LINK
@@ -15,20 +14,20 @@ from fedctl.workloads.why.steps import Step
 _QUOTAS = bindings.POLICIES._replace(kind="FederatedResourceQuota")
 
 
-def forecast_for(facts: Facts, binding: Obj, *, afresh: bool = False) -> Forecast:
-    return forecast(binding, facts.members.values(), facts.neighbours, afresh=afresh)
+def decision_for(facts: Facts, binding: Obj, *, afresh: bool = False) -> Decision:
+    return Scheduler(facts.members.values(), facts.neighbours, facts.behaviour.series).decide(
+        binding, afresh=afresh
+    )
 
 
 def _is_overdue(binding: Obj) -> bool:
     """The policy or the replicas have changed, and the scheduler has not followed."""
-    shares, replicas = list(bindings.shares_of(binding).values()), binding["spec"].get("replicas", 0)
-    is_scaled = (
-        sum(shares) != replicas if bindings.is_divided(binding) else any(n != replicas for n in shares)
+    return not bindings.is_decided(binding) and (
+        bindings.is_rescaled(binding) or bindings.has_new_placement(binding)
     )
-    return not bindings.is_decided(binding) and (is_scaled or has_new_placement(binding))
 
 
-def _failed(facts: Facts, binding: Obj, result: Forecast, member: str) -> Step:
+def _failed(facts: Facts, binding: Obj, result: Decision, member: str) -> Step:
     reason, text = condition(binding, "Scheduled").get("reason"), bindings.scheduling_failure(binding)
     if reason == "QuotaExceeded":
         fix = advice.edit(
@@ -56,7 +55,7 @@ def _failed(facts: Facts, binding: Obj, result: Forecast, member: str) -> Step:
     return step.over([LINK.inferred("stale", now)])
 
 
-def _staleness(facts: Facts, binding: Obj, result: Forecast) -> Iterator[Step]:
+def _staleness(facts: Facts, binding: Obj, result: Decision) -> Iterator[Step]:
     if result.reason:
         text = f"the decision is out of date, and the next one will fail: {result.problem}"
         if result.reason == "NoClusterFit":
@@ -77,12 +76,12 @@ def _evictions(binding: Obj) -> Iterator[Step]:
         yield LINK.reported("warning", text, "evicting", fit.ending_eviction(binding, name)).on(name)
 
 
-def _succeeded(facts: Facts, binding: Obj, result: Forecast, member: str) -> Step:
+def _succeeded(facts: Facts, binding: Obj, result: Decision, member: str) -> Step:
     when = dig(binding, "status", "lastScheduledTime", default="an unknown time")
     step = LINK.reported("ok", f"scheduled to {bindings.shares_text(bindings.shares_of(binding))} at {when}")
     if member and member not in bindings.targets_of(binding):
         return step.over(
-            fit.left_out(facts, binding, result, forecast_for(facts, binding, afresh=True), member)
+            fit.left_out(facts, binding, result, decision_for(facts, binding, afresh=True), member)
         )
     return step.over(_staleness(facts, binding, result))
 
@@ -111,7 +110,7 @@ def is_settled(binding: Obj) -> bool:
     return condition(binding, "Scheduled").get("status") == "True" and not _is_overdue(binding)
 
 
-def explain(facts: Facts, binding: Obj, result: Forecast, member: str) -> Step:
+def explain(facts: Facts, binding: Obj, result: Decision, member: str) -> Step:
     if is_settled(binding):
         step = _succeeded(facts, binding, result, member)
     elif bindings.scheduling_failure(binding):

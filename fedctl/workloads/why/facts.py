@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from fedctl.base.errors import FedctlError, nearest
-from fedctl.base.objects import Obj, Ref, dig, name_of
+from fedctl.base.objects import Obj, Ref, dig, lean, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.base.text import some_of
 from fedctl.config.load.argument_rules import Given
@@ -21,11 +21,10 @@ from fedctl.member.cluster import controller_manager, membership
 from fedctl.member.cluster.plane import Plane
 from fedctl.member.cluster.works import WORKS
 from fedctl.workloads import advice, bindings
-from fedctl.workloads.bindings import CLUSTER_POLICIES, POLICIES
+from fedctl.workloads.behaviour import Behaviour, behaviour_of
+from fedctl.workloads.bindings import CLUSTER_OVERRIDES, CLUSTER_POLICIES, OVERRIDES, POLICIES
 from fedctl.workloads.selectors import selectors_of
 
-OVERRIDES = POLICIES._replace(kind="OverridePolicy")
-CLUSTER_OVERRIDES = POLICIES._replace(kind="ClusterOverridePolicy")
 _EVENTS = Ref("v1", "Event")
 _WORKLOAD_KINDS = ("deployments.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch", "cronjobs.batch")
 
@@ -44,6 +43,7 @@ class Facts:
     neighbours: list[Obj] = field(default_factory=list)
     works: Mapping[str, Obj] = field(default_factory=dict)
     warnings: list[Obj] = field(default_factory=list)
+    behaviour: Behaviour = field(default_factory=Behaviour)
 
     @property
     def ref(self) -> Ref:
@@ -121,7 +121,9 @@ def _template(cluster: Cluster, word: str, name: str, namespace: str) -> tuple[K
         found = cluster.request("GET", kind.path(namespace, name), action=f"get {ref}").json()
     except ApiError as error:
         raise (_absent(cluster, kind, ref) if error.status == 404 else error) from None
-    return kinds, {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": found["metadata"]}
+    return kinds, {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": found["metadata"]} | (
+        {"status": found.get("status")} if kind.group.endswith(".karmada.io") else {}
+    )
 
 
 def _from_the_binding_on(cluster: Cluster, ref: Ref) -> dict[str, Any]:
@@ -170,6 +172,7 @@ def about_one(plane: Plane, word: str, name: str, namespace: str) -> Facts:
     found = _together(
         own=partial(_own_facts, plane.cluster, word, name, namespace),
         members=partial(_members, plane.cluster),
+        behaviour=partial(behaviour_of, plane),
         arguments=partial(controller_manager.arguments_in, plane),
     )
     own: Facts = found.pop("own")
@@ -205,9 +208,10 @@ def about_all(plane: Plane, namespace: str = "") -> Iterator[Facts]:
     found = _together(
         kinds=partial(Kinds.of, cluster),
         members=partial(_members, cluster),
+        behaviour=partial(behaviour_of, plane),
         arguments=partial(controller_manager.arguments_in, plane),
         bindings=partial(bindings.list_bindings, cluster, namespace=namespace),
-        works=partial(cluster.list, WORKS),
+        works=lambda: cluster.list_with_version(WORKS, trim=lean)[0],
         policies=partial(_of_both_scopes, cluster, POLICIES, CLUSTER_POLICIES, None),
         overrides=partial(_of_both_scopes, cluster, OVERRIDES, CLUSTER_OVERRIDES, namespace or None),
         warnings=partial(_if_permitted, cluster, _EVENTS._replace(namespace=namespace), "type=Warning"),
@@ -242,4 +246,5 @@ def about_all(plane: Plane, namespace: str = "") -> Iterator[Facts]:
             neighbours[ref.namespace],
             _by_member(works[bindings.id_selector(binding)] if binding else []),
             warnings[template["metadata"]["uid"]],
+            found["behaviour"],
         )

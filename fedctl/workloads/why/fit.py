@@ -1,6 +1,7 @@
 """Why the scheduler would or would not give each member a share."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from fedctl.base.objects import Obj, Ref
 from fedctl.base.text import counted, some_of
@@ -8,7 +9,7 @@ from fedctl.member.cluster import taints
 from fedctl.workloads import advice, bindings
 from fedctl.workloads.drain import marks
 from fedctl.workloads.scheduler import division, filters
-from fedctl.workloads.scheduler.forecast import Forecast
+from fedctl.workloads.scheduler.deciding import Decision
 from fedctl.workloads.selectors import affinity_mismatch
 from fedctl.workloads.why.facts import Facts
 from fedctl.workloads.why.steps import Level, Link, Step
@@ -79,7 +80,7 @@ def _fix(facts: Facts, binding: Obj, member: str, name: str) -> str:
 
 
 def rejected(
-    facts: Facts, binding: Obj, result: Forecast, member: str, level: Level = "broken"
+    facts: Facts, binding: Obj, result: Decision, member: str, level: Level = "broken"
 ) -> Iterator[Step]:
     group = f" in the group {result.term}" if result.term else ""
     for name, reason in result.rejections[member].items():
@@ -87,14 +88,19 @@ def rejected(
         yield LINK.inferred(level, text, _CAUSES[name], _fix(facts, binding, member, name)).on(member)
 
 
-def failure(facts: Facts, binding: Obj, result: Forecast, member: str = "") -> list[Step]:
-    """For a forecast that fails. Of all rejected members, it speaks of `member`, or else of the nearest."""
+def _nearest(result: Decision) -> str:
+    """Within the first group that failed."""
+    return replace(result, other_terms=()).nearest_rejected()[0]
+
+
+def failure(facts: Facts, binding: Obj, result: Decision, member: str = "") -> list[Step]:
+    """For a decision that fails. Of all rejected members, it speaks of `member`, or else of the nearest."""
     if not facts.members:
         return [
             LINK.inferred("broken", result.problem, "no-members", "add one: fedctl register, or fedctl join")
         ]
     if result.reason == "NoClusterFit":
-        return list(rejected(facts, binding, result, member or result.nearest_rejected))
+        return list(rejected(facts, binding, result, member or _nearest(result)))
     if result.reason == "Unschedulable":
         fix = advice.edit("add nodes or members, or lower its replicas or requests", facts.ref)
         return [LINK.inferred("broken", result.problem, "no-room", fix)]
@@ -105,7 +111,7 @@ def failure(facts: Facts, binding: Obj, result: Forecast, member: str = "") -> l
     ]
 
 
-def _passed_over_group(facts: Facts, binding: Obj, result: Forecast, member: str) -> Step | None:
+def _passed_over_group(facts: Facts, binding: Obj, result: Decision, member: str) -> Step | None:
     """The first group of `clusterAffinities` that the member is in, if the scheduler has gone past it."""
     terms = binding["spec"]["placement"].get("clusterAffinities") or []
     for term in terms[: [term["affinityName"] for term in terms].index(result.term)] if result.term else ():
@@ -117,11 +123,13 @@ def _passed_over_group(facts: Facts, binding: Obj, result: Forecast, member: str
             fix = advice.edit(
                 f"rename the group {result.term}, which makes it start from the first", facts.claim
             )
+            if facts.behaviour.series.reschedules_from_first_group:
+                fix = rescheduling(binding)
             return LINK.inferred("broken", text, "stale-decision", fix).on(member)
     return None
 
 
-def left_out(facts: Facts, binding: Obj, result: Forecast, afresh: Forecast, member: str) -> list[Step]:
+def left_out(facts: Facts, binding: Obj, result: Decision, afresh: Decision, member: str) -> list[Step]:
     """For a member that the user expects, where scheduling has succeeded without it."""
     if result.rejections[member]:
         steps = list(rejected(facts, binding, result, member))
@@ -159,7 +167,7 @@ def left_out(facts: Facts, binding: Obj, result: Forecast, afresh: Forecast, mem
     return [step.on(member)]
 
 
-def division_text(binding: Obj, result: Forecast) -> str:
+def division_text(binding: Obj, result: Decision) -> str:
     strategy, replicas = division.strategy_of(binding), counted(binding["spec"].get("replicas", 0), "replica")
     if not bindings.has_replicas(binding):
         return "each chosen member gets a copy"
@@ -178,7 +186,7 @@ def division_text(binding: Obj, result: Forecast) -> str:
     )
 
 
-def overview(binding: Obj, result: Forecast, member: str = "") -> Iterator[Step]:
+def overview(binding: Obj, result: Decision, member: str = "") -> Iterator[Step]:
     """Members with the same verdict share a line."""
     for other in result.other_terms:
         yield LINK.inferred("note", f"the group {other.term} fails: {other.problem}")

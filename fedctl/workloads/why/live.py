@@ -1,40 +1,45 @@
 """The object and its Pods on a member, beside the health that Karmada reports."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+import math
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
 
 from fedctl.base.errors import FedctlError
-from fedctl.base.objects import Obj, Ref, annotation, dig, holds, name_of
+from fedctl.base.objects import Obj, Ref, annotation, condition, dig, holds, name_of
 from fedctl.base.text import counted
 from fedctl.check.pods import Trouble, trouble_of
 from fedctl.kube import obstacles
-from fedctl.kube.errors import ApiError
-from fedctl.kube.kinds import Kind
-from fedctl.member.cluster.proxy import ProxiedMember, failure_text
+from fedctl.member.cluster.proxy import failure_text
 from fedctl.workloads import advice, bindings
-from fedctl.workloads.pods import pods_of
+from fedctl.workloads.pods import has_finished, needs_of
 from fedctl.workloads.scheduler.division import strategy_of
 from fedctl.workloads.why.facts import Facts
+from fedctl.workloads.why.sighting import Sighting
 from fedctl.workloads.why.steps import Level, Link, Step, first_broken
 from fedctl.workloads.why.work import GENERATION, check_applier, manifest_of
 
 _LINK = Link("member")
 _MOST_STATES = 3
+_TIME_TO_START = timedelta(minutes=1)
 
 
-class Sighting(NamedTuple):
-    obj: Obj | None
-    pods: list[Obj]
+def is_called_healthy_unseen(ref: Ref) -> bool:
+    """Karmada has no rule for the health of these, unless someone has given it one."""
+    return ref.kind in ("Job", "CronJob") or bindings.is_custom(ref)
 
 
-def look(member: ProxiedMember, kind: Kind, ref: Ref) -> Sighting:
-    try:
-        obj = member.request("GET", kind.path(ref.namespace, ref.name), action=f"get {ref}").json()
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        return Sighting(None, [])
-    return Sighting(obj, pods_of(member, obj))
+def _dependency_step(facts: Facts, member: str, pod: Obj, missing: Mapping[Ref, bool]) -> Step:
+    """Those that the control plane has come first, since one change sends them all."""
+    need = max(missing, key=missing.__getitem__)
+    text = f"Pod {name_of(pod)} needs the {need}, which {member} lacks"
+    if not missing[need]:
+        fix = f"create it on {member}; or create it in the control plane, and set propagateDeps in the policy"
+    elif facts.claim and not dig(facts.policy, "spec", "propagateDeps"):
+        text += ". The control plane has it, but was not told to send it"
+        fix = advice.patch_spec("set propagateDeps", facts.claim, {"propagateDeps": True})
+    else:
+        fix = f"{advice.why(need)} --member {member}"
+    return _LINK.seen("broken", text, "dependency-missing", fix)
 
 
 def _pod_step(facts: Facts, member: str, pod: Obj, trouble: Trouble, others: int, level: Level) -> Step:
@@ -69,6 +74,11 @@ def _pod_step(facts: Facts, member: str, pod: Obj, trouble: Trouble, others: int
     return step
 
 
+def _is_starting(pod: Obj, trouble: Trouble) -> bool:
+    age = datetime.now(UTC) - datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
+    return trouble.patience == math.inf and not trouble.message and age < _TIME_TO_START
+
+
 def _pods(facts: Facts, member: str, seen: Sighting, level: Level) -> Iterator[Step]:
     running = [
         p
@@ -80,9 +90,22 @@ def _pods(facts: Facts, member: str, seen: Sighting, level: Level) -> Iterator[S
         if trouble := trouble_of(pod):
             by_state.setdefault(trouble.state, []).append((pod, trouble))
     for first, *others in sorted(by_state.values(), key=lambda found: found[0][1].patience)[:_MOST_STATES]:
-        yield _pod_step(facts, member, *first, len(others), level)
+        if missing := {need: seen.missing[need] for need in needs_of(first[0]) if need in seen.missing}:
+            step = _dependency_step(facts, member, first[0], missing)
+            yield step._replace(level=level)
+        elif is_called_healthy_unseen(facts.ref) and all(_is_starting(*entry) for entry in (first, *others)):
+            yield _LINK.seen("note", f"{counted(1 + len(others), 'Pod')} starting")
+        else:
+            yield _pod_step(facts, member, *first, len(others), level)
     if running and not by_state:
         yield _LINK.seen("ok", f"{counted(len(running), 'Pod')} ready")
+
+
+def _failure_of(job: Obj, ref: Ref, member: str) -> tuple[str, str, str]:
+    """The text, the cause and the next step."""
+    failed = condition(job, "Failed")
+    text = f"the {ref} failed on {member}: {failed.get('reason')}: {failed.get('message')}"
+    return text, "run-failed", f"fedctl get events -n {ref.namespace} -C {member}"
 
 
 def _see_events(facts: Facts, member: str) -> str:
@@ -96,8 +119,10 @@ def _on_the_member(facts: Facts, member: str, seen: Sighting, *, is_healthy: boo
         )
         return
     sent, there = (annotation(obj, GENERATION) for obj in (manifest_of(facts.works.get(member)), seen.obj))
-    # Karmada calls every Job healthy.
-    pods = list(_pods(facts, member, seen, "warning" if is_healthy and facts.ref.kind != "Job" else "broken"))
+    if seen.last_job and holds(seen.last_job, "Failed"):
+        yield _LINK.seen("broken", *_failure_of(seen.last_job, Ref.of(seen.last_job), member))
+    is_vouched_for = is_healthy and not is_called_healthy_unseen(facts.ref)
+    pods = list(_pods(facts, member, seen, "warning" if is_vouched_for else "broken"))
     conditions = obstacles.summary(seen.obj).partition(": ")[2]
     text = f"it is on {member}" + (f": {conditions}" if conditions else "")
     if there and sent and there != sent:
@@ -110,9 +135,28 @@ def _on_the_member(facts: Facts, member: str, seen: Sighting, *, is_healthy: boo
     yield from pods
 
 
+def _status_on(facts: Facts, member: str) -> Obj:
+    return bindings.statuses_of(facts.binding).get(member, {}) if facts.binding else {}
+
+
+def needs_a_look(facts: Facts, member: str) -> bool:
+    """Whether Karmada's report leaves open how it is doing."""
+    report = _status_on(facts, member)
+    status = report.get("status") or {}
+    if facts.ref.kind == "Job":
+        return not has_finished(status)
+    if facts.ref.kind == "CronJob":
+        return bool(status.get("active")) or status.get("lastScheduleTime", "") > status.get(
+            "lastSuccessfulTime", ""
+        )
+    return is_called_healthy_unseen(facts.ref) or (
+        bool(facts.binding) and report.get("health") not in ("Healthy", "Unhealthy")
+    )
+
+
 def explain(facts: Facts, member: str, seen: Sighting | FedctlError | None) -> Step:
     """`seen` is None if the member was not asked."""
-    status = bindings.statuses_of(facts.binding).get(member, {}) if facts.binding else {}
+    status = _status_on(facts, member)
     health, share = (
         status.get("health"),
         bindings.shares_of(facts.binding).get(member) if facts.binding else 0,
@@ -123,6 +167,8 @@ def explain(facts: Facts, member: str, seen: Sighting | FedctlError | None) -> S
         if share and (ready or facts.ref.kind in bindings.COUNTS_READY_REPLICAS)
         else ""
     )
+    if facts.ref.kind == "Job" and holds(status, "Failed"):
+        return _LINK.reported("broken", *_failure_of(status, facts.ref, member))
     if health == "Unhealthy":
         step = _LINK.reported(
             "broken",
@@ -130,6 +176,8 @@ def explain(facts: Facts, member: str, seen: Sighting | FedctlError | None) -> S
             "unhealthy",
             _see_events(facts, member),
         )
+    elif health == "Healthy" and needs_a_look(facts, member):
+        step = _LINK.reported("note", f"it is on {member}, and Karmada cannot tell how it is doing there")
     elif health == "Healthy":
         step = _LINK.reported("ok", f"it is Healthy on {member}{counts}")
     else:

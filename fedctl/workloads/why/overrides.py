@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterator
 
-from fedctl.base.objects import Obj, Ref, annotation, dig, name_of
+from fedctl.base.objects import Obj, Ref, annotation
 from fedctl.workloads import advice
-from fedctl.workloads.bindings import without_blanks
-from fedctl.workloads.selectors import affinity_mismatch, differences, selectors_of, specificity
+from fedctl.workloads.bindings import CLUSTER_OVERRIDES, OVERRIDES, without_blanks
+from fedctl.workloads.overriding import overriders_for
+from fedctl.workloads.selectors import differences, selectors_of, specificity
 from fedctl.workloads.why.claim import CHECK_CONTROLLERS
-from fedctl.workloads.why.facts import CLUSTER_OVERRIDES, OVERRIDES, Facts
+from fedctl.workloads.why.facts import Facts
 from fedctl.workloads.why.steps import Link, Step
 
 _LINK = Link("overrides")
@@ -36,30 +37,6 @@ def mistyped(facts: Facts) -> Iterator[Step]:
                 )
 
 
-def selecting(facts: Facts) -> list[Obj]:
-    """In the order in which Karmada applies them."""
-    ranked = [
-        (
-            bool(Ref.of(policy).namespace),
-            specificity(policy, facts.template) if selectors_of(policy) else 1,
-            name_of(policy),
-            policy,
-        )
-        for policy in facts.overrides
-    ]
-    return [policy for _, rank, _, policy in sorted(ranked, key=lambda entry: entry[:3]) if rank]
-
-
-def _changes_for(policy: Obj, member: Obj) -> tuple[list[Obj], str]:
-    """The overriders of the rules that target the member; and if none does, why."""
-    rules = dig(policy, "spec", "overrideRules") or [policy["spec"]]
-    reasons = [affinity_mismatch(rule.get("targetCluster") or {}, member) for rule in rules]
-    changes = [
-        rule.get("overriders") or {} for rule, reason in zip(rules, reasons, strict=True) if not reason
-    ]
-    return changes, "" if changes else reasons[0]
-
-
 def applied_in(work: Obj | None, namespace: str) -> dict[Ref, list[Obj]]:
     applied: dict[Ref, list[Obj]] = {}
     for key, kind in _RECORDS.items():
@@ -84,7 +61,7 @@ def explain(facts: Facts, policies: list[Obj], member: str, *, is_work_current: 
     """It shows no values, which may be secret."""
     applied = applied_in(facts.works.get(member), facts.ref.namespace)
     for policy in policies:
-        ref, (changes, why_none) = Ref.of(policy), _changes_for(policy, facts.members[member])
+        ref, (changes, why_none) = Ref.of(policy), overriders_for(policy, facts.members[member])
         is_applied = sorted(map(_fingerprint, changes)) == sorted(map(_fingerprint, applied.get(ref, [])))
         if not changes:
             yield _LINK.inferred("note", f"{ref} has no rule for {member}: {why_none}")

@@ -4,6 +4,7 @@ import contextlib
 import re
 
 from fedctl.base.objects import Ref, dig, labels_of
+from fedctl.config.evictions import has_gate
 from fedctl.config.models.member import EXECUTION_PREFIX
 from fedctl.workloads import advice
 from fedctl.workloads.why.facts import Facts
@@ -12,9 +13,7 @@ from fedctl.workloads.why.steps import Link, Step
 _LINK = Link("object")
 _RESERVED = ("karmada-system", "karmada-cluster")
 _OWN_GROUPS = ("cluster", "policy", "work", "config", "networking", "autoscaling", "remedy", "apps")
-_ALWAYS_SKIPPED = ";".join(
-    [*(f"{group}.karmada.io" for group in _OWN_GROUPS), "events.k8s.io", "v1/Event", "coordination.k8s.io/v1"]
-)
+_ALWAYS_SKIPPED = "events.k8s.io;v1/Event;coordination.k8s.io/v1"
 _NAMESPACES, _APIS = "skipped-propagating-namespaces", "skipped-propagating-apis"
 _CLAIMED_BY = "resourcetemplate.karmada.io/claimed-by"
 _NOT_COPIED = "namespace.karmada.io/skip-auto-propagation"
@@ -59,8 +58,42 @@ def _by_namespace(facts: Facts, namespace: str) -> Step | None:
     return None
 
 
+def _of_a_multi_cluster_service(facts: Facts) -> Step:
+    """Its own controller acts on it, and only with a feature gate."""
+    ref, given, reported = facts.ref, facts.arguments, dig(facts.template, "status", "conditions", default=[])
+    if has_gate(given, ref.kind, "AllAlpha") if given else reported:
+        if failed := next((entry for entry in reported if entry["status"] != "True"), None):
+            return _LINK.reported(
+                "broken",
+                f"{failed['reason']}: {failed['message']}",
+                "policy-failed",
+                advice.edit("correct it", ref),
+            )
+        service = Ref("v1", "Service", ref.name, ref.namespace)
+        return _LINK.inferred(
+            "note",
+            f"it stays in the control plane, and has Karmada send the {service}",
+            "",
+            advice.why(service),
+        )
+    # A new value of this argument replaces the stored one.
+    others = [g for g in (given.items("feature-gates") if given else []) if g.partition("=")[0] != ref.kind]
+    gates = ",".join([*dict.fromkeys(others), f"{ref.kind}=true"])
+    text = (
+        f"karmada-controller-manager {'has' if given else 'has by default'} the feature gate {ref.kind} off"
+    )
+    keep = "" if given else "keep any gates that you have set, and "
+    fix = f"{keep}turn it on: fedctl init --karmada-controller-manager-extra-args=--feature-gates={gates}"
+    return _LINK.inferred("broken", text, "feature-gate", fix)
+
+
 def _by_kind(facts: Facts) -> Step | None:
     ref = facts.ref
+    if ref.key[:2] == ("networking.karmada.io", "MultiClusterService"):
+        return _of_a_multi_cluster_service(facts)
+    if ref.group in (f"{group}.karmada.io" for group in _OWN_GROUPS):
+        text = f"a {ref.kind} is one of Karmada's own objects, which stay in the control plane"
+        return _LINK.inferred("broken", text, "skipped-kind", "ask about an object that it applies to")
     if _skipping_api(_ALWAYS_SKIPPED, ref):
         text = f"Karmada never propagates a {ref.kind} of {ref.api_version}"
         return _LINK.inferred("broken", text, "skipped-kind", "create it on the members directly")

@@ -1,6 +1,7 @@
 import pytest
 
-from fedctl.member.cluster.controller_manager import evicts, parse_arguments
+from fedctl.config.evictions import evicts
+from fedctl.member.cluster.controller_manager import parse_arguments
 
 EVICTING = "--enable-no-execute-taint-eviction"
 

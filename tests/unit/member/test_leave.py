@@ -59,11 +59,11 @@ def test_works_tell_what_goes_and_what_is_nowhere_else():
         work("promoted", manifest("Secret", "key", "shop"), preserveResourcesOnDeletion=True),
         work("reported", manifest("EndpointSlice", "web", "shop"), finalizers=()),
     ]
-    items = impact.items_of(found, READY, {"shop"})
-    assert [(item.work, item.goes, item.only_here) for item in items] == [
-        ("web", True, True),
-        ("promoted", False, True),
-        ("shop", True, False),
+    items = impact.items_of(found, READY, {"shop": ["west"]})
+    assert [(item.work, item.goes, item.elsewhere) for item in items] == [
+        ("web", True, []),
+        ("promoted", False, []),
+        ("shop", True, ["west"]),
     ]
 
 
@@ -75,8 +75,8 @@ def test_what_never_reached_a_dead_member_does_not_block_it():
 @pytest.mark.parametrize(
     ("metadata", "ending"),
     [
-        ({"labels": {impact.MANAGED: "true"}, "creationTimestamp": "2026-01-03T00:00:00Z"}, "delete"),
-        ({"labels": {impact.MANAGED: "true"}, "creationTimestamp": "2026-01-01T00:00:00Z"}, "release"),
+        ({"labels": {works.MANAGED: "true"}, "creationTimestamp": "2026-01-03T00:00:00Z"}, "delete"),
+        ({"labels": {works.MANAGED: "true"}, "creationTimestamp": "2026-01-01T00:00:00Z"}, "release"),
         ({"creationTimestamp": "2026-01-03T00:00:00Z"}, "ignore"),
     ],
 )
@@ -85,7 +85,7 @@ def test_only_a_namespace_that_karmada_made_goes(metadata, ending):
 
 
 def namespace_after(monkeypatch, contents, web):
-    monkeypatch.setattr(impact, "namespace_contents", lambda *_: contents())
+    monkeypatch.setattr(impact, "contents_of", lambda *_: {Ref.of(SHOP): contents()})
     return impact.spare_containers(SEEING, [web, Item("shop", SHOP)])[1]
 
 
@@ -117,21 +117,19 @@ def test_the_objects_of_one_work_stay_together():
     assert (web.goes, web.reason) == (False, "it shares a Work with Namespace shop")
 
 
-def departure(only_here):
+def departure(elsewhere):
     notes = Ref("v1", "ConfigMap", "notes", "shop")
     items = (
-        Item("web", WEB, only_here=only_here),
+        Item("web", WEB, elsewhere=elsewhere),
         Item("role", manifest("ClusterRole", "karmada-impersonator")),
-        Item("shop", SHOP, "release", "deleting it would also delete", False, (notes,)),
+        Item("shop", SHOP, "release", "deleting it would also delete", ["west"], (notes,)),
     )
     return Departure("east", "Push", "ns", READY, items, Footprint("uid", namespaces=("karmada-cluster",)))
 
 
 def test_the_listing():
-    assert departure(only_here=True).lines() == [
+    assert departure([]).lines() == [
         "The member east (push mode) leaves the federation.",
-        "To be deleted from east:",
-        "  Deployment shop/web (on no other member)",
         "Karmada's own objects to be deleted from east:",
         "  Namespace karmada-cluster",
         "To stay on east:",
@@ -140,8 +138,7 @@ def test_the_listing():
 
 
 def test_the_listing_admits_what_an_agent_cannot_know():
-    unsure = departure(only_here=None)
-    assert "cannot see which of these are on other members" in unsure.lines()[3]
+    unsure = departure(None)
     assert json.loads(json.dumps(unsure.as_json()))["delete"] == [
         {"apiVersion": "apps/v1", "kind": "Deployment", "namespace": "shop", "name": "web", "onlyHere": None}
     ]

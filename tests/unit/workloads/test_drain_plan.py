@@ -1,7 +1,6 @@
 """What a drain would write, and when it lets an old copy go."""
 
 import json
-import threading
 
 import pytest
 
@@ -9,79 +8,42 @@ from fedctl.base.errors import RefusedError
 from fedctl.base.objects import Ref
 from fedctl.kube.gate import Gate
 from fedctl.workloads import bindings
-from fedctl.workloads.drain import marks, returning
+from fedctl.workloads.drain import marks, rebalancing, returning
 from fedctl.workloads.drain.plan import Planner
 from fedctl.workloads.drain.replacement import Replacements
-from tests.support.placing import EVENLY, on, thing
+from tests.support.placing import EVENLY, deployment, namespace_object, on, prefers, secret
+from tests.support.stand_in_federation import StandInCluster, StandInFederation, binding_of, claimed, member
 
-TRUE = {"status": "True"}
-APIS = [
-    {"groupVersion": "apps/v1", "resources": [{"kind": "Deployment"}]},
-    {"groupVersion": "v1", "resources": [{"kind": "Namespace"}, {"kind": "Secret"}]},
-]
-
-
-class StandInPlane:
-    name, cancel = "control plane", threading.Event()
-
-    def __init__(self, *objects):
-        self.objects = {Ref.of(obj): obj for obj in objects}
-
-    def list(self, ref, **_):
-        return [obj for key, obj in self.objects.items() if key.kind == ref.kind]
-
-    def get(self, ref):
-        return self.objects.get(ref)
-
-    def replace(self, obj):
-        self.objects[Ref.of(obj)] = obj
-        return obj
-
-
-def member(name, ready="True"):
-    status = {"apiEnablements": APIS, "conditions": [{"type": "Ready", "status": ready}]}
-    return thing("cluster.karmada.io/v1alpha1", "Cluster", name, spec={}, status=status)
+TEMPLATES = {
+    "Deployment": deployment("shop"),
+    "Secret": secret("shop", "web"),
+    "Namespace": namespace_object("web"),
+}
 
 
 def binding(shares, placement, kind="Deployment", **spec):
-    resource = {
-        "apiVersion": "apps/v1" if kind == "Deployment" else "v1",
-        "kind": kind,
-        "name": "web",
-        "namespace": "shop",
-    }
-    replicas = (sum if "replicaScheduling" in placement else max)(shares.values())
-    return claimed(
-        bindings.with_shares(
-            {"spec": {"resource": resource, "placement": placement, "replicas": replicas, **spec}}, shares
-        )
-    )
-
-
-def claimed(bare):
-    ref = bindings.binding_ref(bindings.object_of(bare))
-    made = thing(*ref, labels={"propagationpolicy.karmada.io/permanent-id": "1"}, spec=bare["spec"])
-    made["metadata"] |= {"generation": 1, "annotations": {"propagationpolicy.karmada.io/name": "web"}}
-    return made | {
-        "status": bare.get("status", {})
-        | {"schedulerObservedGeneration": 1, "conditions": [{"type": "Scheduled"} | TRUE]}
-    }
+    return binding_of(TEMPLATES[kind], shares, placement, **spec)
 
 
 def moves_of(*objects, members="ab"):
-    return Planner(StandInPlane(*map(member, members), *objects), "a", deletes_data=False).moves()
+    clusters = [member(name) if isinstance(name, str) else name for name in members]
+    forecaster = StandInFederation([*clusters, *TEMPLATES.values(), *objects]).forecaster()
+    return Planner(forecaster, "a", deletes_data=False).plan().moves
 
 
 def test_no_recorded_placement_loses_a_copy_or_a_replica_at_the_start(recorded):
     members = [member(m["metadata"]["name"]) | m for m in recorded["members"]]
-    members = [m | {"status": m["status"] | {"conditions": [{"type": "Ready"} | TRUE]}} for m in members]
+    members = [
+        m | {"status": m["status"] | {"conditions": [{"type": "Ready", "status": "True"}]}} for m in members
+    ]
+    forecaster = StandInFederation(members).forecaster()
     moved = stayed = 0
     for case in (case for case in recorded["cases"][:500] if case["outcome"].get("replicas")):
         before = case["outcome"]["replicas"]
         placed = claimed(
             bindings.with_term(bindings.with_shares(case["binding"], before), case["outcome"]["group"])
         )
-        (move,) = Planner(StandInPlane(*members, placed), leaving := min(before), deletes_data=False).moves()
+        move = Planner(forecaster, leaving := min(before), deletes_data=False).judge(placed)
         if move.reason:
             stayed += 1
             assert move.to_write is None
@@ -151,7 +113,7 @@ def reporting(held, shares, **ready):
 def test_healthy_is_not_enough_to_let_the_old_copy_go(shares, ready, is_ready, lack):
     held = marks.holding(binding({"a": 3, "b": 3}, {"replicaScheduling": EVENLY}), "a")
     assert (
-        Replacements(StandInPlane(member("b", is_ready)), "a").lack(reporting(held, shares, a=3, b=ready))
+        Replacements(StandInCluster([member("b", is_ready)]), "a").lack(reporting(held, shares, a=3, b=ready))
         == lack
     )
 
@@ -159,7 +121,7 @@ def test_healthy_is_not_enough_to_let_the_old_copy_go(shares, ready, is_ready, l
 @pytest.mark.parametrize(("ready", "may_go"), [({"b": 0, "c": 0}, False), ({"b": 0, "c": 2}, True)])
 def test_of_full_copies_one_other_must_be_healthy(ready, may_go):
     held = marks.holding(binding(dict.fromkeys("abc", 2), {}), "a")
-    lack = Replacements(StandInPlane(*map(member, "bc")), "a").lack(
+    lack = Replacements(StandInCluster(map(member, "bc")), "a").lack(
         reporting(held, dict.fromkeys("bc", 2), a=2, **ready)
     )
     assert (not lack) == may_go
@@ -167,8 +129,8 @@ def test_of_full_copies_one_other_must_be_healthy(ready, may_go):
 
 def test_a_move_that_the_scheduler_refused_is_taken_back_whole():
     before = binding({"a": 3, "b": 3}, {"replicaScheduling": EVENLY})
-    plane = StandInPlane(held := marks.holding(before, "a"))
-    returning.take_back(Gate(plane), held, "a")
+    plane = StandInCluster([marks.holding(before, "a")])
+    returning.take_back(Gate(plane), plane.get(Ref.of(before)), "a")
     after = plane.get(Ref.of(before))
     assert (bindings.shares_of(after), bindings.evictions_of(after)) == ({"a": 3, "b": 3}, [])
     assert "drain.fedctl.io" not in json.dumps(after)
@@ -183,3 +145,31 @@ def test_the_record_of_format_1_opens_and_a_newer_one_is_refused():
     ) == ({"a": 3, "b": 3}, "main")
     with pytest.raises(RefusedError, match="a newer fedctl"):
         marks.before_of(with_record('{"format": 2}'), "a")
+
+
+def test_a_cordon_is_named_though_the_first_group_has_only_the_member_itself():
+    cordoned = member("b", taints=[{"key": "cluster.karmada.io/unschedulable", "effect": "NoSchedule"}])
+    (move,) = moves_of(bindings.with_term(binding({"a": 1}, prefers("a", "b")), "a"), members=["a", cordoned])
+    assert (move.reason, move.next_step) == (
+        "no other member can take it (b is cordoned)",
+        "fedctl uncordon b",
+    )
+
+
+def test_a_copy_that_is_sent_ahead_takes_no_replica_and_is_nobodys_dependency():
+    before = binding({"b": 6}, {"replicaScheduling": EVENLY})
+    ahead = marks.sending_ahead(before, "a", {"a": 3})
+    assert (bindings.copies_of(ahead), bindings.needed_by(ahead)) == ({"a": 3, "b": 6}, {})
+    assert not bindings.is_rescaled(ahead)
+    plane = StandInCluster([ahead])
+    returning.recall(Gate(plane), "a")
+    assert bindings.copies_of(after := plane.get(Ref.of(before))) == {"b": 6}
+    assert "fedctl.io" not in json.dumps(after)
+
+
+def test_a_rebalance_grows_no_copy_that_is_there_already():
+    assert rebalancing._without_growing({"b": 5, "c": 1}, {"a": 2, "b": 2, "c": 2}) == {
+        "a": 2,
+        "b": 3,
+        "c": 1,
+    }
