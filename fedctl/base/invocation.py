@@ -16,6 +16,8 @@ class Invocation:
     kubeconfig: str = ""
     context: str = ""
     """Both as a flag or the config file named them, and empty otherwise."""
+    implied_namespace: str = ""
+    """That of the control plane whose own kubeconfig was given in place of its host's."""
     namespace_flag: str = "--namespace"
     namespace: str | None = None
     """What another command must be given to find the same control plane. None until a host was opened."""

@@ -10,10 +10,11 @@ from fedctl.base import invocation, journal
 from fedctl.base.errors import FedctlError
 from fedctl.cli import main
 from fedctl.cli.args import options
+from fedctl.cli.args.syntax import WORDS
 from fedctl.cli.commands import MODULES
 from fedctl.cli.ui import advice
 
-_WAIT_FLAGS = ("--wait-component-ready-timeout", "--pod-timeout", "--wait", "--timeout")
+_WAIT_FLAGS = ("--timeout", "--wait", "--wait-component-ready-timeout", "--pod-timeout")
 # `init` is one, since it replaces a running control plane's settings as readily as it starts a stopped one.
 _DESTRUCTIVE = frozenset(
     {
@@ -55,7 +56,7 @@ def _wait_seconds(ctx: Any, flag: str) -> int | None:
     with contextlib.suppress(ValueError):
         limits = list(map(seconds, texts))
         # `addons` takes karmadactl's two limits under one option, and the longer one counts.
-        return (min(limits) and max(limits)) if flag == "--pod-timeout" else limits[-1]
+        return (min(limits) and max(limits)) if "--pod-timeout" in option.opts else limits[-1]
     return None
 
 
@@ -78,7 +79,9 @@ class _EveryCommand(dict[str, Any]):
 def invoked(ctx: Any) -> Iterator[None]:
     name, given = ctx.command_path.partition(" ")[2], _given(ctx)
     with_a_value = {flag for o in ctx.command.params if not getattr(o, "is_flag", False) for flag in o.opts}
-    wait_flag = next((flag for flag in _WAIT_FLAGS if flag in with_a_value), "")
+    spellings = [flag for flag in _WAIT_FLAGS if flag in with_a_value]
+    # Advice adds to the user's command line, so it keeps their spelling.
+    wait_flag = next((flag for flag in spellings if flag in ctx.meta[WORDS]), next(iter(spellings), ""))
     facts = invocation.Invocation(
         wait_flag=wait_flag,
         wait_seconds=_wait_seconds(ctx, wait_flag),

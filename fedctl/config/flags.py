@@ -71,7 +71,7 @@ TOPICS: dict[str, list[Flag]] = {
         Flag("--namespace -n", "NAME", NAMESPACE,
              "Default: that of the control plane already there, else karmada-system."),
         Flag("--host-cluster-domain", "DOMAIN", "hostCluster.domain", "Default: found from the cluster."),
-        Flag("--wait-component-ready-timeout", "SECONDS", "waitComponentReadyTimeout",
+        Flag("--wait-component-ready-timeout --timeout", "DURATION", "waitComponentReadyTimeout",
              "Longest wait for each component; 0 for no limit. Default: 300."),
     ],
     "Address": [

@@ -31,6 +31,7 @@ from fedctl.manifests import crds
 from fedctl.manifests.host import secret
 from fedctl.manifests.install import Install
 from fedctl.plane import presence
+from fedctl.plane.access import mistaken
 
 FORMAT = 1
 GUARDED_FORMAT = 2
@@ -190,6 +191,8 @@ class Store(Current):
                 f"but its Secret {STATE_SECRET} is gone",
                 next_step=presence.PUT_BACK,
             )
+        if self.stored is None and not self._suffix and is_only_a_member(self._host):
+            raise FedctlError(mistaken.as_a_member(self._host), next_step=mistaken.PASS_THE_HOST)
         return super().install()
 
     def _has_lost_state(self) -> bool:
@@ -276,13 +279,18 @@ def _states_in(host: Cluster) -> list[Obj]:
     return [state] if state else []
 
 
+def is_only_a_member(cluster: Cluster) -> bool:
+    """A host may be a member too."""
+    return mistaken.is_member(cluster) and not _states_in(cluster)
+
+
 def locate(host: Cluster, namespace: str | None) -> str:
     """The namespace given, else that of the host's one control plane, else the default.
 
     Only a command that destroys nothing takes the one that runs among others that are stopped.
     """
     run = invocation.current()
-    if namespace:
+    if namespace := namespace or run.implied_namespace:
         run.namespace = namespace
         return namespace
     found = _states_in(host)

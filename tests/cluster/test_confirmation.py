@@ -9,6 +9,7 @@ import pty
 import subprocess
 
 import pytest
+import yaml
 
 from fedctl.base.objects import Ref, encode
 from fedctl.kube.auth.kubeconfig import load_target
@@ -120,7 +121,7 @@ def shared_stage(lab, fedctl_for_module, tmp_path_factory):
                 "caBundle": on_host.target.ca_pem,
             }
             on_host.apply(make.namespace_object(SHOP))
-            for name in (SHOP, f"karmada-es-{SEEN}"):
+            for name in (SHOP, f"karmada-es-{SEEN}", "karmada-cluster"):
                 api.apply(make.namespace_object(name))
             api.apply(
                 make.thing(
@@ -158,7 +159,7 @@ def assert_the_rule(stage, *words, has_data=True, went_ahead):
     assert stage.state() == before
     confirmed = stage.run(*words, *[DATA] * has_data, "--yes")
     assert confirmed.returncode != 3, confirmed
-    assert went_ahead(), confirmed
+    assert went_ahead(), str(confirmed)
 
 
 def assert_a_yes_is_not_enough(stage, *words):
@@ -294,3 +295,50 @@ def test_restore(stage, tmp_path):
     result = stage.run("restore", file, "--yes", DATA, "-o", "json", timeout=600)
     assert result.json()["forecast"]["losesData"], result
     assert not stage.plane.state().get("restore")
+
+
+def test_a_fleet_file_that_was_printed_changes_no_member(stage):
+    stage.run("taint", f"cluster/{SEEN}", "gpu=yes:NoSchedule")
+    stage.run("cordon", SEEN)
+    printed = yaml.safe_load(stage.run("members", "list", "-o", "fleet").stdout)
+    (seen,) = [entry for entry in printed["members"] if entry["name"] == SEEN]
+    assert seen == {
+        "name": SEEN,
+        "mode": "Push",
+        "context": SEEN,
+        "labels": {"env": "prod"},
+        "taints": ["gpu=yes:NoSchedule"],
+    }
+    file = json.dumps(
+        printed | {"members": [seen | {"context": "", "kubeconfig": str(stage.plane.host.kubeconfig)}]}
+    )
+    assert "lists 1 member" in stage.plane.fedctl("config", "validate", "-", stdin=file).stdout
+    preview = stage.run("members", "apply", "-f", "-", "--dry-run", "-o", "json", stdin=file)
+    assert preview.json()["forecast"]["edits"] == []
+
+
+def test_a_command_that_needs_the_host_takes_the_control_planes_kubeconfig(stage, fedctl):
+    own = {"KUBECONFIG": stage.plane.kubeconfig}
+    assert stage.plane.fedctl("certs", "check", env=own).stdout == stage.plane.run("certs", "check").stdout
+    planned = stage.plane.fedctl("init", *stage.plane.always, "--dry-run", "-o", "json", env=own).json()
+    assert planned["namespace"] == stage.plane.namespace
+    for words in (("status",), ("backup", "file.tar.gz"), ("init", "--dry-run")):
+        elsewhere = fedctl(*words, env=own, check=False)
+        assert (
+            "is a Karmada control plane itself, and this machine does not know its host" in elsewhere.stderr
+        )
+        assert "fedctl init" not in elsewhere.stderr
+
+
+def test_a_host_that_was_remembered_must_still_have_that_control_plane(stage):
+    (record,) = stage.plane.fedctl.home.rglob("host-*.json")
+    remembered = record.read_text()
+    record.write_text(json.dumps(json.loads(remembered) | {"install_id": "another"}))
+    try:
+        refusal = stage.plane.fedctl(
+            "deinit", "--yes", env={"KUBECONFIG": stage.plane.kubeconfig}, check=False
+        )
+    finally:
+        record.write_text(remembered)
+    assert "does not know its host" in refusal.stderr, refusal
+    assert stage.plane.get("deployment", "karmada-apiserver")

@@ -227,6 +227,31 @@ def test_a_cordon_is_named(placing, namespace):
     placing.fedctl("drain", PUSH, "--dry-run")
 
 
+def test_logs_go_by_the_owner(placing, namespace):
+    web = deployment(namespace, command=["sh", "-c", f"echo serving; {IDLE[2]}"])
+    report = make.cron_job(namespace, "web")
+    report["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]["command"] = [
+        "echo",
+        "reporting",
+    ]
+    placing.api.apply(policy(web, on(PUSH)), policy(report, on(PUSH), name="report"), web, report)
+    await_ready(placing.push, namespace, 1)
+    placing.push.apply(make.run_of(placing.push.get("cronjob", "web", "-n", namespace)))
+    logs = ("logs", "-n", namespace, "-C", PUSH, "--all-pods")
+    assert eventually(lambda: placing.fedctl(*logs, "cronjob/web").stdout).split()[-1:] == ["reporting"]
+    assert [line.split()[-1] for line in placing.fedctl(*logs, "deploy/web").stdout.splitlines()] == [
+        "serving"
+    ]
+
+
+def test_a_members_kubeconfig_is_recognised(placing):
+    for words in (("status",), ("members", "list"), ("init", "--dry-run")):
+        result = placing.plane.fedctl(*words, cluster=placing.push, check=False)
+        assert (bool(result.returncode), "is a member of a federation" in result.stderr) == (True, True), (
+            result
+        )
+
+
 def forget(placing, namespace, kinds):
     """As an older backup does: the control plane loses the objects, and no member hears of it."""
     works = [

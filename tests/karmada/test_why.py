@@ -174,7 +174,7 @@ def test_a_sound_chain_shows_every_link_and_its_source(placing, web, namespace):
         f"ok policy: PropagationPolicy {namespace}/web has claimed it [Karmada]",
         "everything selects it too, and loses: selecting by name beats selecting by kind [inferred]",
         "scheduled to east (1), west (1)",
-        "east, west: no filter objects [inferred]",
+        "east, west: fits the policy [inferred]",
         "2 replicas divided by the static weights east 1, west 1",
         f"ok overrides: OverridePolicy {namespace}/tweak was applied [Karmada]",
         "ok 1 Pod ready [on the member]",

@@ -10,10 +10,10 @@ _PATH = re.compile(r"(/api/v1|/apis/[^/]+/[^/]+)(?:/namespaces/([^/]+)(?=/))?/([
 _numbers = itertools.count(1)
 
 
-def _merged(obj, patch):
+def merged_with(obj, patch):
     if not (isinstance(obj, dict) and isinstance(patch, dict)):
         return patch
-    merged = obj | {key: _merged(obj.get(key), value) for key, value in patch.items()}
+    merged = obj | {key: merged_with(obj.get(key), value) for key, value in patch.items()}
     return {key: value for key, value in merged.items() if value is not None}
 
 
@@ -32,6 +32,8 @@ def _refusal(status, reason):
 
 def answer(objects, method, path, query, body, content_type):
     """The status and the body. `objects` is changed in place."""
+    if path == "/apis/cluster.karmada.io/v1alpha1":
+        return _refusal(404, "NotFound")
     if not (parts := _PATH.fullmatch(path)):
         return 200, {"gitVersion": "v1.34.1", "groups": [], "resources": []}
     group, namespace, plural, name = parts.groups()
@@ -52,7 +54,7 @@ def answer(objects, method, path, query, body, content_type):
     is_stale = method == "PUT" and body["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"]
     if is_stale or (live and method == "POST"):
         return _refusal(409, "Conflict")
-    obj = _merged(live, body) if "merge" in content_type else body
+    obj = merged_with(live, body) if "merge" in content_type else body
     own = {
         "uid": f"uid-{next(_numbers)}",
         "generation": 1,

@@ -15,6 +15,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from fedctl.cert import issue, pem
 from tests.lab import images
+from tests.support.stand_in_api import merged_with
 
 IMAGE = "docker.io/lab/stand-in-cluster-api:1"
 GROUP_VERSION = "cluster.karmada.io/v1alpha1"
@@ -59,7 +60,8 @@ class _Clusters:
             return (201, made) if target.setdefault(sent["metadata"]["name"], made) is made else (409, None)
         if name not in target:
             return 404, None
-        if method == "PUT":
+        if method in ("PUT", "PATCH"):
+            sent = merged_with(target[name], sent) if method == "PATCH" else sent
             sent = sent if path.endswith("/status") else sent | {"status": target[name]["status"]}
             target[name] = _stored_form(sent, target[name]["metadata"]["uid"], next(self._versions))
         return 200, target.pop(name) if method == "DELETE" else target[name]
@@ -88,7 +90,7 @@ def _handler(clusters):
             self.end_headers()
             self.wfile.write(data)
 
-        do_GET = do_POST = do_PUT = do_DELETE = answer  # noqa: N815
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer  # noqa: N815
 
         def log_message(self, *_):
             pass

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fedctl.base import invocation
 from fedctl.cli.args.options import boolean_flag, text
 from fedctl.cli.args.parsing import parsed
 
@@ -135,15 +136,33 @@ def checked_namespace(given: str) -> str:
     return given and parsed("--namespace", dns_label, given)
 
 
-def waiting(default: str) -> Any:
-    return text("--wait", metavar="DURATION", help=f"The longest wait; 0 for no limit. Default: {default}.")
+def waiting(default: str, what: str = "The longest wait") -> Any:
+    return text(
+        "--timeout", "--wait", metavar="DURATION", help=f"{what}; 0 for no limit. Default: {default}."
+    )
 
 
 def seconds_of(flag: str, given: str) -> int | None:
     """None for no limit."""
     from fedctl.config.models.values import seconds
 
-    return parsed(flag, seconds, given) or None
+    is_the_limit = flag in ("--wait", "--timeout")
+    return parsed((is_the_limit and invocation.current().wait_flag) or flag, seconds, given) or None
+
+
+def _checked_limit(given: str) -> str:
+    if given:
+        seconds_of("--timeout", given)
+    return given
+
+
+ShorterWaits = Annotated[
+    str,
+    typer.Option(
+        "--timeout", metavar="DURATION", help="The longest wait.", show_default=False, callback=_checked_limit
+    ),
+]
+"""For a command whose waits have limits of their own. They read this one from the invocation."""
 
 
 @contextlib.contextmanager

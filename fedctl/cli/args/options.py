@@ -114,6 +114,11 @@ def _with_flags(function: Function, shown: set[str], topics: dict[str, list[Flag
     parameters = dict(inspect.signature(function).parameters)
     takes_settings = parameters.pop("typed", None) is not None
     flags = [(topic, flag) for topic in topics for flag in topics[topic]] if takes_settings else []
+    if "timeout" in parameters:
+        flags = [
+            (topic, flag._replace(spellings=flag.spellings.removesuffix(" --timeout")))
+            for topic, flag in flags
+        ]
     names = {f"setting_{index}": entry for index, entry in enumerate(flags)}
 
     @functools.wraps(function)

@@ -1,12 +1,16 @@
-"""Command lines as karmadactl's users write them, and help that groups flags by topic."""
+"""Command lines as karmadactl's users write them."""
 
-from collections import defaultdict
+import itertools
+import re
 from typing import Any
 
 from typer.core import TyperCommand, TyperGroup
 
+from fedctl.cli.args import help
 from fedctl.cli.args.older_usage import brought_up_to_date, older_flags
 
+WORDS = "words"
+"""A key of the context's `meta`: the command line, with each flag and its value as two words."""
 _TRUE = ("1", "t", "true")
 _FALSE = ("0", "f", "false")
 # karmadactl takes its logging library's flags on every command. They are accepted, and mean nothing here.
@@ -50,6 +54,21 @@ def normalise(words: list[str], switches: dict[str, str], settings: set[str]) ->
     return [name for name, is_on in switched.items() if is_on] + result
 
 
+def _with_one_meaning_of_wait(words: list[str], *, is_a_switch: bool) -> list[str]:
+    """To some commands --wait means "do wait", and to others "for so long". Each takes the other's too."""
+    result: list[str] = []
+    for word, following in itertools.zip_longest(words, words[1:], fillvalue=""):
+        if is_a_switch and re.fullmatch(r"--wait=[0-9].+", word):
+            result += ["--wait", "--timeout", word.removeprefix("--wait=")]
+        elif is_a_switch and word == "--wait" and following[:1].isdigit():
+            result += [word, "--timeout"]
+        elif is_a_switch or not (
+            word == "--wait=true" or (word == "--wait" and re.match(r"$|--?[a-zA-Z]", following))
+        ):
+            result.append(word)
+    return result
+
+
 def _next_one(words: Any) -> list[str]:
     word = next(words, None)
     return [] if word is None else [word]
@@ -89,7 +108,10 @@ class Command(TyperCommand):
             )
             args = [option.secondary_opts[0] if word.lower() in offs else word for word in args]
         with_a_value = _flags_with_a_value(self, ctx) | older_flags(self.name or "")
-        args = normalise(args, switches, with_a_value)
+        if "--wait" in (*switches, *with_a_value):
+            args = _with_one_meaning_of_wait(args, is_a_switch="--wait" in switches)
+        ctx.meta[help.SHORT] = "-h" in args and "--help" not in args
+        ctx.meta[WORDS] = args = normalise(args, switches, with_a_value)
         if not ctx.resilient_parsing:
             args = brought_up_to_date(self.name or "", args, with_a_value)
         return super().parse_args(ctx, args)
@@ -105,19 +127,11 @@ class Command(TyperCommand):
         pieces = (piece.replace("{", "").replace("}", "") for piece in super().collect_usage_pieces(ctx))
         return [piece.replace("...]...", "...]").replace("......", "...") for piece in pieces]
 
+    def get_help(self, ctx: Any) -> str:
+        return help.short_help(self, ctx) if ctx.meta.get(help.SHORT) else super().get_help(ctx)
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        topics = defaultdict(list)
-        for option in self.get_params(ctx):
-            if record := option.get_help_record(ctx):
-                default = "Arguments" if option.param_type_name == "argument" else "Options"
-                # Typer would add the argument's Python type to its name.
-                label = option.metavar if option.param_type_name == "argument" else record[0]
-                topics[getattr(option, "rich_help_panel", None) or default].append(
-                    (label or record[0], record[1])
-                )
-        for topic, records in topics.items():
-            with formatter.section(topic):
-                formatter.write_dl(records, col_max=34)
+        help.write_flags(self, ctx, formatter)
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
         """Examples are meant to be copied, so they are never wrapped."""
@@ -130,14 +144,7 @@ class Group(TyperGroup):
         return _as_plain_boolean(super().get_help_option(ctx))
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        """Each with its whole first sentence, which Typer would cut off."""
-        rows = [
-            (name, command.get_short_help_str(limit=200))
-            for name, command in self.commands.items()
-            if not command.hidden
-        ]
-        with formatter.section("Commands"):
-            formatter.write_dl(rows)
+        help.write_commands(self, ctx, formatter)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if ctx.parent is None and args[0] in _KARMADACTL_ONLY and not ctx.resilient_parsing:
@@ -149,6 +156,7 @@ class Group(TyperGroup):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Flags may stand before the command's name, as in `karmadactl --kubeconfig FILE init`."""
+        ctx.meta[help.SHORT] = set(args) <= {"-h"}
         if args[:1] == ["help"]:
             args = [*args[1:], "--help"]
         own = {name for option in self.get_params(ctx) for name in option.opts}

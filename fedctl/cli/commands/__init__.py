@@ -36,7 +36,16 @@ MODULES = {
     "images": ["images"],
     "completion": ["completion"],
 }
-"""With the commands that each adds, in the order in which help lists them."""
+"""With the commands that each adds."""
+JOBS = {
+    "Install and change": ["init", "diff", "addons", "upgrade", "adopt", "move", "deinit"],
+    "Check": ["status", "verify", "support-bundle"],
+    "Data and keys": ["backup", "restore", "etcd", "encryption", "certs", "kubeconfig", "maintenance"],
+    "Members": ["members", "join", "register", "invite", "token", "unjoin", "unregister"],
+    "Workloads": ["why", "get", "logs", "drain", "cordon", "uncordon", "taint", "orphans"],
+    "Without a cluster": ["config", "images", "completion", "version"],
+}
+"""How the main help groups them."""
 
 
 def add_all(app: typer.Typer, modules: Collection[str] = MODULES) -> None:

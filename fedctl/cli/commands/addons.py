@@ -48,7 +48,13 @@ MemberContext = Annotated[
 ]
 Waits = Annotated[
     list[str] | None,
-    text("--pod-timeout", "--apiservice-timeout", metavar="SECONDS", help="The longest wait. Default: 300."),
+    text(
+        "--timeout",
+        "--pod-timeout",
+        "--apiservice-timeout",
+        metavar="DURATION",
+        help="The longest wait. Default: 300.",
+    ),
 ]
 # karmadactl needs these; fedctl finds the control plane in its host.
 Unneeded = Annotated[
@@ -106,7 +112,7 @@ def _settings(
             limits = list(map(values.seconds, waits))
             given["waitComponentReadyTimeout"] = max(limits) if all(limits) else 0
     except ValueError as error:
-        problems.append(f"--pod-timeout or --apiservice-timeout: {error}")
+        problems.append(f"--timeout, --pod-timeout or --apiservice-timeout: {error}")
     try:
         for addon in addons if registry else ():
             settings.put(given, f"{addon.setting}.repository", f"{values.registry(registry)}/{addon.name}")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fedctl.base.errors import InputError
-from fedctl.cli.args import options, parsing
+from fedctl.cli.args import member_options, options, parsing
 from fedctl.cli.args.options import boolean_flag, text
 from fedctl.cli.commands import restore as restoring
 
@@ -57,6 +57,7 @@ def backup(
             "--allow-unencrypted", help="Send it to S3 without a recipient, with every key readable."
         ),
     ] = False,
+    _timeout: member_options.ShorterWaits = "",
 ) -> None:
     """Write etcd's data, the keys, the settings and the state into one archive."""
     from fedctl import api

@@ -1,11 +1,15 @@
 """`fedctl config`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fedctl.base.errors import InputError
+from fedctl.base.text import counted
 from fedctl.cli.args import options, parsing
+
+if TYPE_CHECKING:
+    from fedctl.config.load.file import Document
 
 
 def print_sample() -> None:
@@ -23,6 +27,17 @@ def print_schema() -> None:
     print_json(json_schema())
 
 
+def _validate_fleet(document: "Document", form: str) -> None:
+    from fedctl.cli.ui.output import print_json
+    from fedctl.member.fleet.targets import load_candidates
+
+    names = [candidate.member.name for candidate in load_candidates(document)]
+    if form == "json":
+        print_json({"valid": True, "warnings": [], "settings": None, "members": names})
+    else:
+        print(f"The fleet file is valid, and lists {counted(len(names), 'member')}.")
+
+
 def validate(
     typed: dict[str, list[str]],
     file: Annotated[
@@ -31,17 +46,22 @@ def validate(
     config: Annotated[str, typer.Option("--config", "-f", hidden=True)] = "",
     output: options.Output = "text",
 ) -> None:
-    """Check a config file, and the files that it names, without a cluster. It takes init's flags too."""
+    """Check a config or fleet file, and the files that it names, without a cluster. It takes init's flags too."""
     from fedctl.cli.ui.output import print_json
     from fedctl.cli.ui.reporting import Lines
     from fedctl.config.load import rules
+    from fedctl.config.load.init_file import FleetFileError
     from fedctl.manifests.blueprint import try_rendering
     from fedctl.plane.plan.request import read_request
 
     form = options.output_format(output)
     if bool(file) == bool(config):
         raise InputError("name one file to check")
-    request, reporter = read_request(typed, file=file or config), Lines()
+    try:
+        request, reporter = read_request(typed, file=file or config), Lines()
+    except FleetFileError as other:
+        _validate_fleet(other.document, form)
+        return
     try_rendering(request.config, request.supplied)
     for warning in (*request.warnings, *rules.advice(request.config)):
         reporter.warn(warning)

@@ -9,7 +9,6 @@ from fedctl.base.errors import FedctlError
 from fedctl.base.text import counted, one_line
 from fedctl.cli.args import member_options as shared
 from fedctl.cli.args import options
-from fedctl.cli.args.options import text
 
 if TYPE_CHECKING:
     from fedctl.workloads.drain.moves import Move
@@ -75,9 +74,7 @@ def _raise_if_any_stays(member: str, moves: "list[Move]", *, dry_run: bool, dele
 
 def drain(
     member: shared.MemberName,
-    timeout: Annotated[
-        str, text("--timeout", metavar="DURATION", help="For the whole drain; 0 for no limit. Default: 10m.")
-    ] = "10m",
+    timeout: Annotated[str, shared.waiting("10m", "For the whole drain")] = "10m",
     deletes_data: shared.DeleteVolumeData = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fedctl.base.errors import FedctlError
-from fedctl.cli.args import options, parsing
+from fedctl.cli.args import member_options, options, parsing
 from fedctl.config.flags import only
 
 if TYPE_CHECKING:
@@ -89,6 +89,7 @@ def defrag(
     namespace: options.Namespace = "",
     dry_run: options.DryRun = False,
     output: options.Output = "text",
+    _timeout: member_options.ShorterWaits = "",
 ) -> None:
     """Give etcd's free space back, one member at a time, and clear its alarm once there is room."""
     from fedctl.cli.ui.output import print_json

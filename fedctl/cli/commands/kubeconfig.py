@@ -139,6 +139,7 @@ def kubeconfig(
             "--revoke", help="End every copy of the administrator's kubeconfig, and write a new one."
         ),
     ] = False,
+    _timeout: member_options.ShorterWaits = "",
 ) -> None:
     """Print a kubeconfig for the control plane or a member: an administrator's, or a new one for another user.
 

@@ -104,7 +104,7 @@ def _leave(
     reporter: "Lines",
 ) -> None:
     from fedctl.cli.ui import consent
-    from fedctl.cli.ui.output import changes_json, print_changes, print_json
+    from fedctl.cli.ui.output import changes_json, print_json
     from fedctl.kube.gate import Gate
     from fedctl.member.leave.steps import depart
     from fedctl.workloads.forecast.members import of_members
@@ -130,7 +130,7 @@ def _leave(
             | {"stays": stays, "forecast": forecast.as_json()}
         )
     elif manner.dry_run:
-        print_changes(gate.changes, dry_run=True)
+        print("Nothing to do." if departure.is_over else "Nothing was changed. -o json lists every write.")
     else:
         _show_result(departure, stays)
 

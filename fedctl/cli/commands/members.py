@@ -69,14 +69,22 @@ def list_members(
     kubeconfig: shared.PlaneKubeconfig = "",
     context: shared.PlaneContext = "",
     namespace: shared.PlaneNamespace = "",
-    output: options.Output = "text",
+    output: Annotated[
+        str,
+        text("--output", "-o", metavar="FORMAT", help="text, json, or fleet for a fleet file to start from."),
+    ] = "text",
 ) -> None:
     """List the members: mode, readiness, versions, when their credentials expire, and taints."""
     from fedctl.cli.ui.reporting import reporting
     from fedctl.member.cluster.roster import summarise
 
-    form = options.output_format(output)
+    form = options.output_format(output, "fleet")
     with reporting() as reporter, shared.opened_plane(kubeconfig, context, namespace, reporter) as plane:
+        if form == "fleet":
+            from fedctl.member.fleet.listing import fleet_file
+
+            print(fleet_file(plane.cluster), end="")
+            return
         members = [summary.as_json() for summary in summarise(plane.cluster)]
         if not members and form == "text":
             reporter.note("there are no members; add some with `fedctl join`, `register` or `members apply`")

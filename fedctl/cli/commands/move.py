@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fedctl.base import invocation
 from fedctl.base.errors import FedctlError, InputError
 from fedctl.cli.args import options, parsing
 from fedctl.cli.args.options import boolean_flag, text
@@ -170,7 +171,7 @@ def move(
     with contextlib.ExitStack() as stack:
         host, store = stack.enter_context(open_requested_host(request))
         source, reporter = Side(Gate(host, dry_run=dry_run), store), stack.enter_context(reporting())
-        kubeconfig = to_kubeconfig or request.config.host_cluster.kubeconfig
+        kubeconfig = to_kubeconfig or invocation.current().kubeconfig
         target = _target(stack, source, kubeconfig, to_context) if to_kubeconfig or to_context else None
         if target is None or abort:
             undoing.require_possible(source, target, force=force)

@@ -113,6 +113,7 @@ def _settling(verb: str, summary: str) -> options.Function:
         kubeconfig: shared.PlaneKubeconfig = "",
         context: shared.PlaneContext = "",
         namespace: shared.PlaneNamespace = "",
+        _timeout: shared.ShorterWaits = "",
     ) -> None:
         form, choice = options.output_format(output), _choice(words, object_namespace, members, every=every)
 

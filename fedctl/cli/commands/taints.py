@@ -11,7 +11,7 @@ from fedctl.base.errors import FedctlError
 from fedctl.base.text import counted, one_line
 from fedctl.cli.args import member_options as shared
 from fedctl.cli.args import options
-from fedctl.cli.args.options import boolean_flag, text
+from fedctl.cli.args.options import boolean_flag
 
 if TYPE_CHECKING:
     from fedctl.base.objects import Obj
@@ -117,9 +117,7 @@ def uncordon(
             "--rebalance", help="Also bring back what a drain moved, and its share of weighted workloads."
         ),
     ] = False,
-    timeout: Annotated[
-        str, text("--timeout", metavar="DURATION", help="For --rebalance; 0 for no limit. Default: 10m.")
-    ] = "10m",
+    timeout: Annotated[str, shared.waiting("10m", "For --rebalance")] = "10m",
     yes: options.Yes = False,
     deletes_data: shared.DeleteVolumeData = False,
     output: options.Output = "text",

@@ -57,7 +57,7 @@ class Adviser:
             if is_prose and not before.endswith(("`", ": ")):
                 continue
             if found[1] == "kubectl" and before.endswith("in the control plane: "):
-                text = f"{before}{self._kubectl_on_the_control_plane()}{rest}"
+                text = f"{before}{self._kubectl_on_the_control_plane(rest)}{rest}"
                 continue
             if found[1] == "kubectl":
                 length, flags = 0, self._for_kubectl(before, rest)
@@ -78,11 +78,17 @@ class Adviser:
         is_the_members = self.name == "unregister" and invocation.current().namespace is None
         return value if os.pathsep not in value and not is_the_members else ""
 
-    def _kubectl_on_the_control_plane(self) -> str:
+    def _kubectl_on_the_control_plane(self, rest: str) -> str:
         """With the host's kubeconfig, plain kubectl would act on the host's object of the same name."""
         if (namespace := invocation.current().namespace) is None:
             return f"kubectl{_spelt(self._cluster())}"
-        return f"fedctl kubeconfig{_spelt(self._cluster() | {'-n': namespace})} | kubectl --kubeconfig /dev/stdin"
+        printing = f"fedctl kubeconfig{_spelt(self._cluster() | {'-n': namespace})}"
+        # An editor needs standard input for the terminal.
+        return (
+            f"kubectl --kubeconfig <({printing})"
+            if rest.startswith(" edit ")
+            else f"{printing} | kubectl --kubeconfig /dev/stdin"
+        )
 
     def _for_kubectl(self, before: str, rest: str) -> dict[str, str]:
         verb = _KUBECTL.match(rest)

@@ -12,7 +12,8 @@ Finder = Callable[[Any], list[Any]]
 _STEP = re.compile(
     r"""\.(?P<key>(?:\\.|[\w/$-])+)
       | \['(?P<quoted>[^']*)'\]
-      | \[(?P<index>-?[0-9]{1,9})\]
+      | \[(?P<index>-?[0-9]{1,9}|)\]
+      | \[(?P<start>-?[0-9]{1,9}|):(?P<end>-?[0-9]{1,9}|)\]
       | (?P<every>\[\*\]|\.\*)
       | \[\?\(@(?P<tested>[^=!]+?)\s*(?P<operator>[=!])=\s*(?P<quote>["']?)(?P<value>.*?)(?P=quote)\)\]""",
     re.VERBOSE,
@@ -22,7 +23,8 @@ _PIECE = re.compile(r'\{("(?:\\.|[^"\\])*"|[^{}]*)\}')
 
 def _unsupported(text: str) -> InputError:
     return InputError(
-        f'{text!r} is not a path of .keys, [0], [*] and [?(@.key=="value")]', next_step="use -o json with jq"
+        f'{text!r} is not a path of .keys, [0], [1:3], [*] and [?(@.key=="value")]',
+        next_step="use -o json with jq",
     )
 
 
@@ -37,8 +39,12 @@ def _inside(value: Any) -> list[Any]:
 def _step(found: re.Match[str]) -> Finder:
     if found["every"]:
         return _inside
-    if found["index"]:
-        at = int(found["index"])
+    if found["start"] is not None:
+        part = slice(*(int(bound) if bound else None for bound in (found["start"], found["end"])))
+        return lambda value: value[part] if isinstance(value, list) else []
+    if found["index"] is not None:
+        # To kubectl, empty brackets mean the first.
+        at = int(found["index"] or 0)
         return lambda value: [value[at]] if isinstance(value, list) and -len(value) <= at < len(value) else []
     if found["operator"]:
         tested, wants_equal = finder(found["tested"]), found["operator"] == "="

@@ -60,7 +60,6 @@ def _print_summary(result: Installation, options: Options, *, show_token: bool) 
         print(
             f"\nTo use it:\n\n  export KUBECONFIG={shlex.quote(str(result.kubeconfig))}\n  kubectl get {listed}"
         )
-        print("\nfedctl's own commands, such as status and backup, still take the host's kubeconfig.")
     else:
         print(advice.in_prose("\nTo get its kubeconfig: fedctl kubeconfig"))
     if not result.takes_tokens:

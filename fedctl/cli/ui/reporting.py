@@ -118,7 +118,7 @@ def _display() -> Iterator[Lines]:
     from rich.table import Column
 
     console = Console(stderr=True)
-    detail = Column(no_wrap=True, overflow="ellipsis", ratio=1)
+    detail = Column(overflow="fold", ratio=1)
     progress = Progress(
         SpinnerColumn("dots" if console.encoding.startswith("utf") else "line"),
         TextColumn("{task.description}", markup=False),

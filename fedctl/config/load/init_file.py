@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import Field, JsonValue, ValidationError
 
+from fedctl.base.errors import InputError
 from fedctl.config.components import ADDONS, COMPONENTS
 from fedctl.config.load import container_rules, fitness, named_files
 from fedctl.config.load import settings as explicit
@@ -79,11 +80,23 @@ def to_file_form(config: Config) -> Settings:
     return result
 
 
+class FleetFileError(InputError):
+    """It has the document, since standard input cannot be read twice."""
+
+    def __init__(self, document: "Document") -> None:
+        cause = f"{document.where(('kind',))}: this is a fleet file, and not a {KIND}"
+        super().__init__(cause, next_step="pass it to `fedctl members apply -f FILE`")
+        self.document = document
+
+
 def _open(path: str) -> "Document":
     from fedctl.base.allowance import MAX_BYTES
     from fedctl.config.load.file import read_document
 
-    return read_document(path, MAX_BYTES)
+    document = read_document(path, MAX_BYTES)
+    if document.data.get("kind") == "Fleet":
+        raise FleetFileError(document)
+    return document
 
 
 def _read(document: "Document") -> tuple[Settings, list[str], list[str]]:

@@ -11,8 +11,8 @@ from fedctl.config.components import API_SERVER
 from fedctl.config.models.values import host_port
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster
-from fedctl.plane.access import admin
-from fedctl.plane.store import Store, locate
+from fedctl.plane.access import admin, mistaken
+from fedctl.plane.store import Store, is_only_a_member, locate
 
 
 def made_by_karmadactl(host: Cluster, namespace: str) -> tuple[str, Target] | None:
@@ -39,6 +39,11 @@ def through_host(host: Cluster, namespace: str, reporter: Reporter) -> Iterator[
     elif stock := made_by_karmadactl(host, namespace):
         with admin.reach(host, *stock, reporter) as cluster:
             yield cluster, stock[1].server, stock[0]
+    elif is_only_a_member(host):
+        raise FedctlError(
+            mistaken.as_a_member(host),
+            next_step="pass --kubeconfig and --karmada-context for the control plane, or for its host",
+        )
     else:
         raise FedctlError(
             f"{host.target.server} is not a Karmada control plane, and hosts none"

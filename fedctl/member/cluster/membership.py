@@ -9,7 +9,7 @@ from fedctl.config.models.urls import is_loopback
 from fedctl.kube.client import Cluster
 from fedctl.member.cluster.lookup import cluster_ref as cluster_ref
 from fedctl.member.cluster.lookup import list_members as list_members
-from fedctl.member.cluster.plane import is_control_plane
+from fedctl.plane.access.mistaken import is_control_plane
 
 MembershipStatus = Literal["new", "same", "rebuilt"]
 

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fedctl.base.progress import Reporter
-from fedctl.config.well_known import CLUSTERS, MARKER
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import CONTROL_PLANE, HOST_OR_PLANE, Cluster
-from fedctl.kube.errors import ApiError
-from fedctl.kube.http.retry import TRANSIENT_SECONDS
+from fedctl.plane.access.mistaken import is_control_plane
 
 
 @dataclass(frozen=True)
@@ -25,24 +23,6 @@ class Plane:
     def default_namespace(self) -> str:
         """For its objects. A host's context says nothing about those."""
         return self.cluster.target.namespace or "default"
-
-
-def is_control_plane(cluster: Cluster) -> bool:
-    try:
-        cluster.request("GET", f"/apis/{CLUSTERS.api_version}", retry_for=TRANSIENT_SECONDS)
-    except ApiError as error:
-        if error.status == 404:
-            return _has_marker(cluster)
-        # Only a server that knows the Cluster API can say that it is unavailable.
-        if error.status != 503:
-            raise
-    return True
-
-
-def _has_marker(cluster: Cluster) -> bool:
-    with contextlib.suppress(ApiError):
-        return cluster.get(MARKER) is not None
-    return False
 
 
 @contextlib.contextmanager

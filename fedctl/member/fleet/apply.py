@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fedctl.base.errors import RefusedError
 from fedctl.base.objects import Obj, name_of
 from fedctl.base.progress import Reporter
+from fedctl.config.load.file import read_document
 from fedctl.kube.auth.target import Target
 from fedctl.member.cluster import membership
 from fedctl.member.cluster.plane import Plane
@@ -18,7 +19,7 @@ from fedctl.member.leave import Departure, LeaveOptions
 
 
 def read_file(path: str, *, may_be_empty: bool) -> list[Candidate]:
-    if not (candidates := targets.load_candidates(path)) and not may_be_empty:
+    if not (candidates := targets.load_candidates(read_document(path))) and not may_be_empty:
         raise RefusedError(
             "the file lists no members, so --prune would remove them all",
             next_step="pass --allow-empty if you mean that",

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from fedctl.base import journal
 from fedctl.base.errors import FedctlError, InputError
 from fedctl.base.parallel import map_at_once
-from fedctl.config.load.file import read_document
+from fedctl.config.load.file import Document
 from fedctl.config.load.validation import MOST_PROBLEMS
 from fedctl.config.models.fleet import Entry, read_fleet
 from fedctl.config.models.member import Member
@@ -54,11 +54,11 @@ def _twins(keyed: Iterable[tuple[Hashable, Candidate]], what: str) -> list[str]:
     ]
 
 
-def load_candidates(path: str) -> list[Candidate]:
+def load_candidates(document: Document) -> list[Candidate]:
     """All that can be checked without a cluster."""
     problems: list[str] = []
     candidates, kubeconfigs = [], Kubeconfigs()
-    for entry in read_fleet(read_document(path), problems):
+    for entry in read_fleet(document, problems):
         if len(problems) >= MOST_PROBLEMS:
             problems.append(f"{entry.place}: this entry and those after it were not checked")
             break

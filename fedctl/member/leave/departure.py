@@ -63,12 +63,11 @@ class Departure:
 
     def lines(self) -> list[str]:
         """The forecast says what becomes of the workloads."""
+        own = "agent, accounts and roles" if self.mode == "Pull" else "accounts and roles"
         opening = f"The member {self.name} ({self.mode.lower()} mode) leaves the federation."
         return [
             opening if self.cluster else f"{self.name} is not a member of this federation.",
-            *_section(
-                f"Karmada's own objects to be deleted from {self.name}:", list(map(str, self.own_refs))
-            ),
+            *[f"Karmada's own {own} are deleted from {self.name}."] * bool(self.own_refs),
             *_section(f"To stay on {self.name}:", self.stays()),
         ]
 

@@ -13,6 +13,7 @@ from fedctl.base.files import real_path, user_data_dir, user_path, write_private
 from fedctl.base.progress import Reporter
 from fedctl.check.checks import Problem
 from fedctl.manifests.install import Install
+from fedctl.plane.access import known_hosts
 
 KUBECONFIG = "karmada-apiserver.config"
 LEDGER = ".fedctl-files.json"
@@ -109,6 +110,7 @@ def known_directories(install: Install) -> list[Path]:
 
 def write(install: Install, reporter: Reporter) -> None:
     _write(wanted_files(install), install, reporter)
+    known_hosts.remember(install)
     directory, known = data_directory(install, install.config.karmada_data_path), known_directories(install)
     if directory not in known:
         # Without a home to write to, a renewal needs --karmada-data again.
@@ -171,6 +173,7 @@ def removable(install: Install, folder: Path) -> list[Path]:
 
 
 def remove(install: Install, folder: Path) -> None:
+    known_hosts.forget(install)
     with contextlib.suppress(OSError):
         _directories_file(install).unlink()
     if not (files := removable(install, folder)):

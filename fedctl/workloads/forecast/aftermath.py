@@ -50,5 +50,12 @@ class Aftermath:
             return True
         return False if self.is_deleted(member, ref) else self.has_now(member, ref)
 
+    def keepers_of(self, ref: Ref) -> list[str]:
+        """The members that have it from Karmada, and keep it."""
+        binding = self._federation.bindings.get(ref)
+        return [
+            name for name in (bindings.copies_of(binding) if binding else ()) if self.will_have(name, ref)
+        ]
+
     def loses_the_kind_of(self, member: str, ref: Ref) -> bool:
         return (member, ref.group, ref.kind) in self._lost_kinds

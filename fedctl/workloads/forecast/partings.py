@@ -45,6 +45,8 @@ def _abandoned_services(step: Step, old: Copy, homes: Sequence[str], world: Afte
                 yield Loss("parted", f"{ref} on {member} is left with no endpoints", member)
         elif homes:
             yield Loss("parted", f"it runs on {some_of(homes)} without its {ref}", member)
+        elif others := world.keepers_of(ref):
+            yield Loss("parted", f"{ref} stays on {some_of(others)}, and has endpoints nowhere", member)
 
 
 def _abandoned_users(shift: Shift, step: Step, old: Copy, world: Aftermath) -> Iterator[Loss]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fedctl.base.errors import FedctlError, InputError
-from fedctl.base.objects import Obj, Ref, annotation, dig, holds, name_of
+from fedctl.base.objects import Obj, Ref, annotation, dig, holds, name_of, uid_of
 from fedctl.base.parallel import map_at_once
 from fedctl.base.text import some_of
 from fedctl.kube.client import Cluster
@@ -15,7 +15,10 @@ from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.http.limits import pause
 from fedctl.kube.kinds import Kind
 from fedctl.kube.paths import path_of
-from fedctl.workloads.pods import PODS, selector_of
+from fedctl.workloads import inventory
+from fedctl.workloads.bindings import is_custom
+from fedctl.workloads.inventory import Inventory
+from fedctl.workloads.pods import PODS, pod_spec_of, selector_of
 from fedctl.workloads.reading.get import Wanted
 from fedctl.workloads.reading.places import Answers, Places, fetch
 
@@ -52,17 +55,33 @@ OnLines = Callable[[Source, list[bytes]], None]
 OnError = Callable[[str, FedctlError], None]
 
 
+def _running_for(cluster: Cluster, obj: Obj) -> list[Obj]:
+    """A Service goes by labels. Anything else goes by the owner, since two workloads may share a label."""
+    namespace = Ref.of(obj).namespace
+    if obj["kind"] != "Service":
+        try:
+            objects = Inventory(cluster, [namespace] if namespace else None)
+            objects.read([inventory.PODS])
+            objects.read_owners(objects.all(PODS))
+            return objects.by_owner(PODS).get(uid_of(obj), [])
+        except ApiError as error:
+            # Permission to list Pods is enough to read their logs.
+            if error.status != 403 or not selector_of(obj):
+                raise
+    return cluster.list(PODS._replace(namespace=namespace), labels=selector_of(obj))
+
+
 def _pods_of(cluster: Cluster, obj: Obj, query: LogQuery) -> list[Obj]:
     if obj["kind"] == PODS.kind:
         return [obj]
-    if not (selector := selector_of(obj)):
-        raise InputError(f"{Ref.of(obj)} selects no Pods, so it has no log")
+    if not (selector_of(obj) or pod_spec_of(obj) or is_custom(Ref.of(obj))):
+        raise InputError(f"{Ref.of(obj)} runs no Pods, so it has no log")
     deadline = time.monotonic() + query.wait_seconds
-    while (
-        not (pods := cluster.list(PODS._replace(namespace=query.namespace), labels=selector))
-        and time.monotonic() < deadline
-    ):
+    while not (pods := _running_for(cluster, obj)) and time.monotonic() < deadline:
         pause(_LOOK_AGAIN_SECONDS, cluster.cancel)
+    if obj["kind"] == "CronJob":
+        pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"])
+        return pods if query.all_pods else pods[-1:]
     pods.sort(
         key=lambda pod: (
             not holds(pod, "Ready"),
@@ -116,7 +135,7 @@ def read(places: Places, query: LogQuery, on_lines: OnLines, on_error: OnError) 
                 on_error(member, error)
             raise
         sources = [
-            Source(member, PODS._replace(name=name_of(pod), namespace=query.namespace), container)
+            Source(member, PODS._replace(name=name_of(pod), namespace=Ref.of(pod).namespace), container)
             for pod in pods
             for container in _containers(pod, query)
         ]

@@ -196,7 +196,7 @@ def overview(binding: Obj, result: Decision, member: str = "") -> Iterator[Step]
             groups.setdefault("; ".join(f"{key}: {reason}" for key, reason in found.items()), []).append(name)
     for reasons, names in list(groups.items())[:_MOST_GROUPS]:
         yield LINK.inferred(
-            "note", f"{some_of(names)}: {f'rejected by {reasons}' if reasons else 'no filter objects'}"
+            "note", f"{some_of(names)}: {f'rejected by {reasons}' if reasons else 'fits the policy'}"
         )
     if hidden := sum(map(len, list(groups.values())[_MOST_GROUPS:])):
         yield LINK.inferred(

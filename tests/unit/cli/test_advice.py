@@ -214,7 +214,8 @@ def test_any_other_takes_the_one_that_runs(line):
         ("addons enable all --pod-timeout 200 --apiservice-timeout 30", "--pod-timeout", 200),
         ("addons disable all --pod-timeout 0", "--pod-timeout", 0),
         ("status --wait --timeout 9s", "--timeout", 9),
-        ("deinit", "--wait", None),
+        ("deinit --timeout 7", "--timeout", 7),
+        ("deinit", "--timeout", None),
     ],
 )
 def test_each_command_that_waits_knows_its_limit_and_the_flag_that_raises_it(line, flag, seconds):
@@ -223,17 +224,18 @@ def test_each_command_that_waits_knows_its_limit_and_the_flag_that_raises_it(lin
 
 
 @pytest.mark.parametrize(
-    ("namespace", "program"),
+    ("namespace", "program", "verb"),
     [
-        ("", f"kubectl {HOST}"),
-        ("second", f"fedctl kubeconfig {HOST} -n second | kubectl --kubeconfig /dev/stdin"),
+        ("", f"kubectl {HOST}", "edit"),
+        ("second", f"fedctl kubeconfig {HOST} -n second | kubectl --kubeconfig /dev/stdin", "delete"),
+        ("second", f"kubectl --kubeconfig <(fedctl kubeconfig {HOST} -n second)", "edit"),
     ],
-    ids=["the control plane's kubeconfig", "the host's"],
+    ids=["the control plane's kubeconfig", "the host's", "the host's, for an editor that needs the terminal"],
 )
-def test_kubectl_for_the_control_plane_never_reaches_the_host(namespace, program):
+def test_kubectl_for_the_control_plane_never_reaches_the_host(namespace, program, verb):
     with running(f"why deploy/web -n shop {HOST}", namespace):
-        completed = advice.in_step("in the control plane: kubectl edit deployment/web -n shop")
-    assert completed == f"in the control plane: {program} edit deployment/web -n shop"
+        completed = advice.in_step(f"in the control plane: kubectl {verb} deployment/web -n shop")
+    assert completed == f"in the control plane: {program} {verb} deployment/web -n shop"
 
 
 def test_advice_builds_only_the_command_that_it_names_and_can_name_every_one():

@@ -170,7 +170,7 @@ def test_the_list_of_commands_builds_no_flags_and_reads_as_if_it_did(cli, monkey
     with monkeypatch.context() as patch:
         patch.delattr(options, "_with_flags")
         listing = cli(word)
-    assert listing == cli("--help", "--help")
+    assert listing == cli(*["-h" if word == "-h" else "--help"] * 2)
     assert (listing.code, "register" in listing.out) == (0, True)
     assert "--etcd-replicas" in cli("init", "--help").out
 

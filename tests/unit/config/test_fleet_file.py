@@ -43,7 +43,7 @@ def refusal(site, cli):
 
 def test_format_v1alpha1_keeps_its_meaning(site):
     (site / "fleet.yaml").write_bytes(FROZEN_FILE.read_bytes())
-    candidates = load_candidates("site/fleet.yaml")
+    candidates = load_candidates(read_document("site/fleet.yaml"))
     east, edge = (candidate.member for candidate in candidates)
     assert [candidate.target.server for candidate in candidates] == [SERVERS["east"], SERVERS["edge"]]
     assert (east.mode, east.provider, east.region, east.zones) == ("Push", "onprem", "eu", ("eu-1", "eu-2"))
@@ -77,7 +77,9 @@ def test_anchors_can_stand_under_an_x_key(site):
     (site / "fleet.yaml").write_text(
         f"{HEAD}x-ours: &ours {{kubeconfig: clusters.config, region: eu}}\n{members}"
     )
-    assert [candidate.member.region for candidate in load_candidates("site/fleet.yaml")] == ["eu"]
+    assert [candidate.member.region for candidate in load_candidates(read_document("site/fleet.yaml"))] == [
+        "eu"
+    ]
 
 
 def test_the_file_and_its_kubeconfigs_are_judged_together(refusal):

@@ -7,6 +7,7 @@ import pytest
 
 from fedctl.base.errors import FedctlError, InputError
 from fedctl.cli.commands import members
+from fedctl.config.load.file import read_document
 from fedctl.kube.auth import kubeconfig
 from fedctl.member.fleet.run import Outcome
 from fedctl.member.fleet.targets import load_candidates
@@ -29,7 +30,7 @@ def load(home, monkeypatch):
         listed = [{"name": name, "context": context} for name, context in zip(NAMES, contexts, strict=True)]
         fleet = {"apiVersion": "fedctl.io/v1alpha1", "kind": "Fleet", "defaults": defaults, "members": listed}
         (home / "fleet.yaml").write_text(json.dumps(fleet))
-        return load_candidates("fleet.yaml")
+        return load_candidates(read_document("fleet.yaml"))
 
     return load
 

@@ -130,8 +130,7 @@ def departure(elsewhere):
 def test_the_listing():
     assert departure([]).lines() == [
         "The member east (push mode) leaves the federation.",
-        "Karmada's own objects to be deleted from east:",
-        "  Namespace karmada-cluster",
+        "Karmada's own accounts and roles are deleted from east.",
         "To stay on east:",
         "  Namespace shop: deleting it would also delete ConfigMap shop/notes",
     ]
