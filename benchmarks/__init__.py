@@ -1,1 +1,1 @@
-"""Measurements against real lab clusters. docs/reference/performance.md has the method and the figures."""
+"""Measurements against real lab clusters. benchmarks/README.md has the methods."""

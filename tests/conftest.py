@@ -1,4 +1,4 @@
-"""The fixtures of all three tiers. docs/guides/development.md describes them."""
+"""The fixtures of all three tiers. tests/README.md describes them."""
 
 import os
 import random

@@ -23,7 +23,7 @@ TARGETS = (
     Target("fleet", "A fleet of push members, until Ready", 0.5),
     Target("help", "`--help`", 3),
     Target("unknown flag", "An unknown flag", 3),
-    # It checks every setting before it answers, and docs/reference/performance.md shows that this cannot fit into 3.
+    # It checks every setting before it answers, and benchmarks/README.md shows that this cannot fit into 3.
     Target("wrong value", "A flag with a wrong value", None),
 )
 MEMORY_LIMIT = 100

@@ -1,1 +1,1 @@
-"""A proxy that kills fedctl or fails its requests, and the sweep built on it. See docs/guides/development.md."""
+"""A proxy that kills fedctl or fails its requests, and the sweep built on it. See tests/README.md."""

@@ -1,1 +1,1 @@
-"""Real Kubernetes clusters on one Linux machine, with no route out. See docs/guides/development.md."""
+"""Real Kubernetes clusters on one Linux machine, with no route out. See tests/README.md."""

@@ -1,6 +1,6 @@
 """Wrap local programs as container images, under the names that an installer asks for.
 
-Each follows its official Dockerfile. docs/guides/development.md names those, and lists what still differs.
+Each follows its official Dockerfile. tests/README.md names those, and lists what still differs.
 """
 
 import hashlib
