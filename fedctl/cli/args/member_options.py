@@ -159,7 +159,11 @@ def _checked_limit(given: str) -> str:
 ShorterWaits = Annotated[
     str,
     typer.Option(
-        "--timeout", metavar="DURATION", help="The longest wait.", show_default=False, callback=_checked_limit
+        "--timeout",
+        metavar="DURATION",
+        help="The longest wait. Default: each has a limit of its own.",
+        show_default=False,
+        callback=_checked_limit,
     ),
 ]
 """For a command whose waits have limits of their own. They read this one from the invocation."""

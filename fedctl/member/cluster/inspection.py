@@ -13,9 +13,9 @@ from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.http.retry import TRANSIENT_SECONDS
 from fedctl.kube.paths import path_of
-from fedctl.member.cluster.proxy import through_the_proxy
+from fedctl.member.cluster.proxy import ProxiedMember
 
-_PROBE_SECONDS = 8
+_PROBE_SECONDS, _LISTING_SECONDS = 8, 30
 
 
 def probe_identity(cluster: Cluster) -> str:
@@ -42,13 +42,14 @@ def _with_stored_token(plane: Cluster, spec: dict[str, Any]) -> Target | None:
     return replace(target, token=files["token"]) if files.get("token") else None
 
 
-def _ways_in(plane: Cluster, cluster: Obj, given: Target | None) -> Iterator[Target]:
+def _ways_in(plane: Cluster, cluster: Obj, given: Target | None) -> Iterator[Cluster]:
+    name = name_of(cluster)
     if given:
-        yield given
+        yield Cluster(given, f"member {name}", plane.cancel)
     if holds(cluster, "Ready"):
-        yield through_the_proxy(plane.target, name_of(cluster))
+        yield ProxiedMember(plane, name, _PROBE_SECONDS)
         if target := _with_stored_token(plane, cluster["spec"]):
-            yield target
+            yield Cluster(target, f"member {name}", plane.cancel)
 
 
 def _shows_everything(candidate: Cluster, cluster: Obj) -> bool:
@@ -62,10 +63,11 @@ def _shows_everything(candidate: Cluster, cluster: Obj) -> bool:
 @contextlib.contextmanager
 def view_of(plane: Cluster, cluster: Obj, given: Target | None = None) -> Iterator[Cluster | None]:
     """Through `given`, else Karmada's cluster proxy, else the token that the control plane holds."""
-    for target in _ways_in(plane, cluster, given):
-        with Cluster(target, f"member {name_of(cluster)}", plane.cancel) as candidate:
+    for candidate in _ways_in(plane, cluster, given):
+        with candidate:
             if _shows_everything(candidate, cluster):
-                yield candidate
+                is_proxied = isinstance(candidate, ProxiedMember)
+                yield ProxiedMember(plane, name_of(cluster), _LISTING_SECONDS) if is_proxied else candidate
                 return
     yield None
 
