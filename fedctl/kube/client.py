@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
-from urllib.parse import urlencode
 
 from fedctl.base import journal
 from fedctl.base.objects import FIELD_MANAGER, Obj, Ref, dig
@@ -95,7 +94,7 @@ class Cluster:
             retry_after = ""
             try:
                 with self.transport.exchange(
-                    method, _url(path, query), headers, body, credential, limit, as_user
+                    method, path, query or {}, headers, body, credential, limit, as_user
                 ) as answer:
                     response = Response(answer.status, answer.headers, answer.read(), self.name)
             except UnreachableError as error:
@@ -164,7 +163,7 @@ class Cluster:
         credential = self.transport.credentials.current(self.cancel)
         limit = Limit(time.monotonic() + timeout, self.cancel)
         with self.transport.exchange(
-            "GET", _url(path, query), {"Accept": accept}, None, credential, limit
+            "GET", path, query, {"Accept": accept}, None, credential, limit
         ) as answer:
             if answer.status != 200:
                 raise Response(answer.status, answer.headers, answer.read(), self.name).refusal(action)
@@ -360,10 +359,6 @@ class Cluster:
         }
         rewritten = self._object("PUT", Ref.of(sent), "replace", query=_write_query(dry_run=True), body=again)
         return is_unchanged(stored, rewritten)
-
-
-def _url(path: str, query: Mapping[str, str] | None) -> str:
-    return f"{path}?{urlencode(query)}" if query else path
 
 
 def _json_that_is_yaml(obj: Obj) -> bytes:

@@ -6,6 +6,7 @@ import os
 import socket
 import ssl
 from concurrent.futures import Future, wait
+from urllib.parse import quote, urlsplit
 
 from fedctl.base.objects import encode
 from fedctl.base.parallel import start_thread
@@ -14,7 +15,7 @@ from fedctl.kube.errors import TlsError, UnreachableError
 from fedctl.kube.http.limits import Limit
 from fedctl.kube.http.proxy import Endpoint, proxy_for
 from fedctl.kube.http.tls import proxy_context
-from fedctl.kube.http.wire import Wire, with_tls
+from fedctl.kube.http.wire import with_tls
 
 CONNECT_SECONDS = 10.0
 # Each of a host's addresses is tried for this long, so that a dead IPv6 route leaves time for IPv4.
@@ -42,6 +43,11 @@ class Connector:
 
     def __init__(self, target: Target, name: str) -> None:
         self.server = Endpoint.parse(target.server, f"the address of the {name}", ("https", "http"))
+        given = urlsplit(target.server)
+        self.host = self.server.address if given.port else self.server.address.rpartition(":")[0]
+        self.prefix = quote(given.path.rstrip("/"), safe="/%:@")
+        self.origin = f"{self.server.scheme}://{self.host}"
+        self.url = self.origin + self.prefix
         self._target = target
         self._tls_name = self.server.host
         if name_in_certificate := target.tls_server_name:
@@ -51,7 +57,7 @@ class Connector:
         through = f" through the proxy {self._proxy.address}" if self._proxy else ""
         self._place = f"the {name} at {self.server.scheme}://{self.server.address}{through}"
 
-    def dial(self, context: ssl.SSLContext | None, limit: Limit) -> Wire:
+    def dial(self, context: ssl.SSLContext | None, limit: Limit) -> socket.socket:
         """A name lookup or a handshake cannot be cancelled, so it runs in a thread that can be left behind."""
         connecting, opened = limit.at_most(CONNECT_SECONDS), Future[socket.socket]()
 
@@ -66,7 +72,7 @@ class Connector:
             start_thread(connect, "connect")
             while not opened.done():
                 wait([opened], connecting.next_wait())
-            return Wire(opened.result(), lambda: limit)
+            return opened.result()
         except BaseException as error:
             opened.add_done_callback(lambda late: None if late.exception() else late.result().close())
             if isinstance(error, ssl.SSLError | ConnectionResetError | BrokenPipeError):

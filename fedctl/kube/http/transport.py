@@ -1,8 +1,7 @@
-"""One try of one HTTP request: urllib3, over connections that a deadline or Ctrl-C can cut."""
+"""One try of one HTTP request: ApiClient, over connections that a deadline or Ctrl-C can cut."""
 
 import contextlib
 import http.client
-import json
 import logging
 import ssl
 import threading
@@ -10,10 +9,8 @@ import time
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any
-from urllib.parse import quote, urlsplit
 
 import urllib3
-from urllib3.connection import HTTPConnection
 
 from fedctl import __version__
 from fedctl.kube.auth.credentials import Credentials
@@ -21,10 +18,7 @@ from fedctl.kube.auth.plugin import Credential
 from fedctl.kube.auth.target import Target
 from fedctl.kube.http.connect import Connector
 from fedctl.kube.http.limits import Limit
-from fedctl.kube.http.tls import server_context
 from fedctl.kube.http.wire import Wire
-
-IDLE_CONNECTIONS = 32
 
 log = logging.getLogger("fedctl.kube")
 
@@ -32,40 +26,15 @@ log = logging.getLogger("fedctl.kube")
 _limit_of_call: ContextVar[Limit] = ContextVar("limit_of_call")
 
 
-class _Connection(HTTPConnection):
-    def __init__(self, *args: Any, dialer: Connector, context: ssl.SSLContext | None, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._connector = dialer
-        self._context = context
-
-    def connect(self) -> None:
-        wire = self._connector.dial(self._context, _limit_of_call.get())
-        wire.limit = _limit_of_call.get
-        self.sock = wire
-
-
-class _Pool(urllib3.HTTPConnectionPool):
-    ConnectionCls = _Connection
-
-
-class _Session:
-    """The connections that were opened with one client certificate."""
-
-    def __init__(self, target: Target, dialer: Connector, credential: Credential) -> None:
-        server = dialer.server
-        self.cert_pem = credential.cert_pem
-        self.context = (
-            server_context(target, credential.cert_pem, credential.key_pem)
-            if server.scheme == "https"
-            else None
-        )
-        self.pool = _Pool(
-            server.host, server.port, maxsize=IDLE_CONNECTIONS, dialer=dialer, context=self.context
-        )
+def _connect(connector: Connector, context: ssl.SSLContext | None, _timeout: object) -> Wire:
+    return Wire(connector.dial(context, _limit_of_call.get()), _limit_of_call.get)
 
 
 class Transport:
     def __init__(self, target: Target, name: str) -> None:
+        # Here, so that the time for the import counts against no request's deadline.
+        from fedctl.kube.http.sessions import Sessions
+
         self.dialer = Connector(target, name)
         self.credentials = Credentials(target)
         self.answered = False
@@ -73,12 +42,7 @@ class Transport:
         self.served = False
         # Taken permanently by the first thread that warns.
         self.outage_warning = threading.Lock()
-        self._target = target
-        self._session: _Session | None = None
-        self._changing_session = threading.Lock()
-        url = urlsplit(target.server)
-        self.prefix = quote(url.path.rstrip("/"), safe="/%:@")
-        self.host = self.dialer.server.address if url.port else self.dialer.server.address.rpartition(":")[0]
+        self._sessions = Sessions(target, self.dialer, _connect)
 
     def headers(self, credential: Credential, as_user: str = "") -> urllib3.HTTPHeaderDict:
         headers = self.credentials.headers(credential, as_user)
@@ -90,7 +54,8 @@ class Transport:
     def exchange(
         self,
         method: str,
-        url: str,
+        path: str,
+        query: Mapping[str, str],
         headers: Mapping[str, str],
         body: Any,
         credential: Credential,
@@ -98,23 +63,13 @@ class Transport:
         as_user: str = "",
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         """The answer, with its body still to be read inside the block."""
-        session = self._session_for(credential)
+        session = self._sessions.with_credential(credential)
         sent = self.headers(credential, as_user)
-        sent.update({**headers, "Host": self.host})
+        sent.update(headers)
         started, status = time.monotonic(), "no answer"
         token = _limit_of_call.set(limit)
         try:
-            answer = session.pool.urlopen(
-                method,
-                self.prefix + url,
-                body if isinstance(body, bytes | str | None) else json.dumps(body),
-                sent,
-                retries=False,
-                # A redirect would turn a write into a read, or carry the credentials elsewhere.
-                redirect=False,
-                timeout=None,
-                preload_content=False,
-            )
+            answer = session.send(method, path, query, sent, body)
             self.answered, status = True, str(answer.status)
             self.served = self.served or (answer.status < 500 and answer.status != 429)
             try:
@@ -127,8 +82,7 @@ class Transport:
             raise self.dialer.explain(_root_cause(error)) from None
         finally:
             _limit_of_call.reset(token)
-            path, _, query = url.partition("?")
-            mark = " dryRun" if "dryRun=All" in query else ""
+            mark = " dryRun" if "dryRun" in query else ""
             log.debug("%s %s %s %.0f ms%s", method, path, status, (time.monotonic() - started) * 1000, mark)
 
     def extend(self, limit: Limit) -> None:
@@ -137,21 +91,12 @@ class Transport:
 
     def dial(self, credential: Credential, limit: Limit) -> Wire:
         """A connection outside the pool, for another protocol to take over."""
-        return self.dialer.dial(self._session_for(credential).context, limit)
+        return Wire(
+            self.dialer.dial(self._sessions.with_credential(credential).context, limit), lambda: limit
+        )
 
     def close(self) -> None:
-        with self._changing_session:
-            session, self._session = self._session, None
-        if session:
-            session.pool.close()
-
-    def _session_for(self, credential: Credential) -> _Session:
-        with self._changing_session:
-            if self._session is None or self._session.cert_pem != credential.cert_pem:
-                if self._session:
-                    self._session.pool.close()
-                self._session = _Session(self._target, self.dialer, credential)
-            return self._session
+        self._sessions.close()
 
 
 def _root_cause(error: BaseException) -> BaseException:

@@ -43,10 +43,6 @@ class Wire:
             raise ConnectionAbortedError
         return self._socket
 
-    def start_tls(self, context: ssl.SSLContext, server_name: str) -> None:
-        self._socket.settimeout(_BLOCKING_SECONDS)
-        self._socket = with_tls(self._socket, context, server_name)
-
     def recv(self, count: int) -> bytes:
         while True:
             seconds = self.limit().next_wait()
@@ -57,14 +53,6 @@ class Wire:
                 self._socket.settimeout(0)
                 return self._socket.recv(count) or b""
             wait_for_read(self._open_socket(), seconds)
-
-    def recv_exactly(self, count: int) -> bytes:
-        data = b""
-        while len(data) < count:
-            if not (more := self.recv(count - len(data))):
-                raise ConnectionResetError
-            data += more
-        return data
 
     def sendall(self, data: bytes) -> None:
         for start in range(0, len(data), _RECORD_BYTES):

@@ -65,7 +65,7 @@ class Etcd:
         headers = {"Content-Type": "application/json"}
         credential = transport.credentials.current(cancel)
         with transport.exchange(
-            "POST", "/v3/maintenance/snapshot", headers, {}, credential, limit()
+            "POST", "/v3/maintenance/snapshot", {}, headers, {}, credential, limit()
         ) as answer:
             unfinished = b""
             while chunk := answer.read1(_READ_BYTES):

@@ -81,9 +81,9 @@ def _upgrade(
     started, status = time.monotonic(), 101
     try:
         stream.connect(  # type: ignore[no-untyped-call]
-            f"ws://{transport.host}{transport.prefix}{path}?{urlencode(query)}",
+            f"ws://{transport.dialer.host}{transport.dialer.prefix}{path}?{urlencode(query)}",
             socket=wire,
-            host=transport.host,
+            host=transport.dialer.host,
             header=headers,
             subprotocols=[_PROTOCOL],
             suppress_origin=True,

@@ -248,3 +248,18 @@ def test_the_journal_has_each_write_that_may_have_landed(api, cluster, script, w
     with journal.keeping(written), contextlib.suppress(ApiError):
         write(cluster)
     assert written.summary().startswith(summary)
+
+
+def test_a_query_arrives_as_it_was_given(api, cluster):
+    query = {"labelSelector": "a.io/b in (c, d),e!=f", "continue": "x+y/z==&{李}%20", "empty": ""}
+    cluster.request("GET", "/", query=query)
+    assert api.seen[0].query == {key: value for key, value in query.items() if value}
+
+
+@pytest.mark.parametrize("method", ["POST", "PUT", "PATCH", "DELETE"])
+@pytest.mark.parametrize("body", [None, {}, {"a": None}])
+def test_a_write_keeps_its_body_and_every_impersonated_group(api, connect, method, body):
+    connect(as_user="ada", as_groups=("x", "y")).request(method, "/", body=body)
+    (seen,) = api.seen
+    assert (seen.body, seen.headers.get_all("Impersonate-Group")) == (body, ["x", "y"])
+    assert seen.headers["User-Agent"].startswith("fedctl/")

@@ -1,4 +1,5 @@
 import os
+import ssl
 import tempfile
 
 import pytest
@@ -99,3 +100,21 @@ def test_unusable_key_material_is_an_input_error(ca, connect):
     ]:
         with pytest.raises(InputError, match=problem):
             connect(**fields).request("GET", "/")
+
+
+def test_a_rejected_client_certificate_is_not_retried(api, connect):
+    """With TLS 1.3 the verdict comes after the handshake, in place of the first answer."""
+
+    def reject_and_wait(request, _):
+        api.connections += 1
+        with api.tls.wrap_socket(request.dup(), server_side=True, do_handshake_on_connect=False) as secured:
+            with pytest.raises(ssl.SSLError):
+                secured.do_handshake()
+            # Closing with the request unread would reset the connection before the verdict is read.
+            api.stopped.wait()
+
+    api.finish_request = reject_and_wait
+    stranger = issue("ada", issue("other", authority=True))
+    with pytest.raises(TlsError, match="does not accept the client certificate"):
+        connect(cert_pem=stranger.pem, key_pem=stranger.key_pem).request("GET", "/")
+    assert api.connections == 1
