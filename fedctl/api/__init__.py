@@ -6,6 +6,7 @@ until it is called.
 
 from fedctl.api.backups import BackupFile, Restoration, RestorePlan, backup, restore
 from fedctl.api.calls import Host
+from fedctl.api.clients import client
 from fedctl.api.control_plane import Installation, Status, install, kubeconfig, status
 from fedctl.api.members import Membership, join, register
 from fedctl.base.changes import Change, ChangedField
@@ -28,6 +29,7 @@ __all__ = [
     "RestorePlan",
     "Status",
     "backup",
+    "client",
     "install",
     "join",
     "kubeconfig",

@@ -3,14 +3,18 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from kubernetes.client import CoreV1Api
 
+from fedctl import api
 from fedctl.base.objects import Ref, name_of
 from fedctl.kube import client, watch
 from fedctl.kube.auth.kubeconfig import load_target
 from fedctl.kube.client import Cluster
 from fedctl.kube.discovery import namespace_contents
 from fedctl.kube.errors import ApiError
+from fedctl.kube.gate import is_ours
 from fedctl.kube.watch import poll, snapshots, wait_for
+from fedctl.member.cluster import plane
 
 
 @pytest.fixture
@@ -72,6 +76,16 @@ def test_a_write_whose_answer_is_lost_is_recognised(cluster, namespace, monkeypa
     lose.append(True)
     assert cluster.replace(secret | {"data": {"a": "MQ=="}})["data"] == {"a": "MQ=="}
     assert lose == []
+
+
+def test_a_program_writes_with_the_typed_api_and_not_in_fedctls_name(host, cluster, namespace, monkeypatch):
+    # Any real API server will do, and an install would take a minute.
+    monkeypatch.setattr(plane, "is_control_plane", lambda _: True)
+    with api.client(api.Host(kubeconfig=str(host.kubeconfig))) as lent:
+        core = CoreV1Api(lent)
+        core.create_namespaced_config_map(namespace, make("ConfigMap", "a", namespace, data={"key": "1"}))
+        assert core.patch_namespaced_config_map("a", namespace, {"data": {"key": "2"}}).data == {"key": "2"}
+    assert not is_ours(cluster.get(Ref("v1", "ConfigMap", "a", namespace)))
 
 
 def test_lists_are_paged(cluster, namespace, monkeypatch):
