@@ -12,14 +12,12 @@ from typing import Any, Self
 
 from fedctl.base import journal
 from fedctl.base.objects import FIELD_MANAGER, Obj, Ref, dig
-from fedctl.kube import fence
 from fedctl.kube.auth.target import Target
 from fedctl.kube.errors import ApiError, TlsError, UnreachableError
 from fedctl.kube.http.landed import is_stored_form, is_unchanged
-from fedctl.kube.http.limits import Limit, pause
-from fedctl.kube.http.outage import Patience, advice_to_reach
+from fedctl.kube.http.limits import Limit
 from fedctl.kube.http.response import Response
-from fedctl.kube.http.retry import Backoff, is_brief, may_have_landed
+from fedctl.kube.http.retry import Retries, may_have_landed
 from fedctl.kube.http.transport import Transport
 from fedctl.kube.http.wire import CHUNK_BYTES
 from fedctl.kube.paths import path_of, selectors
@@ -84,12 +82,18 @@ class Cluster:
         Without `retry_for`, the request waits through an outage of a server that has answered before.
         """
         headers = {"Accept": accept} | ({} if body is None else {"Content-Type": content_type})
-        backoff = Backoff(timeout, retry_for or 0)
-        patience = Patience(self.transport, self.name, is_host=self.name == HOST)
+        retries = Retries(
+            self.transport,
+            self.cancel,
+            retry_for,
+            name=self.name,
+            is_host=self.name == HOST,
+            is_write=method != "GET",
+        )
         refreshed = answer_lost = False
         while True:
             credential = self.transport.credentials.current(self.cancel)
-            limit = Limit(backoff.deadline_of_try(), self.cancel)
+            limit = retries.limit_of_try(timeout)
             failure: ApiError | UnreachableError
             retry_after = ""
             try:
@@ -108,24 +112,20 @@ class Cluster:
                 failure = response.refusal(action or f"{method} {path}")
                 failure.after_lost_answer = answer_lost
                 retry_after = response.headers.get("Retry-After", "") if response.status == 429 else ""
-            if retry_for is None:
-                allowed = patience.seconds_after(failure)
-            else:
-                allowed = retry_for if is_brief(failure, answered_before=self.transport.answered) else 0
-            if (seconds := backoff.next_pause(retry_after, allowed)) is None:
+            if not retries.wait_for_next(failure, retry_after):
                 raise self._with_advice(failure)
             answer_lost = answer_lost or may_have_landed(failure)
-            pause(seconds, self.cancel)
-            if retry_for is None:
-                patience.warn_if_lasting(failure)
-                if method != "GET":
-                    fence.before_repeating_a_write()
 
     def _with_advice(self, failure: ApiError | UnreachableError) -> ApiError | UnreachableError:
         is_silent = isinstance(failure, UnreachableError) and not isinstance(failure, TlsError)
         if is_silent and self.name in (HOST, HOST_OR_PLANE):
             name = HOST if self.name == HOST else "cluster"
-            failure.next_step = advice_to_reach(name, served=self.transport.served)
+            failure.next_step = (
+                f"wait until the {name}'s API server is back; the same command then resumes"
+                if self.transport.served
+                else f"check that the {name} is running and that this machine can reach it "
+                "(VPN, firewall, HTTPS_PROXY), or choose another cluster with --kubeconfig"
+            )
         return failure
 
     def follow(

@@ -16,7 +16,7 @@ from fedctl.base import journal
 from fedctl.base.errors import BusyError, FedctlError
 from fedctl.base.objects import FIELD_MANAGER, MANAGED_BY_LABEL, Obj, Ref, dig, digest
 from fedctl.config.well_known import LOCK
-from fedctl.kube import fence, liveness
+from fedctl.kube import liveness
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.http import retry
@@ -62,7 +62,7 @@ class Lock:
             self.__exit__(type(error))
             raise
         self._lost = None
-        self._fence.enter_context(fence.guarded_by(self.check))
+        self._fence.enter_context(retry.fenced_by(self.check))
         liveness.forget_the_dead(kin)
         threading.Thread(target=self._keep_renewing, args=(self._stop,), name="lease", daemon=True).start()
         return self
@@ -183,7 +183,7 @@ class Lock:
 
     def _renew(self, cluster: Cluster, seconds: float, *, unless_fresh: bool = False) -> None:
         limit = Limit(math.inf, cluster.cancel)
-        with journal.unrecorded(), fence.lifted(), waiting_until(time.monotonic() + seconds):
+        with journal.unrecorded(), retry.unfenced(), waiting_until(time.monotonic() + seconds):
             while not self._renewing.acquire(timeout=limit.next_wait()):
                 pass
             try:

@@ -7,7 +7,7 @@ import pytest
 from fedctl.base.objects import Ref
 from fedctl.kube.discovery import namespace_contents
 from fedctl.kube.errors import ApiError
-from fedctl.kube.http.retry import Backoff
+from fedctl.kube.http.retry import Retries
 from tests.unit.kube.stand_ins import answer, refuse, stay_silent
 
 
@@ -48,7 +48,7 @@ def test_each_kind_is_listed_once_in_a_version_that_serves_it(cluster):
 
 @pytest.mark.parametrize("path", ["/apis/zoo.test/v1", "/apis/zoo.test/v2/namespaces/ns/mice"])
 def test_an_unavailable_group_is_not_taken_for_empty(cluster, routes, monkeypatch, path):
-    monkeypatch.setattr(Backoff, "next_pause", lambda *_: None)
+    monkeypatch.setattr(Retries, "wait_for_next", lambda *_: False)
     routes[path] = refuse(503)
     with pytest.raises(ApiError, match="503"):
         namespace_contents(cluster, "ns")

@@ -5,16 +5,17 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from fedctl.base import progress
 from fedctl.base.errors import BusyError, CancelledError
 from fedctl.base.objects import Ref
+from fedctl.base.parallel import map_at_once
 from fedctl.kube import lock
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError
-from fedctl.kube.http import outage, retry
+from fedctl.kube.http import retry
 from fedctl.kube.http.connect import NotConnectedError
 from fedctl.kube.http.limits import waiting_until
 from fedctl.kube.lock import Lock
@@ -26,10 +27,17 @@ NOTE = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "note", "n
 
 @pytest.fixture(autouse=True)
 def quick_clock(monkeypatch):
-    monkeypatch.setattr(outage, "FAULT_SECONDS", 0.2)
-    monkeypatch.setattr(outage, "_QUIET_SECONDS", 0.2)
+    monkeypatch.setattr(retry, "FAULT_SECONDS", 0.2)
+    monkeypatch.setattr(retry, "_QUIET_SECONDS", 0.2)
     monkeypatch.setattr(lock, "TRUSTED_SECONDS", 0.3)
     monkeypatch.setattr(lock, "RENEW_SECONDS", 0.1)
+
+
+@pytest.fixture
+def told():
+    texts = []
+    with progress.telling(texts.append):
+        yield texts
 
 
 def away_for(seconds, fault, then):
@@ -61,35 +69,41 @@ def test_an_outage_may_last_longer_than_90_seconds():
 
 
 @pytest.mark.parametrize("fault", [hang_up, stay_silent, refuse(503), refuse(500), refuse(429)])
-def test_requests_wait_for_a_host_that_has_answered_and_warn_once(api, cluster, fault, caplog):
+def test_requests_wait_for_a_host_that_has_answered_and_warn_once(api, cluster, fault, told):
     cluster.get(REF)
     api.script = [away_for(1, fault, answer(NOTE))]
-    with ThreadPoolExecutor(3) as threads:
-        answers = threads.map(lambda _: cluster.request("GET", "/", timeout=0.4).json(), range(3))
-        assert list(answers) == [NOTE] * 3
-    (warning,) = caplog.messages
+    assert map_at_once(lambda _: cluster.request("GET", "/", timeout=0.4).json(), range(3)) == [NOTE] * 3
+    (warning,) = told
     assert "of the host cluster is not answering; fedctl keeps trying for up to 120 s" in warning
 
 
-def test_the_warning_reaches_stderr_with_no_logging_set_up(api, pytestconfig):
+def test_an_outage_prints_nothing(api, pytestconfig):
     program = f"""
 from fedctl.kube import client
 from fedctl.kube.auth import target
-from fedctl.kube.http import outage
-outage._QUIET_SECONDS = 0
+from fedctl.kube.http import retry
+retry._QUIET_SECONDS = 0
 cluster = client.Cluster(target.Target("https://127.0.0.1:{api.port}", insecure=True))
 cluster.request("GET", "/"), cluster.request("GET", "/")
 """
     api.script = [answer({}), hang_up, hang_up, answer({})]
     ran = subprocess.run([sys.executable, "-c", program], capture_output=True, cwd=pytestconfig.rootpath)
-    assert (ran.returncode, ran.stdout, ran.stderr.count(b"\n")) == (0, b"", 1)
-    assert ran.stderr.startswith(b"Warning: the API server of the host cluster is not answering")
+    assert (ran.returncode, ran.stdout, ran.stderr) == (0, b"", b"")
 
 
-def test_one_reset_is_not_worth_a_warning(api, cluster, caplog, monkeypatch):
-    monkeypatch.setattr(outage, "_QUIET_SECONDS", 3)
+def test_a_call_that_nobody_hears_leaves_the_warning_to_the_next(api, cluster, told):
+    cluster.get(REF)
+    for listener in (progress.ignore, told.append):
+        api.script = [away_for(0.6, hang_up, answer(NOTE))]
+        with progress.telling(listener):
+            cluster.get(REF)
+    assert len(told) == 1
+
+
+def test_one_reset_is_not_worth_a_warning(api, cluster, told, monkeypatch):
+    monkeypatch.setattr(retry, "_QUIET_SECONDS", 3)
     api.script = [answer({}), hang_up, answer(NOTE)]
-    assert (cluster.get(REF), cluster.get(REF), caplog.messages) == ({}, NOTE, [])
+    assert (cluster.get(REF), cluster.get(REF), told) == ({}, NOTE, [])
 
 
 def test_a_restarted_server_gets_a_moment_to_read_its_permissions(api, cluster, monkeypatch):
@@ -135,10 +149,10 @@ def test_a_command_that_cannot_reach_its_cluster_names_a_flag_that_works(api, cl
 
 
 @pytest.mark.parametrize("fault", [hang_up, refuse(502)])
-def test_a_load_balancer_with_no_server_behind_it_is_not_waited_for(api, cluster, fault, caplog):
+def test_a_load_balancer_with_no_server_behind_it_is_not_waited_for(api, cluster, fault, told):
     api.script = [fault]
     assert seconds_to_fail((ApiError, UnreachableError), lambda: cluster.get(REF)) < 5
-    assert caplog.messages == []
+    assert told == []
 
 
 def test_a_broken_webhook_is_no_outage(api, cluster):
