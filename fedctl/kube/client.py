@@ -22,7 +22,7 @@ from fedctl.kube.http.transport import Transport
 from fedctl.kube.http.wire import CHUNK_BYTES
 from fedctl.kube.paths import path_of, selectors
 
-__all__ = ["Cluster", "Response", "path_of"]
+__all__ = ["Cluster", "Response"]
 
 HOST = "host cluster"
 CONTROL_PLANE = "control plane"

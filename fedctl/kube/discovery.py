@@ -7,6 +7,7 @@ from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, dig, labels_of, name
 from fedctl.base.parallel import map_at_once
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
+from fedctl.kube.kinds import Kind, kinds_in, versions_of
 from fedctl.kube.paths import collection_path
 
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
@@ -20,32 +21,23 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def _kinds(cluster: Cluster, namespace: str) -> list[tuple[Ref, str]]:
-    """Each listable kind and its plural; with a namespace, only those that it can hold."""
+def _kinds(cluster: Cluster) -> list[Kind]:
+    """Each listable kind, in one version. Every API is asked itself, so that one that is down raises."""
     groups = dig(cluster.request("GET", "/apis", action="list API groups").json(), "groups", default=[])
-    api_versions = ["v1"]
-    for group in groups:
-        if group["name"] not in _METRICS_GROUPS:
-            # A kind need not be served in its group's preferred version.
-            versions = [group.get("preferredVersion"), *group["versions"]]
-            api_versions += dict.fromkeys(version["groupVersion"] for version in versions if version)
-    kinds: dict[tuple[str, str], tuple[Ref, str]] = {}
-    for ref, plural in _gather(lambda api_version: listable(cluster, api_version, namespace), api_versions):
-        if (key := (ref.api_version.rpartition("/")[0], ref.kind)) not in _EVENTS:
-            kinds.setdefault(key, (ref, plural))
+    api_versions = ["v1", *versions_of([group for group in groups if group["name"] not in _METRICS_GROUPS])]
+    kinds: dict[tuple[str, str], Kind] = {}
+    for kind in _gather(lambda api_version: kinds_in(cluster, api_version), api_versions):
+        if kind.is_listable and (key := (kind.group, kind.kind)) not in _EVENTS:
+            kinds.setdefault(key, kind)
     return list(kinds.values())
 
 
 def labelled_objects(cluster: Cluster, labels: str) -> list[Obj]:
     """Whole objects of every kind, from the whole cluster."""
-
-    def matching(kind: tuple[Ref, str]) -> list[Obj]:
-        ref, plural = kind
-        return cluster.list_with_version(
-            ref, labels=labels, path=collection_path(ref.api_version, plural, "")
-        )[0]
-
-    return _gather(matching, _kinds(cluster, ""))
+    return _gather(
+        lambda kind: cluster.list_with_version(kind.ref(), labels=labels, path=kind.path())[0],
+        _kinds(cluster),
+    )
 
 
 def objects_of_kind(cluster: Cluster, ref: Ref) -> list[Obj]:
@@ -66,12 +58,12 @@ def namespace_contents(cluster: Cluster, namespace: str) -> list[Obj]:
 def contents_by_namespace(cluster: Cluster, namespaces: Collection[str]) -> dict[str, list[Obj]]:
     """The metadata of everything that someone put there. Raises rather than leave a group out."""
     found: dict[str, list[Obj]] = {namespace: [] for namespace in namespaces}
-    kinds = _kinds(cluster, min(found)) if found else []
+    kinds = [kind for kind in _kinds(cluster) if kind.is_namespaced] if found else []
     scopes = list(found) if len(found) <= FEW_NAMESPACES else [""]
-    lists = [(ref._replace(namespace=scope), plural) for ref, plural in kinds for scope in scopes]
+    lists = [(kind.ref(scope), kind.plural) for kind in kinds for scope in scopes]
     for obj in _gather(lambda kind: _metadata(cluster, *kind), lists):
         found.get(Ref.of(obj).namespace, []).append(obj)
-    local_kinds = {ref.kind for ref, _ in kinds}
+    local_kinds = {kind.kind for kind in kinds}
     return {namespace: _put_there(objects, local_kinds) for namespace, objects in found.items()}
 
 
@@ -108,14 +100,11 @@ def contents_of(cluster: Cluster, containers: Collection[Ref]) -> dict[Ref, list
 
 
 def listable(cluster: Cluster, api_version: str, namespace: str) -> list[tuple[Ref, str]]:
-    path = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
-    served = cluster.request("GET", path, retry_for=3, action=f"list the kinds of {api_version}").json()
+    """Each kind and its plural; with a namespace, only those that it can hold."""
     return [
-        (Ref(api_version, resource["kind"], namespace=namespace), resource["name"])
-        for resource in dig(served, "resources", default=[])
-        if (resource.get("namespaced") or not namespace)
-        and "list" in (resource.get("verbs") or ())
-        and "/" not in resource["name"]
+        (kind.ref(namespace), kind.plural)
+        for kind in kinds_in(cluster, api_version)
+        if kind.is_listable and (kind.is_namespaced or not namespace)
     ]
 
 

@@ -8,7 +8,7 @@ from fedctl.base.objects import Obj, Ref, dig
 from fedctl.base.parallel import map_at_once
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
-from fedctl.kube.paths import collection_path, segment
+from fedctl.kube.paths import path_of, version_path
 
 _ALL_AT_ONCE = (
     "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,"
@@ -27,6 +27,7 @@ class Kind(NamedTuple):
     is_namespaced: bool
     short_names: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
+    is_listable: bool = True
 
     @property
     def group(self) -> str:
@@ -36,8 +37,7 @@ class Kind(NamedTuple):
         return Ref(self.api_version, self.kind, name, namespace if self.is_namespaced else "")
 
     def path(self, namespace: str = "", name: str = "") -> str:
-        collection = collection_path(self.api_version, self.plural, self.ref(namespace).namespace)
-        return f"{collection}/{segment(name)}" if name else collection
+        return path_of(self.ref(namespace, name), self.plural)
 
     def is_in(self, qualifier: str) -> bool:
         """As in deployments.apps and deployments.v1.apps."""
@@ -45,8 +45,9 @@ class Kind(NamedTuple):
 
 
 def _kind(api_version: str, kind: str, plural: str, is_namespaced: bool, entry: Obj) -> Kind:
-    names = (tuple(entry.get(key) or ()) for key in ("shortNames", "categories"))
-    return Kind(api_version, kind, plural, is_namespaced, *names)
+    short_names, categories = (tuple(entry.get(key) or ()) for key in ("shortNames", "categories"))
+    is_listable = "list" in (entry.get("verbs") or ())
+    return Kind(api_version, kind, plural, is_namespaced, short_names, categories, is_listable)
 
 
 def _of_groups(groups: list[Obj]) -> Iterator[Kind]:
@@ -58,15 +59,30 @@ def _of_groups(groups: list[Obj]) -> Iterator[Kind]:
                     yield _kind(api_version, kind, entry["resource"], entry["scope"] == "Namespaced", entry)
 
 
-def _of_version(cluster: Cluster, root: str, api_version: str) -> list[Kind]:
+def kinds_in(cluster: Cluster, api_version: str, *, retry_for: float = 3) -> list[Kind]:
+    """Raises if that API is down, where the `kubernetes` package's discovery would report no kinds."""
+    action = f"list the kinds of {api_version}"
+    served = cluster.request("GET", version_path(api_version), retry_for=retry_for, action=action).json()
+    return [
+        _kind(api_version, entry["kind"], entry["name"], bool(entry.get("namespaced")), entry)
+        for entry in dig(served, "resources", default=[])
+        if "/" not in entry["name"]
+    ]
+
+
+def versions_of(groups: list[Obj]) -> list[str]:
+    """Each group's preferred version comes first, but a kind need not be served in it."""
+    versions = (
+        version for group in groups for version in (group.get("preferredVersion"), *group["versions"])
+    )
+    return list(dict.fromkeys(version["groupVersion"] for version in versions if version))
+
+
+def _unless_down(cluster: Cluster, api_version: str) -> list[Kind]:
     try:
-        served = cluster.request("GET", f"{root}/{api_version}", retry_for=0).json()
+        return kinds_in(cluster, api_version, retry_for=0)
     except ApiError:
         return []  # An aggregated API that is down must not hide the others.
-    resources = [entry for entry in served.get("resources") or [] if "/" not in entry["name"]]
-    return [
-        _kind(api_version, entry["kind"], entry["name"], entry["namespaced"], entry) for entry in resources
-    ]
 
 
 def _under(cluster: Cluster, root: str) -> list[Kind]:
@@ -74,10 +90,8 @@ def _under(cluster: Cluster, root: str) -> list[Kind]:
     if "items" in answer:
         return list(_of_groups(answer["items"] or []))
     # Before Kubernetes 1.27, each version of each group is asked in turn.
-    versions = answer.get("versions") or [
-        version["groupVersion"] for group in answer.get("groups") or [] for version in group["versions"]
-    ]
-    lists = map_at_once(lambda api_version: _of_version(cluster, root, api_version), versions)
+    versions = answer.get("versions") or versions_of(answer.get("groups") or [])
+    lists = map_at_once(lambda api_version: _unless_down(cluster, api_version), versions)
     return [kind for kinds in lists for kind in kinds]
 
 

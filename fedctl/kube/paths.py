@@ -17,8 +17,12 @@ def plural_of(kind: str) -> str:
     return f"{word}s"
 
 
+def version_path(api_version: str) -> str:
+    return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+
+
 def collection_path(api_version: str, plural: str, namespace: str = "") -> str:
-    root = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+    root = version_path(api_version)
     return f"{root}/namespaces/{segment(namespace)}/{plural}" if namespace else f"{root}/{plural}"
 
 

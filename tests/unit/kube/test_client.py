@@ -10,8 +10,8 @@ import pytest
 from fedctl.base import journal
 from fedctl.base.errors import CancelledError, FedctlError, InputError
 from fedctl.base.objects import Ref
-from fedctl.kube.client import path_of
 from fedctl.kube.errors import ApiError, UnreachableError
+from fedctl.kube.paths import path_of
 from tests.unit.kube.stand_ins import answer, hang_up, refuse, stay_silent, stream, trickle
 
 REF = Ref("v1", "ConfigMap", "state", "ns")
