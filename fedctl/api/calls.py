@@ -1,7 +1,6 @@
 """What the functions of the interface share: where a control plane is, and running as one command."""
 
 import contextlib
-import threading
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -15,9 +14,6 @@ if TYPE_CHECKING:
 
 Settings: TypeAlias = "Mapping[str, Any] | Request | None"
 """The `spec` of a config file. The command line passes the Request that it has made of its flags."""
-
-# The lock that fences writes, and the limit on waits, hold for the whole process.
-_ONE_AT_A_TIME = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ CURRENT_CONTEXT = Host()
 @contextlib.contextmanager
 def as_one_command(*, changes: bool = True, is_destructive: bool = False) -> Iterator[None]:
     """Under the command line, which has set this up already, it does nothing."""
-    with _ONE_AT_A_TIME, contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
         if not invocation.is_running():
             stack.enter_context(invocation.running(invocation.Invocation(is_destructive=is_destructive)))
             if changes:

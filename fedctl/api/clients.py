@@ -28,7 +28,7 @@ def client(
         raise InputError(f"member: expected a string, not {type(member).__name__}")
     path = proxy_path(member) if member else ""
     with contextlib.ExitStack() as stack:
-        # Only the opening counts as a call, so that the caller's block holds up no other.
+        # Only the opening counts as a call, so that a call in the caller's block is one of its own.
         with as_one_command(changes=False):
             target = load_target(str(host.kubeconfig) or None, host.context or None)
             plane = stack.enter_context(open_plane(target, reporter or Reporter(), host.namespace))

@@ -1,8 +1,9 @@
-"""What the layers below the command line need to know of the command that is running, and tell it."""
+"""One command, or one call of the API: what all layers need to know of it, and tell it."""
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextvars import Context, ContextVar
+from dataclasses import dataclass, field
 
 
 @dataclass
@@ -21,35 +22,45 @@ class Invocation:
     namespace_flag: str = "--namespace"
     namespace: str | None = None
     """What another command must be given to find the same control plane. None until a host was opened."""
+    lock_checks: list[Callable[[], None]] = field(default_factory=list)
+    """One for each lock that it holds. Each covers its writes to every cluster, from every thread."""
 
 
 _BLANK = Invocation()
-_current = _BLANK
+_current = ContextVar("invocation", default=_BLANK)
 
 
 def current() -> Invocation:
-    """A process runs one command, so all threads share it. For a library's caller it is blank."""
-    return _current
+    """The threads that `fedctl.base.parallel` starts share that of their starter."""
+    return _current.get()
 
 
 def is_running() -> bool:
-    return _current is not _BLANK
+    return current() is not _BLANK
+
+
+def bare_context() -> Context:
+    """It has this invocation, but not the caller's task, journal or wait."""
+    context = Context()
+    context.run(_current.set, current())
+    return context
 
 
 def wait_limit(default: float | None) -> float | None:
     """The user's limit, or `default` if they gave none. None means no limit."""
-    return default if _current.wait_seconds is None else _current.wait_seconds or None
+    given = current().wait_seconds
+    return default if given is None else given or None
 
 
 def at_most(seconds: float) -> float:
     """For a wait of fixed length, which the user's limit may only shorten."""
-    return min(seconds, _current.wait_seconds or seconds)
+    return min(seconds, current().wait_seconds or seconds)
 
 
 @contextlib.contextmanager
 def advising_for(kubeconfig: str, context: str) -> Iterator[None]:
     """Advice is for that cluster meanwhile. After an error it stays so, since that is printed later."""
-    run = _current if is_running() else Invocation()
+    run = current() if is_running() else Invocation()
     earlier = run.kubeconfig, run.context
     run.kubeconfig, run.context = kubeconfig, context
     yield
@@ -58,9 +69,8 @@ def advising_for(kubeconfig: str, context: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def running(invocation: Invocation) -> Iterator[None]:
-    global _current
-    earlier, _current = _current, invocation
+    token = _current.set(invocation)
     try:
         yield
     finally:
-        _current = earlier
+        _current.reset(token)

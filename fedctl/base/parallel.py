@@ -6,6 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from typing import TypeVar
 
+from fedctl.base import invocation
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _WAKE_SECONDS = 0.1
@@ -23,6 +25,11 @@ def start_thread(work: Callable[[], object], name: str | None = None) -> threadi
     thread = threading.Thread(target=copy_context().run, args=(work,), name=name, daemon=True)
     thread.start()
     return thread
+
+
+def start_apart(work: Callable[[], object], name: str) -> threading.Thread:
+    """A daemon thread of the caller's command, which the caller's task and wait do not bind."""
+    return invocation.bare_context().run(start_thread, work, name)
 
 
 def map_at_once(work: Callable[[Item], Result], items: Iterable[Item], limit: int = 8) -> list[Result]:

@@ -15,6 +15,7 @@ from typing import Self
 from fedctl.base import journal
 from fedctl.base.errors import BusyError, FedctlError
 from fedctl.base.objects import FIELD_MANAGER, MANAGED_BY_LABEL, Obj, Ref, dig, digest
+from fedctl.base.parallel import start_apart
 from fedctl.config.well_known import LOCK
 from fedctl.kube import liveness
 from fedctl.kube.client import Cluster
@@ -64,7 +65,7 @@ class Lock:
         self._lost = None
         self._fence.enter_context(retry.fenced_by(self.check))
         liveness.forget_the_dead(kin)
-        threading.Thread(target=self._keep_renewing, args=(self._stop,), name="lease", daemon=True).start()
+        start_apart(partial(self._keep_renewing, self._stop), "lease")
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
@@ -77,8 +78,7 @@ class Lock:
                 hurried = self._cluster.cancel.is_set() or not issubclass(error_type or Exception, Exception)
                 cluster = self._cluster.with_cancel(give_up)
                 # In a thread, so that not even a credential plugin can hold up the end of the process.
-                thread = threading.Thread(target=self._release, args=(cluster, released), daemon=True)
-                thread.start()
+                thread = start_apart(partial(self._release, cluster, released), "release")
                 thread.join(_HURRIED_RELEASE_SECONDS if hurried else _RELEASE_SECONDS)
         finally:
             give_up.set()

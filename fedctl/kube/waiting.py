@@ -20,9 +20,9 @@ class Wait:
 
     def __init__(self, timeout: float | None) -> None:
         self.seconds = math.inf if timeout is None else invocation.at_most(timeout)
-        self._started = time.monotonic()
-        self.deadline = self._started + self.seconds
-        self._shown = self._started
+        self.started = time.monotonic()
+        self.deadline = self.started + self.seconds
+        self._shown = self.started
         self._best: float | None = None
         self._advanced = -math.inf
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator
 from typing import TypeVar
 
 from fedctl.base.objects import Obj, Ref, dig
+from fedctl.base.parallel import start_apart
 from fedctl.kube import obstacles
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, TlsError, UnreachableError, WaitTimeoutError
@@ -24,6 +25,8 @@ SILENCE_SECONDS = 3.0
 OUTAGE_SECONDS = 60.0
 _RECONNECT_SECONDS = 0.1
 _LONGEST_RECONNECT_SECONDS = 1.0
+# For so long, errors are what a server that is starting gives, and would only alarm the user.
+_STARTING_SECONDS = 30
 
 T = TypeVar("T")
 
@@ -39,7 +42,7 @@ class _Follower:
         self._objects: dict[Ref, Obj] = {}
         self._version = ""
         self._list(cluster)
-        threading.Thread(target=self._run, name=f"watch {ref}", daemon=True).start()
+        start_apart(self._run, f"watch {ref}")
 
     def next_state(self, seconds: float, cancel: threading.Event) -> list[Obj] | None:
         """None if nothing changes within that time."""
@@ -194,14 +197,15 @@ def poll(
             try:
                 if (result := attempt()) is not None:
                     return result
-                standing = state() if state else ""
+                standing = shown = state() if state else ""
             except TlsError:
                 raise
             except (ApiError, UnreachableError) as error:
                 standing = f"last error: {error.cause}"
+                shown = error.cause if time.monotonic() - wait.started > _STARTING_SECONDS else ""
             if (left := wait.deadline - time.monotonic()) <= 0:
                 break
-            wait.show(_waiting_for(what, standing))
+            wait.show(_waiting_for(what, shown))
             pause(min(interval, left), cluster.cancel)
     reported = obstacles.look_up(cluster, about) if about else []
     raise _timed_out(wait, what, [*filter(None, [standing]), *reported])

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from fedctl.base import invocation, journal
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, dig
+from fedctl.base.parallel import start_apart
 from fedctl.check import pods
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UploadError
@@ -71,8 +72,7 @@ def _remove(cluster: Cluster, pod: Ref, seconds: float) -> None:
         with contextlib.suppress(FedctlError):
             cluster.with_cancel(give_up).delete(pod, grace_seconds=0)
 
-    thread = threading.Thread(target=delete, daemon=True)
-    thread.start()
+    thread = start_apart(delete, "removal")
     try:
         thread.join(seconds)
     finally:

@@ -33,8 +33,6 @@ _FINAL = ("failed to create typed patch object", "insufficient quota to match th
 # The API server is up, and names what is broken.
 _WEBHOOK_FAILURE = "failed calling webhook"
 
-# The lock is on the host and covers writes to every cluster, from every thread, so these hold for the whole process.
-_lock_checks: list[Callable[[], None]] = []
 _is_fenced: ContextVar[bool] = ContextVar("is_fenced", default=True)
 
 
@@ -55,11 +53,12 @@ def fenced_by(check: Callable[[], None]) -> Iterator[None]:
 
     The gate checks the lock before a write's first try, but the retries can outlast the Lease.
     """
-    _lock_checks.append(check)
+    checks = invocation.current().lock_checks
+    checks.append(check)
     try:
         yield
     finally:
-        _lock_checks.remove(check)
+        checks.remove(check)
 
 
 @contextlib.contextmanager
@@ -118,7 +117,7 @@ class Retries:
         if self._retry_for is None:
             self._tell_if_lasting(failure)
             if self._is_write and _is_fenced.get():
-                for check in list(_lock_checks):
+                for check in list(invocation.current().lock_checks):
                     check()
         return True
 

@@ -6,12 +6,14 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 import websocket
 
 from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.objects import Ref
+from fedctl.base.parallel import start_apart
 from fedctl.kube.client import Cluster
 from fedctl.kube.http.limits import GLANCE_SECONDS, Limit
 from fedctl.kube.http.wire import CHUNK_BYTES, Wire
@@ -44,8 +46,7 @@ class Tunnel:
         self.port = listener.getsockname()[1]
         self._listener = listener
         self._stop = threading.Event()
-        self._acceptor = threading.Thread(target=self._accept, name="tunnel", daemon=True)
-        self._acceptor.start()
+        self._acceptor = start_apart(self._accept, "tunnel")
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -65,7 +66,7 @@ class Tunnel:
             except OSError:
                 self._stop.wait(GLANCE_SECONDS)
                 continue
-            threading.Thread(target=self._carry, args=(local, self._stop), name="tunnel", daemon=True).start()
+            start_apart(partial(self._carry, local, self._stop), "tunnel")
 
     def _carry(self, local: socket.socket, stop: threading.Event) -> None:
         with local:
