@@ -1,7 +1,7 @@
 """Checking the types of a function's arguments, where a wrong one would be taken for something else."""
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from datetime import timedelta
 from os import PathLike
 from typing import Any, ParamSpec, TypeVar
@@ -25,6 +25,11 @@ def _is_number(value: Any) -> bool:
 _EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "collections.abc.Sequence[str]": (_is_texts, "a list of strings"),
     "collections.abc.Collection[str]": (_is_texts, "a list of strings"),
+    "collections.abc.Sequence[str] | None": (
+        lambda value: value is None or _is_texts(value),
+        "a list of strings",
+    ),
+    "<class 'datetime.timedelta'>": (lambda value: isinstance(value, timedelta), "a timedelta"),
     "datetime.timedelta | None": (lambda value: value is None or isinstance(value, timedelta), "a timedelta"),
     "float | None": (lambda value: value is None or _is_number(value), "a number of seconds"),
     "int | None": (
@@ -34,6 +39,11 @@ _EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
     # The text "false" is true.
     "<class 'bool'>": (lambda value: not isinstance(value, str), "True or False"),
 }
+
+
+def several(given: str | Iterable[str]) -> list[str]:
+    """One name or many, each once."""
+    return [given] if isinstance(given, str) else list(dict.fromkeys(given))
 
 
 def checked(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:

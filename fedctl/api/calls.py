@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fedctl.base import invocation, journal
 from fedctl.base.errors import InputError
+from fedctl.base.progress import Reporter
 
 if TYPE_CHECKING:
+    from fedctl.member.cluster.plane import Plane
     from fedctl.plane.options import Options
     from fedctl.plane.plan.request import Request
 
@@ -37,6 +39,20 @@ def as_one_command(*, changes: bool = True, is_destructive: bool = False) -> Ite
             if changes:
                 stack.enter_context(journal.keeping())
         yield
+
+
+@contextlib.contextmanager
+def opened_plane(
+    host: Host, reporter: Reporter, *, changes: bool = True, is_destructive: bool = False
+) -> Iterator["Plane"]:
+    """As one command. `host` may also name the control plane's own kubeconfig."""
+    from fedctl.kube.auth.kubeconfig import load_target
+    from fedctl.member.cluster.plane import open_plane
+
+    with as_one_command(changes=changes, is_destructive=is_destructive):
+        target = load_target(str(host.kubeconfig) or None, host.context or None)
+        with open_plane(target, reporter, host.namespace) as plane:
+            yield plane
 
 
 def request_of(host: Host, settings: Settings, file: str = "", unset: Collection[str] = ()) -> "Request":

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fedctl.api.arguments import checked
-from fedctl.api.calls import CURRENT_CONTEXT, Host, as_one_command
+from fedctl.api.calls import CURRENT_CONTEXT, Host, as_one_command, opened_plane
 from fedctl.base.changes import Change, real_changes
 from fedctl.base.errors import InputError
-from fedctl.base.objects import dig, holds
+from fedctl.base.objects import Obj, dig, holds
 from fedctl.base.progress import Reporter
 
 if TYPE_CHECKING:
@@ -36,6 +36,17 @@ class Membership:
     kubernetes_version: str | None
     changes: list[Change]
 
+    def as_json(self) -> Obj:
+        return {
+            "name": self.name,
+            "mode": self.mode,
+            "standing": self.standing,
+            "ready": self.ready,
+            "endpoint": self.endpoint,
+            "kubernetesVersion": self.kubernetes_version,
+            "changes": [change.as_json() for change in self.changes],
+        }
+
 
 def membership_of(enrolment: "Enrolment", changes: list[Change]) -> Membership:
     cluster, member = enrolment.cluster, enrolment.member
@@ -50,7 +61,7 @@ def membership_of(enrolment: "Enrolment", changes: list[Change]) -> Membership:
     )
 
 
-def _member(name: str, mode: str, settings: MemberSettings) -> "Member":
+def member_of(name: str, mode: str, settings: MemberSettings) -> "Member":
     from pydantic import ValidationError
 
     from fedctl.config.load.validation import explain
@@ -97,7 +108,7 @@ def join(
     with as_one_command(), contextlib.ExitStack() as stack:
         if problems := join_problems(host, member_kubeconfig or member_context, as_user, as_groups or as_uid):
             raise InputError.of(problems)
-        member = _member(name, "Push", settings)
+        member = member_of(name, "Push", settings)
         member_target = load_target(str(member_kubeconfig) or None, member_context or None)
         plane_target = load_target(str(host.kubeconfig) or None, host.context or None)
         if not (member.endpoint or member_target.server.startswith("https://")):
@@ -171,7 +182,7 @@ def register(
         if problems:
             raise InputError.of(problems)
         invited = invitation_file.read(invitation) if invitation else None
-        member = _member(name or "unnamed", "Pull", settings)
+        member = member_of(name or "unnamed", "Pull", settings)
         member = _as_invited(member, name, invited) if invited else member
         target = load_target(str(member_kubeconfig) or None, member_context or None)
         gate = Gate(remote := stack.enter_context(Cluster(target, "member")), dry_run=dry_run)
@@ -194,6 +205,32 @@ def register(
             enrolment = pull.register(
                 gate, registrar, member, Intent(replace, timeout=timeout), reporter, "register"
             )
+    return membership_of(enrolment, gate.changes)
+
+
+@checked
+def renew_member(
+    name: str,
+    host: Host = CURRENT_CONTEXT,
+    *,
+    member_kubeconfig: str = "",
+    member_context: str = "",
+    timeout: float | None = 300,
+    dry_run: bool = False,
+    reporter: Reporter | None = None,
+) -> Membership:
+    """Gives a pull member's agent a new certificate."""
+    from fedctl.kube.auth.kubeconfig import load_target
+    from fedctl.kube.client import Cluster
+    from fedctl.kube.gate import Gate
+    from fedctl.member.join.renewal import renew_agent
+
+    reporter, member = reporter or Reporter(), member_of(name, "Pull", None)
+    if not (member_kubeconfig or member_context):
+        raise InputError("say how to reach the member, with --cluster-kubeconfig or --cluster-context")
+    target = load_target(str(member_kubeconfig) or None, member_context or None)
+    with Cluster(target, f"member {name}") as remote, opened_plane(host, reporter) as plane:
+        enrolment = renew_agent(plane, gate := Gate(remote, dry_run=dry_run), member, timeout, reporter)
     return membership_of(enrolment, gate.changes)
 
 

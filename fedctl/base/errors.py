@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 class FedctlError(Exception):
@@ -59,6 +60,14 @@ class BusyError(FedctlError):
     """Another run is changing the same control plane."""
 
     exit_code = 4
+
+
+class IncompleteError(FedctlError):
+    """A part of the work failed. `result` is what the call would have returned, and says which."""
+
+    def __init__(self, cause: str, *, result: Any, **more: Any) -> None:
+        super().__init__(cause, **more)
+        self.result = result
 
 
 class CancelledError(FedctlError):

@@ -53,6 +53,10 @@ class Reporter:
     def warn(self, text: str) -> None:
         """Something that may need action."""
 
+    def reading(self) -> contextlib.AbstractContextManager[None]:
+        """Around work that only reads, and is usually over at once."""
+        return contextlib.nullcontext()
+
     @contextlib.contextmanager
     def task(self, name: str) -> Iterator[None]:
         self.begin(name)

@@ -1,17 +1,16 @@
 """`fedctl drain`."""
 
-import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fedctl.base.errors import FedctlError
 from fedctl.base.text import counted, one_line
 from fedctl.cli.args import member_options as shared
 from fedctl.cli.args import options
 
 if TYPE_CHECKING:
-    from fedctl.workloads.drain.moves import Move
+    from fedctl.api import Drainage
+    from fedctl.cli.ui.reporting import Lines
 
 EXAMPLES = """
   fedctl drain east --dry-run
@@ -22,54 +21,24 @@ EXAMPLES = """
 """
 
 
-def _result(move: "Move") -> str:
-    return "left" if move.role == "container" else "stays" if move.reason else "moves"
+def _question(planned: "Drainage") -> str:
+    if not (leaving := sum(not move.reason for move in planned.moves)):
+        return ""
+    staying = [f"These stay on {planned.member}:", *planned.staying] if planned.staying else []
+    return "\n".join([*staying, f"Cordon {planned.member} and move {counted(leaving, 'object')} off it?"])
 
 
-def _print_moved(moves: "list[Move]") -> None:
-    from fedctl.workloads.bindings import shares_text
-
-    for move in moves:
+def _show(result: "Drainage", *, dry_run: bool) -> None:
+    for move in result.moves:
         if move.role == "container":
             print(one_line(f"{move.ref} is left: {move.reason}"))
-        elif move.role == "dependency" and not move.reason:
-            print(f"{move.ref} moved with the workloads that use it")
-        elif not move.reason:
-            print(f"{move.ref} moved: {shares_text(move.before)} -> {shares_text(move.after)}")
-
-
-def _staying_lines(moves: "list[Move]") -> list[str]:
-    return [one_line(f"- {move.ref}: {move.reason}") for move in moves if _result(move) == "stays"]
-
-
-def _move_json(move: "Move") -> dict[str, Any]:
-    from fedctl.workloads.bindings import ref_json
-
-    return {
-        "object": ref_json(move.ref),
-        "result": _result(move),
-        "before": move.before,
-        "after": move.after,
-        "cause": move.reason or None,
-        "next": move.next_step or None,
-    }
-
-
-def _raise_if_any_stays(member: str, moves: "list[Move]", *, dry_run: bool, deletes_data: bool) -> None:
-    if lines := _staying_lines(moves):
-        sys.stdout.flush()
-        again = f"fedctl drain {member}{' --delete-volume-data' * deletes_data}"
-        raise FedctlError(
-            f"{counted(len(lines), 'object')} {'would stay' if dry_run else 'still'} on {member}:",
-            details=lines,
-            left=None
-            if dry_run
-            else (
-                f"{member} is cordoned. `{again}` continues the drain, "
-                f"and `fedctl uncordon {member}` takes back any unfinished move"
-            ),
-            next_step=next((move.next_step for move in moves if move.next_step), None),
-        )
+        elif not (move.reason or dry_run):
+            is_dependency = move.role == "dependency"
+            print(
+                move.ref, "moved with the workloads that use it" if is_dependency else f"moved: {move.shift}"
+            )
+    if not result.staying:
+        print(f"{result.member} {'would be' if dry_run else 'is'} cordoned and drained.")
 
 
 def drain(
@@ -88,40 +57,28 @@ def drain(
     """Cordon a member and move its workloads to others. An old copy is deleted only once its replacement is healthy."""
     form, seconds = options.output_format(output), shared.seconds_of("--timeout", timeout)
 
-    from fedctl.cli.ui import consent
-    from fedctl.cli.ui.output import print_json
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.kube.auth.kubeconfig import load_target
-    from fedctl.member.cluster.taints import find_members
-    from fedctl.workloads.drain.run import Drain
+    from fedctl import api
+    from fedctl.cli.ui.consent import Asking, show_and_ask
+    from fedctl.cli.ui.presenting import present
 
-    is_named = cluster_kubeconfig or cluster_context
-    ways_in = {member: load_target(cluster_kubeconfig or None, cluster_context or None)} if is_named else {}
-    with reporting() as reporter, shared.opened_plane(kubeconfig, context, namespace, reporter) as plane:
-        find_members(plane.cluster, [member])
-        run = Drain(plane, member, ways_in, deletes_data=deletes_data)
+    def call(reporter: "Lines") -> "Drainage":
+        def approve(planned: "Drainage") -> bool:
+            asking = Asking(_question(planned), yes, deletes_data, dry_run, form == "json", "insist")
+            return show_and_ask(asking, reporter, planned.forecast)
 
-        def question() -> str:
-            staying, leaving = _staying_lines(run.moves), sum(not move.reason for move in run.moves)
-            asked = f"Cordon {member} and move {counted(leaving, 'object')} off it?"
-            return (
-                "\n".join([*[f"These stay on {member}:"] * bool(staying), *staying, asked]) if leaving else ""
-            )
-
-        asking = consent.Asking(question, yes, deletes_data, dry_run, form == "json", "insist")
-        forecast = consent.obtain(run.plan, asking, reporter)
-        if not dry_run:
-            run.carry_out(reporter, seconds)
-    if form == "json":
-        about = {"forecast": forecast.as_json(), "warnings": reporter.warnings}
-        print_json(
-            {"dryRun": dry_run, "member": member, "objects": list(map(_move_json, run.moves)), **about}
+        return api.drain(
+            member,
+            api.Host(kubeconfig, context, namespace),
+            member_kubeconfig=cluster_kubeconfig,
+            member_context=cluster_context,
+            timeout=seconds,
+            approve=approve,
+            delete_volume_data=deletes_data,
+            dry_run=dry_run,
+            reporter=reporter,
         )
-    else:
-        _print_moved([move for move in run.moves if move.role == "container" or not dry_run])
-    _raise_if_any_stays(member, run.moves, dry_run=dry_run, deletes_data=deletes_data)
-    if form == "text":
-        print(f"{member} {'would be' if dry_run else 'is'} cordoned and drained.")
+
+    present(call, lambda result: _show(result, dry_run=dry_run), form, dry_run=dry_run)
 
 
 def add_to(app: typer.Typer) -> None:

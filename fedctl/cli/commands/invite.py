@@ -1,6 +1,6 @@
 """`fedctl invite`."""
 
-import shlex
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -35,45 +35,33 @@ def invite(
     output: options.Output = "text",
 ) -> None:
     """Write a short-lived file that admits one pull member, once."""
+    from fedctl import api
     from fedctl.base.durations import parse_duration
-    from fedctl.base.files import user_path, write_private
     from fedctl.cli.ui.enrolment import member_from_flags
-    from fedctl.cli.ui.output import changes_json, print_changes, print_json
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.kube.gate import Gate
-    from fedctl.member.join import invitation_file
-    from fedctl.member.join import invite as inviting
+    from fedctl.cli.ui.output import print_changes
+    from fedctl.cli.ui.presenting import present
 
     form, lifetime = options.output_format(output), parsing.parsed("--ttl", parse_duration, ttl)
-    inviting.check_lifetime(lifetime)
     flags = {
         "name": ("NAME", name),
         "mode": ("", "Pull"),
         "clusterNamespace": ("--cluster-namespace", cluster_namespace),
     }
-    member = member_from_flags(flags, [])
-    path = None if file == "-" else user_path(file or f"{member.name}.invitation")
-    if path:
-        invitation_file.require_free(path, member.name)
-    elif form == "json":
+    member, host = member_from_flags(flags, []), api.Host(kubeconfig, context, namespace)
+    if file == "-" and form == "json":
         raise InputError("--file - prints the invitation, so it cannot be combined with -o json")
-    with reporting() as reporter, shared.opened_plane(kubeconfig, context, namespace, reporter) as plane:
-        gate = Gate(plane.cluster, dry_run=dry_run)
-        made = inviting.invite(plane, gate, member, lifetime, reporter, replace=replace)
-    if made and path:
-        write_private(path, made.text.encode())
-    expires = made and f"{made.expires:%Y-%m-%dT%H:%M:%SZ}"
-    line = f"fedctl register --invitation {shlex.quote(str(path))}{' --replace' * replace}"
-    if form == "json":
-        about = {"member": member.name, "file": str(path), "expires": expires, "registerCommand": line}
-        print_json(changes_json(gate.changes, reporter.warnings, dry_run=dry_run) | about)
-    elif made is None:
-        print_changes(gate.changes, dry_run=True)
-    elif path is None:
-        print(made.text, end="")
-    else:
-        print(f"{path} admits {member.name} once, until {expires}. Send it as you would a password.")
-        print(f"To use it, run this with the member's kubeconfig:\n\n{line}")
+
+    def show(made: api.Invitation) -> None:
+        if made.text is None:
+            print_changes(made.changes, dry_run=True)
+        elif made.path is None:
+            print(made.text, end="")
+        else:
+            print(f"{made.path} admits {name} once, until {made.expires}. Send it as you would a password.")
+            print(f"To use it, run this with the member's kubeconfig:\n\n{made.register_command}")
+
+    call = partial(api.invite, name, host, member, file=file, ttl=lifetime, replace=replace, dry_run=dry_run)
+    present(lambda reporter: call(reporter=reporter), show, form, dry_run=dry_run)
 
 
 def add_to(app: typer.Typer) -> None:

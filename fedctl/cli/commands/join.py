@@ -1,5 +1,6 @@
 """`fedctl join`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -68,8 +69,7 @@ def join(
     """Add a member in push mode, and wait until it is Ready. The control plane connects to the member."""
     from fedctl import api
     from fedctl.api.members import join_problems
-    from fedctl.cli.ui.enrolment import member_from_flags, show_membership
-    from fedctl.cli.ui.reporting import reporting
+    from fedctl.cli.ui.enrolment import member_from_flags, present_membership
 
     form, timeout = options.output_format(output), shared.seconds_of("--wait", wait)
     host = api.Host(kubeconfig, context, namespace)
@@ -85,22 +85,20 @@ def join(
         "labels": ("--labels", labels),
     }
     member = member_from_flags(flags, problems)
-    with reporting() as reporter:
-        result = api.join(
-            member.name,
-            host,
-            member,
-            member_kubeconfig=cluster_kubeconfig,
-            member_context=cluster_context,
-            replace=replace,
-            timeout=timeout,
-            dry_run=dry_run,
-            as_user=as_user,
-            as_groups=as_groups or (),
-            as_uid=as_uid,
-            reporter=reporter,
-        )
-    show_membership(result, reporter, form, dry_run=dry_run)
+    call = partial(
+        api.join,
+        member.name,
+        host,
+        member,
+        member_kubeconfig=cluster_kubeconfig,
+        member_context=cluster_context,
+        replace=replace,
+        timeout=timeout,
+        as_user=as_user,
+        as_groups=as_groups or (),
+        as_uid=as_uid,
+    )
+    present_membership(call, form, dry_run=dry_run)
 
 
 def add_to(app: typer.Typer) -> None:

@@ -1,19 +1,17 @@
 """`fedctl orphans list | adopt | delete`."""
 
-import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fedctl.base.errors import FedctlError, InputError
 from fedctl.base.text import counted, split_commas
 from fedctl.cli.args import member_options as shared
 from fedctl.cli.args import options
 from fedctl.cli.args.options import boolean_flag, text
 
 if TYPE_CHECKING:
-    from fedctl.workloads.orphans.finding import Search
-    from fedctl.workloads.orphans.settling import Choice
+    from fedctl.api import Orphans
+    from fedctl.cli.ui.reporting import Lines
 
 EXAMPLES = """
   fedctl orphans list
@@ -31,38 +29,13 @@ Members = Annotated[
 ]
 
 
-def _choice(words: list[str] | None, namespace: str, members: list[str] | None, *, every: bool) -> "Choice":
-    if every == bool(words):
-        raise InputError("name the orphans as KIND/NAME, or pass --all")
-    within = shared.checked_namespace(namespace)
+def _show_list(result: "Orphans") -> None:
+    from fedctl.cli.ui.table import print_table
 
-    from fedctl.workloads.orphans.settling import Choice
-    from fedctl.workloads.reading.get import parse_words
-
-    return Choice(
-        parse_words(words) if words else [], within, list(dict.fromkeys(split_commas(members or [])))
-    )
-
-
-def _as_json(search: "Search") -> dict[str, Any]:
-    from fedctl.base.objects import Ref
-    from fedctl.workloads.bindings import ref_json
-
-    return {
-        "orphans": [{"member": member, "object": ref_json(Ref.of(obj))} for member, obj in search.orphans],
-        "unseen": [{"member": member, "cause": cause} for member, cause in search.unseen.items()],
-    }
-
-
-def _raise_if_any_is_unseen(search: "Search", *, left: str | None = None) -> None:
-    if search.unseen:
-        sys.stdout.flush()
-        raise FedctlError(
-            f"{counted(len(search.unseen), 'member')} could not be searched:",
-            details=[f"- {member}: {cause}" for member, cause in search.unseen.items()],
-            left=left,
-            next_step="see which are Ready: fedctl members list",
-        )
+    if result.found:
+        print_table(("NAMESPACE", "NAME", "CLUSTER"), result.rows())
+    else:
+        print(f"No orphan on {counted(result.searched, 'member')}.")
 
 
 def list_orphans(
@@ -74,30 +47,16 @@ def list_orphans(
     namespace: shared.PlaneNamespace = "",
 ) -> None:
     """List what Karmada once sent to members and no longer knows of."""
-    form, choice = options.output_format(output), _choice(None, object_namespace, members, every=True)
+    from fedctl import api
+    from fedctl.cli.ui.presenting import present
 
-    from fedctl.base.objects import Ref
-    from fedctl.cli.ui.consent import showing_progress
-    from fedctl.cli.ui.output import print_json
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.cli.ui.table import print_table
-    from fedctl.workloads.advice import kind_word
-
-    with (
-        reporting() as reporter,
-        shared.opened_plane(kubeconfig, context, namespace, reporter) as plane,
-        showing_progress(reporter),
-    ):
-        search = choice.among(plane.cluster)
-    refs = [(member, Ref.of(obj)) for member, obj in search.orphans]
-    if form == "json":
-        print_json(_as_json(search))
-    elif refs:
-        rows = ([ref.namespace or "-", f"{kind_word(ref)}/{ref.name}", member] for member, ref in refs)
-        print_table(("NAMESPACE", "NAME", "CLUSTER"), rows)
-    else:
-        print(f"No orphan on {counted(search.searched, 'member')}.")
-    _raise_if_any_is_unseen(search)
+    form, within = options.output_format(output), shared.checked_namespace(object_namespace)
+    host, names = api.Host(kubeconfig, context, namespace), split_commas(members or [])
+    present(
+        lambda reporter: api.list_orphans(host, namespace=within, members=names, reporter=reporter),
+        _show_list,
+        form,
+    )
 
 
 def _settling(verb: str, summary: str) -> options.Function:
@@ -115,28 +74,33 @@ def _settling(verb: str, summary: str) -> options.Function:
         namespace: shared.PlaneNamespace = "",
         _timeout: shared.ShorterWaits = "",
     ) -> None:
-        form, choice = options.output_format(output), _choice(words, object_namespace, members, every=every)
+        from fedctl import api
+        from fedctl.cli.ui.consent import Asking, show_and_ask
+        from fedctl.cli.ui.output import print_changes
+        from fedctl.cli.ui.presenting import present
 
-        from fedctl.cli.ui import consent
-        from fedctl.cli.ui.output import changes_json, print_changes, print_json
-        from fedctl.cli.ui.reporting import reporting
-        from fedctl.kube.gate import Gate
-        from fedctl.workloads.orphans.settling import Adoption, Deletion
+        form, within = options.output_format(output), shared.checked_namespace(object_namespace)
 
-        with reporting() as reporter, shared.opened_plane(kubeconfig, context, namespace, reporter) as plane:
-            with consent.showing_progress(reporter):
-                search, gate = choice.among(plane.cluster), Gate(plane.cluster, dry_run=dry_run)
-            run = (Adoption if verb == "Adopt" else Deletion)(plane, search.orphans)
-            question = f"{verb} {counted(len(search.orphans), 'orphan')}?" * bool(search.orphans)
-            asking = consent.Asking(question, yes, deletes_data, dry_run, form == "json", "ask")
-            forecast = consent.obtain(run.plan, asking, reporter)
-            run.carry_out(gate)
-        if form == "json":
-            about = _as_json(search) | {"forecast": forecast.as_json()}
-            print_json(changes_json(gate.changes, reporter.warnings, dry_run=dry_run) | about)
-        else:
-            print_changes(gate.changes, dry_run=dry_run)
-        _raise_if_any_is_unseen(search, left="any orphans on those are as they were")
+        def call(reporter: "Lines") -> "Orphans":
+            def approve(planned: "Orphans") -> bool:
+                question = f"{verb} {counted(len(planned.found), 'orphan')}?" * bool(planned.found)
+                asking = Asking(question, yes, deletes_data, dry_run, form == "json", "ask")
+                return planned.forecast is None or show_and_ask(asking, reporter, planned.forecast)
+
+            return api.settle_orphans(
+                verb.lower(),
+                api.Host(kubeconfig, context, namespace),
+                objects=words or (),
+                every=every,
+                namespace=within,
+                members=split_commas(members or []),
+                approve=approve,
+                delete_volume_data=deletes_data,
+                dry_run=dry_run,
+                reporter=reporter,
+            )
+
+        present(call, lambda result: print_changes(result.changes, dry_run=dry_run), form, dry_run=dry_run)
 
     settle.__doc__ = summary
     return settle

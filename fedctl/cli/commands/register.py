@@ -1,6 +1,7 @@
 """`fedctl register`."""
 
 import os
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -160,8 +161,7 @@ def register(
     """Add the current cluster in pull mode, and wait until it is Ready. Its agent connects to the control plane."""
 
     from fedctl import api
-    from fedctl.cli.ui.enrolment import member_from_flags, show_membership
-    from fedctl.cli.ui.reporting import reporting
+    from fedctl.cli.ui.enrolment import member_from_flags, present_membership
     from fedctl.config.models.values import seconds
     from fedctl.member.join.discovery import read_invitation
 
@@ -200,24 +200,22 @@ def register(
         "agent.certRotation": ("--enable-cert-rotation", rotation),
     }
     member = member_from_flags(flags, problems)
-    with reporting() as reporter:
-        result = api.register(
-            address,
-            token,
-            hashes or [],
-            member,
-            name=name,
-            member_kubeconfig=kubeconfig,
-            member_context=context,
-            replace=replace,
-            timeout=timeout,
-            discovery_timeout=discovery,
-            skip_ca_verification=unpinned,
-            invitation=invitation,
-            dry_run=dry_run,
-            reporter=reporter,
-        )
-    show_membership(result, reporter, form, dry_run=dry_run)
+    call = partial(
+        api.register,
+        address,
+        token,
+        hashes or [],
+        member,
+        name=name,
+        member_kubeconfig=kubeconfig,
+        member_context=context,
+        replace=replace,
+        timeout=timeout,
+        discovery_timeout=discovery,
+        skip_ca_verification=unpinned,
+        invitation=invitation,
+    )
+    present_membership(call, form, dry_run=dry_run)
 
 
 def add_to(app: typer.Typer) -> None:

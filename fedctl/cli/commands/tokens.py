@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fedctl.base.errors import FedctlError, InputError, not_one_of
+from fedctl.base.errors import InputError
+from fedctl.base.text import split_commas
 from fedctl.cli.args import member_options as shared
 from fedctl.cli.args import options
 from fedctl.cli.args.options import boolean_flag, text
-from fedctl.cli.ui.output import print_json
+from fedctl.cli.args.parsing import parsed_or_noted
 from fedctl.cli.ui.table import print_table
 
 if TYPE_CHECKING:
+    from fedctl.cli.ui.reporting import Lines
     from fedctl.plane.access.tokens import Token
 
 CREATE_EXAMPLES = """
@@ -23,34 +25,6 @@ CREATE_EXAMPLES = """
 """
 _COLUMNS = ("TOKEN", "TTL", "EXPIRES", "USAGES", "DESCRIPTION", "EXTRA GROUPS")
 _UNITS = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
-
-
-def _token_from_flags(
-    ttl: str, usages: list[str] | None, groups: list[str] | None, description: str, *, for_line: bool
-) -> "Token":
-    from fedctl.base.durations import parse_duration
-    from fedctl.config.load.settings import split_commas
-    from fedctl.manifests.control_plane import BOOTSTRAP_GROUP
-    from fedctl.plane.access.tokens import GROUP_FORM, USAGES, Token, expiry_after
-
-    problems, lifetime = [], timedelta()
-    try:
-        lifetime = parse_duration(ttl)
-    except ValueError as error:
-        problems.append(f"--ttl: {error}")
-    uses = tuple(dict.fromkeys(split_commas(usages))) if usages else USAGES
-    extra = tuple(dict.fromkeys(split_commas(groups))) if groups else (BOOTSTRAP_GROUP,)
-    problems += [f"--usages: {not_one_of(usage, USAGES)}" for usage in uses if usage not in USAGES]
-    problems += [
-        f"--groups: {group!r} is not of the form system:bootstrappers:NAME, in lower case"
-        for group in extra
-        if not GROUP_FORM.fullmatch(group)
-    ]
-    if for_line and not set(USAGES) <= set(uses):
-        problems.append(f"--print-register-command needs a token with --usages {','.join(USAGES)}")
-    if problems:
-        raise InputError.of(problems)
-    return Token(expires=expiry_after(lifetime), usages=uses, groups=extra, description=description)
 
 
 def create(
@@ -79,28 +53,30 @@ def create(
     output: options.Output = "text",
 ) -> None:
     """Create a bootstrap token, and print it once a member can register with it."""
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.manifests.control_plane import BOOTSTRAP_GROUP, CLUSTER_INFO
-    from fedctl.member.join import bootstrap
-    from fedctl.plane.access import tokens
+    from fedctl import api
+    from fedctl.api.admitting import token_problems
+    from fedctl.base.durations import parse_duration
+    from fedctl.cli.ui.presenting import present
 
-    form, timeout = options.output_format(output), shared.seconds_of("--wait", wait)
-    token = _token_from_flags(ttl, usages, groups, description, for_line=print_line)
-    with reporting() as reporter, shared.opened_plane(kubeconfig, context, namespace, reporter) as plane:
-        missing = bootstrap.check_objects(
-            plane.cluster, reporter, must_register=print_line or token.can_register
+    form, timeout, problems = options.output_format(output), shared.seconds_of("--wait", wait), list[str]()
+    lifetime = parsed_or_noted("--ttl", parse_duration, ttl, problems)
+    uses, extra = split_commas(usages) if usages else None, split_commas(groups) if groups else None
+    if problems := problems + token_problems(uses, extra, with_register_command=print_line):
+        raise InputError.of(problems)
+
+    def call(reporter: "Lines") -> api.NewToken:
+        return api.create_token(
+            api.Host(kubeconfig, context, namespace),
+            ttl=lifetime or timedelta(),
+            usages=uses,
+            groups=extra,
+            description=description,
+            with_register_command=print_line,
+            timeout=timeout,
+            reporter=reporter,
         )
-        line = bootstrap.find_entrance(plane, reporter).register_line(token) if print_line else None
-        if print_line and not token.can_register:
-            reporter.warn(f"only the group {BOOTSTRAP_GROUP} may register, unless you gave yours its roles")
-        signed = "signing" in token.usages and CLUSTER_INFO not in missing
-        tokens.issue(plane.cluster, token, timeout, signed=signed)
-        if token.has_expired:
-            reporter.warn(f"the token {token.id} has expired already; pass a longer --ttl")
-    if form == "json":
-        print_json(token.as_json() | {"registerCommand": line, "warnings": reporter.warnings})
-    else:
-        print(line or token.text)
+
+    present(call, lambda made: print(made.register_command or made.token.text), form, warns=True)
 
 
 def _time_left(token: "Token") -> str:
@@ -128,34 +104,22 @@ def list_tokens(
     output: options.Output = "text",
 ) -> None:
     """List the bootstrap tokens. The list shows their secret parts."""
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.plane.access import tokens
+    from fedctl import api
+    from fedctl.cli.ui.presenting import present
 
     form = options.output_format(output)
-    with reporting() as reporter, shared.opened_plane(kubeconfig, context, namespace, reporter) as plane:
-        found = tokens.list_tokens(plane.cluster)
+
+    def call(reporter: "Lines") -> "list[Token]":
+        found = api.list_tokens(api.Host(kubeconfig, context, namespace), reporter=reporter)
         if not found and form == "text":
             reporter.note("there are no tokens; `fedctl token create` makes one")
-    if form == "json":
-        print_json({"tokens": [token.as_json() for token in found]})
-    elif found:
-        print_table(_COLUMNS, map(_row, found))
+        return found
 
+    def show(found: "list[Token]") -> None:
+        if found:
+            print_table(_COLUMNS, map(_row, found))
 
-def _ids_in(given: list[str]) -> list[str]:
-    from fedctl.plane.access.tokens import id_in
-
-    ids = [id_in(word) for word in given]
-    # A token that is nearly right is still a secret, so it is never quoted.
-    wrong = [position for position, found in enumerate(ids, 1) if found is None]
-    if wrong:
-        raise InputError.of(
-            [
-                f"argument {n} is neither an ID (6 lower-case letters or digits) nor a whole token"
-                for n in wrong
-            ]
-        )
-    return list(dict.fromkeys(filter(None, ids)))
+    present(call, show, form, as_json=lambda found: {"tokens": [token.as_json() for token in found]})
 
 
 def delete(
@@ -168,23 +132,15 @@ def delete(
     dry_run: options.DryRun = False,
 ) -> None:
     """Delete bootstrap tokens. Members that registered with them stay."""
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.kube.gate import Gate
-    from fedctl.plane.access.tokens import secret_ref
+    from fedctl import api
+    from fedctl.cli.ui.presenting import present
 
-    ids, unknown = _ids_in(given), []
-    with reporting() as reporter, shared.opened_plane(kubeconfig, context, namespace, reporter) as plane:
-        gate = Gate(plane.cluster, dry_run=dry_run)
-        for token_id in ids:
-            if gate.delete(secret_ref(token_id)):
-                print(f'bootstrap token "{token_id}" deleted' + (" (dry run)" if dry_run else ""))
-            else:
-                unknown.append(token_id)
-    if unknown:
-        raise FedctlError(
-            f"there is no token {', '.join(unknown)}; an expired one is deleted by itself",
-            next_step="see which there are: fedctl token list",
-        )
+    def show(deleted: list[str]) -> None:
+        for token_id in deleted:
+            print(f'bootstrap token "{token_id}" deleted' + (" (dry run)" if dry_run else ""))
+
+    host = api.Host(kubeconfig, context, namespace)
+    present(lambda reporter: api.delete_tokens(given, host, dry_run=dry_run, reporter=reporter), show)
 
 
 def add_to(app: typer.Typer) -> None:

@@ -1,7 +1,7 @@
 """`fedctl why`."""
 
-import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -36,16 +36,14 @@ def _is_heading(step: "Step") -> bool:
 
 def _condensed(steps: "Sequence[Step]") -> "list[Step]":
     """The members with a fault come first, and a large fleet does not push the rest off the screen."""
-    from fedctl.workloads.why.steps import first_broken
-
-    members = sorted(filter(_is_heading, steps), key=lambda step: not first_broken([step]))
+    members = sorted(filter(_is_heading, steps), key=lambda step: not step.has_fault)
     shown, hidden = (
         [*(step for step in steps if not _is_heading(step)), *members[:_MOST_MEMBERS]],
         members[_MOST_MEMBERS:],
     )
     if not hidden:
         return shown
-    faulty = sum(bool(first_broken([step])) for step in hidden)
+    faulty = sum(step.has_fault for step in hidden)
     more = f"{counted(len(hidden), 'more member')}, {faulty} with a fault; --member or -o json shows each"
     return [*shown, hidden[0]._replace(text=more, children=())]
 
@@ -72,63 +70,23 @@ def _verdict(explanation: "Explanation") -> str:
     return "No link is broken."
 
 
-def _show_one(explanation: "Explanation", form: str) -> None:
-    from fedctl.cli.ui.output import print_json
+def _show_one(explanation: "Explanation") -> None:
+    verdict = [] if explanation.broken else [_verdict(explanation)]
+    print(explanation.facts.ref, *_tree(_condensed(explanation.steps)), *verdict, sep="\n")
 
-    broken = explanation.broken
-    if form == "json":
-        print_json(explanation.as_json())
-    else:
+
+def _show_all(found: "Survey") -> None:
+    for title, entries in found.by_title().items():
         print(
-            explanation.facts.ref,
-            *_tree(_condensed(explanation.steps)),
-            *([] if broken else [_verdict(explanation)]),
+            f"{title} ({len(entries)})",
+            *(one_line(f"  {ref}: {step.text}") for ref, step in entries),
             sep="\n",
         )
-    if broken:
-        sys.stdout.flush()
-        raise FedctlError(
-            f"the first broken link is the {broken.link}: {one_line(broken.text)}", next_step=broken.next_step
+    if not found.troubled:
+        seen = counted(found.total - len(found.unseen), "object") + " that fedctl could see" * bool(
+            found.unseen
         )
-
-
-def _show_all(found: "Survey", form: str) -> None:
-    from fedctl.cli.ui.output import print_json
-    from fedctl.workloads import advice
-    from fedctl.workloads.bindings import ref_json
-    from fedctl.workloads.why.causes import CAUSES
-
-    total, troubled, unseen = found
-    if form == "json":
-        groups = [
-            {
-                "cause": cause,
-                "title": CAUSES[cause],
-                "objects": [
-                    {"object": ref_json(ref), "broken": step._replace(children=()).as_json()}
-                    for ref, step in found
-                ],
-            }
-            for cause, found in troubled.items()
-        ]
-        hidden = [{"object": ref_json(ref), "member": step.member, "text": step.text} for ref, step in unseen]
-        print_json({"total": total, "causes": groups, "unseen": hidden})
-    else:
-        sections = {CAUSES[cause]: entries for cause, entries in troubled.items()}
-        for title, entries in (sections | ({"Not seen": unseen} if unseen else {})).items():
-            print(
-                f"{title} ({len(entries)})",
-                *(one_line(f"  {ref}: {step.text}") for ref, step in entries),
-                sep="\n",
-            )
-        if not troubled:
-            seen = counted(total - len(unseen), "object") + " that fedctl could see" * bool(unseen)
-            print(f"No link is broken in {seen}.")
-    if refs := [ref for found in troubled.values() for ref, _ in found]:
-        sys.stdout.flush()
-        raise FedctlError(
-            f"{len(refs)} of {counted(total, 'object')} with a broken link", next_step=advice.why(refs[0])
-        )
+        print(f"No link is broken in {seen}.")
 
 
 def _kind_and_name(words: list[str]) -> tuple[str, str]:
@@ -168,17 +126,21 @@ def why(
         raise InputError("--all takes neither an object nor --member")
     kind, name = ("", "") if every else _kind_and_name(words or [])
 
-    from fedctl.cli.ui.reporting import Lines
-    from fedctl.workloads.why import chain
-    from fedctl.workloads.why.survey import survey
+    from fedctl import api
+    from fedctl.cli.ui.presenting import present
 
-    with shared.opened_plane(kubeconfig, context, namespace, Lines()) as plane:
-        if every:
-            _show_all(survey(plane, within, seconds), form)
-        else:
-            _show_one(
-                chain.explain(plane, kind, name, within or plane.default_namespace, member, seconds), form
-            )
+    host = api.Host(kubeconfig, context, namespace)
+    if every:
+        survey = partial(api.why_all, host, namespace=within, request_timeout=seconds)
+        found = present(lambda reporter: survey(reporter=reporter), _show_all, form)
+        if count := sum(map(len, found.troubled.values())):
+            cause = f"{count} of {counted(found.total, 'object')} with a broken link"
+            raise FedctlError(cause, next_step=found.next_step)
+        return
+    explain = partial(api.why, kind, name, host, namespace=within, member=member, request_timeout=seconds)
+    if broken := present(lambda reporter: explain(reporter=reporter), _show_one, form).broken:
+        cause = f"the first broken link is the {broken.link}: {one_line(broken.text)}"
+        raise FedctlError(cause, next_step=broken.next_step)
 
 
 def add_to(app: typer.Typer) -> None:

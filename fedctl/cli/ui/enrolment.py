@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from fedctl.api.members import Membership
 from fedctl.base.errors import InputError
-from fedctl.cli.ui.output import print_changes, print_json
-from fedctl.cli.ui.reporting import Lines
+from fedctl.cli.ui.output import print_changes
+from fedctl.cli.ui.presenting import present
 from fedctl.config.load import settings
 from fedctl.config.load.validation import explain
 from fedctl.config.models.member import Member
@@ -45,24 +45,12 @@ def member_from_flags(flags: Mapping[str, tuple[str, Any]], problems: list[str])
     return member
 
 
-def show_membership(result: Membership, reporter: Lines, form: str, *, dry_run: bool) -> None:
-    if form == "json":
-        print_json(
-            {
-                "name": result.name,
-                "mode": result.mode,
-                "standing": result.standing,
-                "dryRun": dry_run,
-                "ready": result.ready,
-                "endpoint": result.endpoint,
-                "kubernetesVersion": result.kubernetes_version,
-                "changes": [change.as_json() for change in result.changes],
-                "warnings": reporter.warnings,
-            }
-        )
-        return
-    if dry_run or result.standing != "new":
-        print_changes(result.changes, dry_run=dry_run)
-    if not dry_run:
-        version = result.kubernetes_version or "unknown"
-        print(f"The member {result.name} is Ready ({result.mode.lower()} mode, Kubernetes {version}).")
+def present_membership(call: Callable[..., Membership], form: str, *, dry_run: bool) -> None:
+    def show(result: Membership) -> None:
+        if dry_run or result.standing != "new":
+            print_changes(result.changes, dry_run=dry_run)
+        if not dry_run:
+            version = result.kubernetes_version or "unknown"
+            print(f"The member {result.name} is Ready ({result.mode.lower()} mode, Kubernetes {version}).")
+
+    present(lambda reporter: call(dry_run=dry_run, reporter=reporter), show, form, dry_run=dry_run)

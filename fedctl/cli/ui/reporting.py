@@ -7,12 +7,14 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from fedctl.base.parallel import start_thread
 from fedctl.base.progress import Reporter, telling
 from fedctl.cli.args import options
 from fedctl.cli.ui import advice
 
 _REPEAT_SECONDS = 20
 _QUIET_SECONDS = 3
+_FIRST_WORD_SECONDS, _NEXT_WORD_SECONDS = 0.25, 1.5
 
 
 class Lines(Reporter):
@@ -32,6 +34,25 @@ class Lines(Reporter):
     def paused(self) -> Iterator[None]:
         """For a question, which a live display would draw over."""
         yield
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """Work that is over at once says nothing."""
+        doing, done = ["reading the control plane"], threading.Event()
+
+        def speak() -> None:
+            seconds = _FIRST_WORD_SECONDS
+            while not done.wait(seconds):
+                self.say(f"{doing[0][:1].upper()}{doing[0][1:]}...")
+                seconds = _NEXT_WORD_SECONDS
+
+        speaker = start_thread(speak)
+        try:
+            with telling(lambda text: doing.__setitem__(0, text)):
+                yield
+        finally:
+            done.set()
+            speaker.join()
 
     def begin(self, task: str) -> None:
         self._started[task] = time.monotonic()

@@ -9,12 +9,12 @@ from fedctl.base.errors import FedctlError, InputError, RefusedError
 from fedctl.base.objects import Obj, dig, name_of
 from fedctl.config.load.validation import explain
 from fedctl.config.models.member import Taint
+from fedctl.config.taints import is_taint_change
 from fedctl.kube.gate import Gate
 from fedctl.member.cluster import record
 from fedctl.member.cluster.lookup import find_members as find_members
 
 UNSCHEDULABLE = "cluster.karmada.io/unschedulable"
-_TYPES = ("cluster", "clusters")
 
 
 @dataclass(frozen=True)
@@ -69,28 +69,8 @@ def taints_of(cluster: Obj) -> list[Obj]:
     return list(dig(cluster, "spec", "taints", default=[]))
 
 
-def taint_text(taint: Obj) -> str:
-    return f"{taint['key']}{'=' + taint['value'] if taint.get('value') else ''}:{taint['effect']}"
-
-
 def is_cordoned(cluster: Obj) -> bool:
     return any(map(Removal(UNSCHEDULABLE, "NoSchedule").matches, taints_of(cluster)))
-
-
-def _is_change(word: str) -> bool:
-    return "=" in word or ":" in word or word.endswith("-")
-
-
-def _names(words: Sequence[str]) -> list[str]:
-    """From `clusters NAME...` or `cluster/NAME...`."""
-    pairs = [word.partition("/") for word in words]
-    if words and words[0].lower() in _TYPES:
-        names = list(words[1:])
-    else:
-        names = [name if kind.lower() in _TYPES else "" for kind, _, name in pairs]
-    if not names or not all(name and "/" not in name for name in names):
-        raise InputError("name the members first, as `clusters NAME...` or as `cluster/NAME`")
-    return list(dict.fromkeys(names))
 
 
 def _parse_change(word: str) -> Obj | Removal:
@@ -102,14 +82,12 @@ def _parse_change(word: str) -> Obj | Removal:
     return Removal(Taint.model_validate({"key": word[:-1], "effect": "NoSchedule"}).key)
 
 
-def parse_arguments(words: Sequence[str], *, overwrite: bool) -> tuple[list[str], Edit]:
-    first = next((index for index, word in enumerate(words) if _is_change(word)), len(words))
-    names = _names(words[:first])
-    problems = [] if words[first:] else ["pass at least one KEY=VALUE:EFFECT, KEY:EFFECT- or KEY-"]
+def parse_changes(words: Sequence[str], *, overwrite: bool) -> Edit:
+    problems = [] if words else ["pass at least one KEY=VALUE:EFFECT, KEY:EFFECT- or KEY-"]
     add: list[Obj] = []
     remove: list[Removal] = []
-    for word in dict.fromkeys(words[first:]):
-        if not _is_change(word):
+    for word in dict.fromkeys(words):
+        if not is_taint_change(word):
             problems.append(f"{word}: a taint needs an effect, and members are named before the taints")
             continue
         try:
@@ -129,7 +107,7 @@ def parse_arguments(words: Sequence[str], *, overwrite: bool) -> tuple[list[str]
             problems.append(f"the taint {slot} is both added and removed")
     if problems:
         raise InputError.of(problems)
-    return names, Edit(tuple(add), tuple(remove), overwrite)
+    return Edit(tuple(add), tuple(remove), overwrite)
 
 
 def edited(cluster: Obj, edit: Edit) -> Obj:

@@ -8,6 +8,7 @@ from fedctl.base.objects import Obj, annotation, dig, labels_of, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.config.models.fleet import API_VERSION, KIND
 from fedctl.config.models.member import CLUSTER_NAMESPACE, Agent
+from fedctl.config.taints import taint_text
 from fedctl.kube.client import Cluster
 from fedctl.member.cluster import inspection, record, taints
 from fedctl.member.cluster.installed import find_agent
@@ -44,9 +45,7 @@ def _entry(plane: Cluster, cluster: Obj) -> str:
         **{key: spec.get(key) for key in ("provider", "region", "zones")},
         "labels": labels_of(cluster),
         "taints": [
-            taints.taint_text(t)
-            for t in taints.taints_of(cluster)
-            if not t["key"].startswith(_PASSING_TAINTS)
+            taint_text(t) for t in taints.taints_of(cluster) if not t["key"].startswith(_PASSING_TAINTS)
         ],
         "agent": agent,
     }

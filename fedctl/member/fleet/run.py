@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from fedctl.base import journal
-from fedctl.base.changes import Change
+from fedctl.base.changes import Change, real_changes
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj, holds
 from fedctl.base.parallel import map_at_once
@@ -51,6 +51,25 @@ class Outcome:
     @property
     def is_ready(self) -> bool:
         return holds(self.cluster, "Ready") and self.result not in ("failed", "removed")
+
+    def as_json(self) -> Obj:
+        error = self.error
+        return {
+            "name": self.name,
+            "mode": self.mode,
+            "result": self.result,
+            "ready": self.is_ready,
+            "changes": [change.as_json() for change in real_changes(self.changes)],
+            "notes": self.notes,
+            "departure": self.departure,
+            "error": error
+            and {
+                "cause": error.cause,
+                "details": error.details,
+                "state": error.left,
+                "next": error.next_step,
+            },
+        }
 
 
 @contextlib.contextmanager

@@ -42,6 +42,14 @@ class Move:
     def leaves(self) -> list[str]:
         return [name for name in self.before if name not in self.after]
 
+    @property
+    def result(self) -> str:
+        return "left" if self.role == "container" else "stays" if self.reason else "moves"
+
+    @property
+    def shift(self) -> str:
+        return f"{bindings.shares_text(self.before)} -> {bindings.shares_text(self.after)}"
+
     def staying(self, reason: str, next_step: str = "") -> "Move":
         return replace(self, after=self.before, to_write=None, reason=reason, next_step=next_step)
 

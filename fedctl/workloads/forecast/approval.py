@@ -4,19 +4,9 @@ import time
 from collections.abc import Callable
 
 from fedctl.base.errors import RefusedError
-from fedctl.base.text import some_of
-from fedctl.workloads.forecast.result import NEED_THEIR_OWN_FLAG, WITH_DATA, Forecast
+from fedctl.workloads.forecast.result import Forecast
 
 _STALE_SECONDS = 1
-
-
-def refuse_to_lose_data(forecast: Forecast) -> None:
-    """No yes is enough for that."""
-    if refs := list(dict.fromkeys(ref for ref, loss in forecast.losses if loss.kind in NEED_THEIR_OWN_FLAG)):
-        raise RefusedError(
-            f"this could lose the data in the volumes of {some_of(map(str, refs))}",
-            next_step=f"copy the data if you need it, then run this again with {WITH_DATA}",
-        )
 
 
 def _is_worse(forecast: Forecast, accepted: Forecast) -> bool:
@@ -33,9 +23,9 @@ def approved(
         asked = time.monotonic()
         is_approved = approve(forecast)
         if not deletes_data:
-            refuse_to_lose_data(forecast)
+            forecast.refuse_to_lose_data()
         if not is_approved:
-            raise RefusedError("not confirmed")
+            raise RefusedError("not confirmed", details=forecast.lines() if forecast.losses else ())
         if time.monotonic() - asked < _STALE_SECONDS:
             return forecast
         accepted, forecast = forecast, foresee()

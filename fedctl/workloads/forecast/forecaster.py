@@ -7,11 +7,12 @@ from fedctl.base import progress
 from fedctl.base.changes import ChangedField, differences
 from fedctl.base.objects import Obj, Ref, annotation, dig, labels_of
 from fedctl.base.text import counted
+from fedctl.config.taints import taint_text
 from fedctl.kube.auth.target import Target
 from fedctl.kube.discovery import is_container
 from fedctl.member.cluster.lookup import cluster_ref
 from fedctl.member.cluster.plane import Plane
-from fedctl.member.cluster.taints import taint_text, taints_of
+from fedctl.member.cluster.taints import taints_of
 from fedctl.workloads.forecast.aftermath import Aftermath
 from fedctl.workloads.forecast.copies import Step, step_of
 from fedctl.workloads.forecast.federation import Federation

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from fedctl.base.changes import ChangedField
+from fedctl.base.errors import RefusedError
 from fedctl.base.objects import Obj, Ref
 from fedctl.base.text import counted, one_line, some_of
 from fedctl.workloads.bindings import Shares, ref_json, shares_text
@@ -126,6 +127,14 @@ class Forecast:
     @property
     def loses_data(self) -> bool:
         return any(loss.kind in NEED_THEIR_OWN_FLAG for _, loss in self.losses)
+
+    def refuse_to_lose_data(self) -> None:
+        """No yes is enough for that."""
+        if refs := list(dict.fromkeys(ref for ref, loss in self.losses if loss.kind in NEED_THEIR_OWN_FLAG)):
+            raise RefusedError(
+                f"this could lose the data in the volumes of {some_of(map(str, refs))}",
+                next_step=f"copy the data if you need it, then run this again with {WITH_DATA}",
+            )
 
     def _heading(self) -> str:
         harmed = sum(bool(outcome.losses) for outcome in self.objects)

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from fedctl.base.objects import Obj, Ref, dig, name_of
-from fedctl.member.cluster.taints import taint_text, taints_of
+from fedctl.config.taints import taint_text
+from fedctl.member.cluster.taints import taints_of
 from fedctl.workloads import bindings
 from fedctl.workloads.selectors import affinity_mismatch, location_of, tolerates
 

@@ -24,6 +24,10 @@ class Step(NamedTuple):
     member: str = ""
     children: "tuple[Step, ...]" = ()
 
+    @property
+    def has_fault(self) -> bool:
+        return first_broken([self]) is not None
+
     def over(self, children: "Iterable[Step]") -> "Step":
         return self._replace(children=(*self.children, *children))
 

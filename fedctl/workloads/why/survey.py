@@ -7,6 +7,8 @@ from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj, Ref
 from fedctl.member.cluster.plane import Plane
 from fedctl.member.cluster.proxy import ProxiedMember, ask_each
+from fedctl.workloads import advice
+from fedctl.workloads.bindings import ref_json
 from fedctl.workloads.why.causes import CAUSES
 from fedctl.workloads.why.chain import Explanation, Sightings, explain_facts
 from fedctl.workloads.why.facts import Facts, about_all
@@ -22,6 +24,31 @@ class Survey(NamedTuple):
     """By cause."""
     unseen: list[tuple[Ref, Step]]
     """Nothing is known against these, but only the member could tell, and it did not answer."""
+
+    def as_json(self) -> Obj:
+        causes = [
+            {
+                "cause": cause,
+                "title": CAUSES[cause],
+                "objects": [
+                    {"object": ref_json(ref), "broken": step._replace(children=()).as_json()}
+                    for ref, step in found
+                ],
+            }
+            for cause, found in self.troubled.items()
+        ]
+        unseen = [
+            {"object": ref_json(ref), "member": step.member, "text": step.text} for ref, step in self.unseen
+        ]
+        return {"total": self.total, "causes": causes, "unseen": unseen}
+
+    def by_title(self) -> dict[str, list[tuple[Ref, Step]]]:
+        sections = {CAUSES[cause]: entries for cause, entries in self.troubled.items()}
+        return sections | ({"Not seen": self.unseen} if self.unseen else {})
+
+    @property
+    def next_step(self) -> str | None:
+        return next((advice.why(found[0][0]) for found in self.troubled.values()), None)
 
     def counts(self) -> dict[str, int]:
         lacks = Counter(

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from fedctl.api import fleet
 from fedctl.base.objects import encode
-from fedctl.cli.args import member_options
 from fedctl.kube.errors import ApiError
 from fedctl.member.cluster import record
 
@@ -58,7 +58,7 @@ def listing(cli, monkeypatch):
             return {"Secret": secrets, "Cluster": members}.get(ref.kind, [])
 
         plane = SimpleNamespace(cluster=SimpleNamespace(list=answer, cancel=threading.Event()))
-        monkeypatch.setattr(member_options, "opened_plane", lambda *_: contextlib.nullcontext(plane))
+        monkeypatch.setattr(fleet, "opened_plane", lambda *_, **__: contextlib.nullcontext(plane))
         rows = [line.split(maxsplit=7) for line in cli("members", "list").out.splitlines()[1:]]
         return {row[0]: row[1:] for row in rows}, requests
 

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
+from fedctl.api import fleet as fleet_api
 from fedctl.base.errors import FedctlError, InputError
-from fedctl.cli.commands import members
 from fedctl.config.load.file import read_document
 from fedctl.kube.auth import kubeconfig
 from fedctl.member.fleet.run import Outcome
@@ -80,5 +80,5 @@ def test_errors_keep_to_the_limit(load, context, first, last):
 def test_the_error_for_members_that_failed_keeps_to_the_limit():
     outcomes = [Outcome(name, "Push", error=FedctlError("no answer")) for name in NAMES]
     with pytest.raises(FedctlError, match="1000 of 1000 members failed") as failure:
-        members._raise_failures(outcomes, dry_run=False)
+        fleet_api._raise_failures(fleet_api.Fleet([], None, outcomes), dry_run=False)
     assert failure.value.details[99:] == ["- prod-99: no answer", "- and 900 more"]

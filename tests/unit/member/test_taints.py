@@ -1,6 +1,7 @@
 import pytest
 
 from fedctl.base.errors import FedctlError
+from fedctl.config.taints import names_and_changes
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
 from fedctl.member.cluster import taints
@@ -20,12 +21,14 @@ def cluster(*held, version="1"):
 
 
 def edit(words, overwrite=False):
-    return taints.parse_arguments(["clusters", "east", *words.split()], overwrite=overwrite)[1]
+    return taints.parse_changes(
+        names_and_changes(["clusters", "east", *words.split()])[1], overwrite=overwrite
+    )
 
 
 @pytest.mark.parametrize("words", ["clusters a b", "Cluster a b a", "cluster/a clusters/b"])
 def test_members_are_named_either_way(words):
-    assert taints.parse_arguments([*words.split(), "k-"], overwrite=False)[0] == ["a", "b"]
+    assert names_and_changes([*words.split(), "k-"])[0] == ["a", "b"]
 
 
 @pytest.mark.parametrize(
