@@ -3,16 +3,20 @@
 import contextlib
 import os
 import re
+import shutil
 import ssl
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from fedctl.base.errors import InputError
 from fedctl.kube.auth.target import Target
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 _OPEN_FILES = Path("/proc/self/fd")
+_SHARED_MEMORY = "/dev/shm"
+_AMPLE_BYTES = 2**20
 
 
 def server_context(target: Target, cert_pem: str | None, key_pem: str | None) -> ssl.SSLContext:
@@ -61,18 +65,26 @@ def _trust(context: ssl.SSLContext, ca_pem: str, server: str) -> None:
         raise InputError(f"the certificate authority for {server} is not a certificate in PEM") from None
 
 
+def _file_in_memory() -> IO[bytes] | None:
+    """It has no name, so it cannot outlive the process."""
+    if _OPEN_FILES.is_dir():
+        with contextlib.suppress(OSError):
+            if hasattr(os, "memfd_create"):
+                return os.fdopen(os.memfd_create("client-key"), "wb")
+            # Some builds of Python for Linux lack that call, conda-forge's among them.
+            if shutil.disk_usage(_SHARED_MEMORY).free >= _AMPLE_BYTES:
+                return tempfile.TemporaryFile(dir=_SHARED_MEMORY)
+    return None
+
+
 @contextlib.contextmanager
 def _briefly_a_file(data: bytes) -> Iterator[str]:
     """The standard library loads keys from paths only."""
-    descriptor = None
-    if hasattr(os, "memfd_create") and _OPEN_FILES.is_dir():
-        with contextlib.suppress(OSError):
-            descriptor = os.memfd_create("client-key")
-    if descriptor is not None:
-        with os.fdopen(descriptor, "wb") as file:
+    if file := _file_in_memory():
+        with file:
             file.write(data)
             file.flush()
-            yield str(_OPEN_FILES / str(descriptor))
+            yield str(_OPEN_FILES / str(file.fileno()))
     else:
         with tempfile.TemporaryDirectory() as private:
             path = Path(private, "client.pem")

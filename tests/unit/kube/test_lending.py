@@ -5,6 +5,7 @@ import json
 import os
 import select
 import socket
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -53,8 +54,11 @@ def kubeconfig(api, ca, tmp_path):
     return write
 
 
-@pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="only Linux has files in memory")
-def test_a_client_certificate_needs_no_file(api, ca, kubeconfig, tmp_path, monkeypatch):
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has paths to memory")
+@pytest.mark.parametrize("has_memfd", [True, False])
+def test_a_client_certificate_needs_no_file(api, ca, kubeconfig, tmp_path, monkeypatch, has_memfd):
+    if not has_memfd:
+        monkeypatch.delattr(os, "memfd_create", raising=False)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
     ada = issue("ada", ca)
     host = kubeconfig({"client-certificate-data": encode(ada.pem), "client-key-data": encode(ada.key_pem)})

@@ -7,6 +7,7 @@ from cryptography.hazmat.primitives.serialization import BestAvailableEncryption
 
 from fedctl.base.errors import InputError
 from fedctl.kube.errors import TlsError
+from fedctl.kube.http import tls
 from tests.unit.kube.certificates import issue
 from tests.unit.kube.stand_ins import answer, tls_for
 
@@ -72,13 +73,19 @@ def test_a_port_without_tls_is_reported_as_such(api, cluster):
         cluster.request("GET", "/")
 
 
-@pytest.mark.parametrize("has_memfd", [True, False])
-def test_no_key_stays_on_disk_and_reconnecting_needs_none(api, ca, connect, tmp_path, monkeypatch, has_memfd):
+@pytest.fixture(params=["memfd", "shared memory", "neither"])
+def on_every_system(request, monkeypatch, tmp_path):
+    if request.param != "memfd":
+        monkeypatch.delattr(os, "memfd_create", raising=False)
+    if request.param == "neither":
+        monkeypatch.setattr(tls, "_OPEN_FILES", tmp_path / "absent")
+
+
+@pytest.mark.usefixtures("on_every_system")
+def test_no_key_stays_on_disk_and_reconnecting_needs_none(api, ca, connect, tmp_path, monkeypatch):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    if not has_memfd:
-        monkeypatch.delattr(os, "memfd_create", raising=False)
     client = issue("ada", ca)
     cluster = connect(cert_pem=client.pem, key_pem=client.key_pem)
     api.script = [answer({}, headers={"Connection": "close"})]
@@ -89,6 +96,7 @@ def test_no_key_stays_on_disk_and_reconnecting_needs_none(api, ca, connect, tmp_
     assert (api.connections, [seen.client_name for seen in api.seen]) == (2, ["ada", "ada"])
 
 
+@pytest.mark.usefixtures("on_every_system")
 def test_unusable_key_material_is_an_input_error(ca, connect):
     client = issue("ada", ca)
     locked = client.key_as_pem(BestAvailableEncryption(b"password"))
