@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import typer
 
-from fedctl.base import invocation, journal
+from fedctl.base import invocation, journal, progress
 from fedctl.base.errors import FedctlError
 from fedctl.cli import main
 from fedctl.cli.args import options
 from fedctl.cli.args.syntax import WORDS
 from fedctl.cli.commands import MODULES
 from fedctl.cli.ui import advice
+from fedctl.cli.ui.reporting import Lines
 
 _WAIT_FLAGS = ("--timeout", "--wait", "--wait-component-ready-timeout", "--pod-timeout")
 # `init` is one, since it replaces a running control plane's settings as readily as it starts a stopped one.
@@ -94,7 +95,7 @@ def invoked(ctx: Any) -> Iterator[None]:
     options.command_name = name
     advice.adviser = advice.Adviser(_EveryCommand(), name, ctx.command, given)
     try:
-        with invocation.running(facts):
+        with invocation.running(facts), progress.telling(Lines().outside_a_task):
             try:
                 with journal.keeping() if changes else contextlib.nullcontext():
                     yield

@@ -136,11 +136,12 @@ def test_all_groups_the_workloads_by_cause(broken):
 
 
 def test_status_counts_them_and_stays_healthy(placing, broken):
-    counts, (line,) = (
+    counts, (line, of_orphans) = (
         broken.status["workloads"],
         [f for f in broken.status["findings"] if f["area"] == "Workloads"],
     )
     assert broken.status["healthy"]
+    assert (counts["orphaned"], of_orphans["level"]) == (0, "ok"), of_orphans
     links = Counter(
         entry["broken"]["link"] for group in broken.survey["causes"] for entry in group["objects"]
     )
@@ -397,7 +398,7 @@ def test_a_dead_member_delays_it_no_longer_than_its_limit(placing, broken, web):
         shown = why(placing, web, "-o", "json").json()
         assert shown["stale"]
         assert (
-            "web would move: east (1), west (1) -> east (2)"
+            f"{Ref.of(web)}: east (1), west (1) -> east (2) [fedctl moves it]"
             in placing.follow(advice, "", "--dry-run", check=False).stdout
         )
     finally:

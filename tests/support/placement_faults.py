@@ -566,7 +566,13 @@ def a_job_past_its_back_off(namespace):
 
 
 def a_cron_job_whose_pod_is_stuck(namespace):
-    report = cron_job(namespace, volumes=[{"name": "key", "secret": {"secretName": "key"}}])
+    container = {
+        "name": "main",
+        "image": SHELL_IMAGE,
+        "command": IDLE,
+        "envFrom": [{"secretRef": {"name": "key"}}],
+    }
+    report = cron_job(namespace, containers=[container])
 
     def start_a_run(placing):
         """As its controller does it, which notes the run in the CronJob's status."""
