@@ -344,7 +344,7 @@ class World:
         replace("plane.plan.preflight.find_domain", lambda *_: "cluster.local")
         replace("plane.plan.admission.review", lambda _, blueprint: (blueprint, []))
         replace("lifecycle.backup.create._snapshot", self._snapshot)
-        replace("lifecycle.upgrade.plan.examine", lambda *_: Report())
+        replace("lifecycle.upgrade.plan.examine", lambda *_, **__: Report())
         signer = components.KUBE_CONTROLLER_MANAGER
         own_steps = {
             phase_of(components.API_SERVER): self._start_api_server,

@@ -49,7 +49,7 @@ def cli(home, monkeypatch, capsys):
 def offline_cli(cli, monkeypatch):
     """As `cli`, but raises Understood if `init` gets as far as the cluster."""
 
-    def stop(request, chosen, _):
+    def stop(request, chosen, *_):
         raise Understood(request, chosen)
 
     monkeypatch.setattr(workflow, "initialise", stop)
