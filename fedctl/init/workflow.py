@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fedctl.base.errors import InputError, RefusedError
@@ -15,7 +16,7 @@ from fedctl.plane import engine
 from fedctl.plane.access import admin
 from fedctl.plane.access.host import host_target
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import INSTALL, STORE, Stage
+from fedctl.plane.apply.stages import INIT_SCOPE, INSTALL, STORE, Stage
 from fedctl.plane.engine import Outcome
 from fedctl.plane.options import Options
 from fedctl.plane.plan import preflight
@@ -67,6 +68,7 @@ def _agree_to_evictions(host: Cluster, store: Store, request: Request, agree: Ag
 
 
 def initialise(request: Request, options: Options, reporter: Reporter, agree: Agree) -> Outcome:
+    request = replace(request, scope=INIT_SCOPE)
     for warning in request.warnings:
         reporter.warn(warning)
     with contextlib.ExitStack() as stack:

@@ -19,8 +19,8 @@ from fedctl.plane.apply.stages import STORE, Stage
 from fedctl.plane.etcd import room, survey
 from fedctl.plane.etcd.survey import Member
 from fedctl.plane.options import Options
+from fedctl.plane.plan.request import request_for
 from fedctl.plane.store import Store
-from fedctl.plane.upkeep import request_for
 
 DEFRAG, REPLACE = "etcd defrag", "etcd replace"
 

@@ -25,8 +25,8 @@ from fedctl.manifests.monitoring import METRICS_FILE, OWN_METRICS
 from fedctl.plane import engine, operations
 from fedctl.plane.apply import ownership
 from fedctl.plane.options import Options
+from fedctl.plane.plan.request import request_for
 from fedctl.plane.store import NEWER_FEDCTL, Store
-from fedctl.plane.upkeep import request_for
 
 _LOCK_SECONDS, _ASK_AGAIN_SECONDS = 1800, 2
 _NOTHING_DUE = "No certificate is due, so nothing was changed."

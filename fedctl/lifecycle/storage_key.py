@@ -11,10 +11,10 @@ from fedctl.config.phases import phase_of
 from fedctl.kube.gate import Gate
 from fedctl.plane import engine
 from fedctl.plane.apply.stages import STORE, UPDATE
-from fedctl.plane.engine import Outcome
+from fedctl.plane.engine import Outcome, running_install
 from fedctl.plane.options import Options
+from fedctl.plane.plan.request import Scope, request_for
 from fedctl.plane.store import Store
-from fedctl.plane.upkeep import request_for, running_install
 
 COMMAND = "encryption rotate"
 
@@ -28,5 +28,5 @@ def rotate(gate: Gate, store: Store, settings: Settings, options: Options, repor
         raise RefusedError(
             "this control plane does not encrypt its Secrets", next_step="fedctl init --encrypt-secrets"
         )
-    request = replace(request_for(settings), rotates_storage_key=True)
+    request = replace(request_for(settings), scope=Scope(adds_storage_key=True))
     return engine.change(gate, store, request, replace(options, purpose=COMMAND), reporter, (STORE, UPDATE))

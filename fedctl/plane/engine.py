@@ -21,7 +21,7 @@ from fedctl.kube.lock import Lock
 from fedctl.manifests import host as manifests
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.install import Install
-from fedctl.plane import helper_pods
+from fedctl.plane import helper_pods, operations
 from fedctl.plane.access import local_files
 from fedctl.plane.access.admin import NoReadyPodError
 from fedctl.plane.access.tokens import Token
@@ -73,6 +73,13 @@ class Outcome:
     settings: Sequence[ChangedField] = ()
     """The stored settings that changed."""
     backup: str = ""
+
+
+def running_install(store: Store, command: str) -> Install:
+    """The stored control plane, unless an unfinished operation blocks `command`."""
+    install = store.install()
+    operations.require_allowed(install.state, command)
+    return install
 
 
 @contextlib.contextmanager

@@ -19,8 +19,8 @@ from fedctl.kube.client import HOST, Cluster
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.backup import archive
 from fedctl.lifecycle.restore.drill import drill
+from fedctl.plane.plan.request import request_for
 from fedctl.plane.store import Store
-from fedctl.plane.upkeep import request_for
 from tests.lab.kubectl import Kubectl
 from tests.support import buckets
 from tests.support.archives import entries_of, with_fresh_sums

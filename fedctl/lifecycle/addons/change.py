@@ -24,10 +24,10 @@ from fedctl.plane import engine
 from fedctl.plane.access import admin
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import STORE, UPDATE, Stage
+from fedctl.plane.engine import running_install
 from fedctl.plane.options import Options
-from fedctl.plane.plan.request import Request
+from fedctl.plane.plan.request import Request, request_for
 from fedctl.plane.store import Store
-from fedctl.plane.upkeep import request_for, running_install
 
 _MONITORING = "addons.monitoring"
 _CLUSTERS = f"{ESTIMATOR.setting}.clusters"

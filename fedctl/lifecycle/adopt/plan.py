@@ -32,11 +32,19 @@ from fedctl.manifests.install import Install
 from fedctl.plane.apply import proof
 from fedctl.plane.options import Options
 from fedctl.plane.plan import preflight
-from fedctl.plane.plan.request import Request
+from fedctl.plane.plan.request import Request, Scope
 from fedctl.plane.store import Current, Store, Stored
 
 KARMADACTL_LABEL = "karmada.io/bootstrapping"
 KEYS = "karmada-cert"
+COMMAND = "adopt"
+SCOPE = Scope(
+    may_switch_encryption=False,
+    advises_restore_for_more_members=False,
+    has_foreign_settings=True,
+    # The objects are karmadactl's, which is the point.
+    waived_checks=frozenset({"Ownership"}),
+)
 
 
 @dataclass(frozen=True)
@@ -153,7 +161,10 @@ def _permissions(host: Cluster, install: Install) -> list[Permission]:
 
 
 def plan_adoption(gate: Gate, store: Store, request: Request, options: Options, reporter: Reporter) -> Plan:
-    host, namespace, request = gate.cluster, store.namespace, replace(request, is_adoption=True)
+    host, namespace = gate.cluster, store.namespace
+    is_finished = store.stored and not store.stored.state.adopting
+    scope = replace(SCOPE, waived_checks=frozenset()) if is_finished else SCOPE
+    request, options = replace(request, scope=scope), replace(options, purpose=COMMAND)
     if store.stored:
         request = replace(request, state={"adaptations": _resumed(host, store.install()).state.adaptations})
         return Plan(preflight.prepare(gate, store, request, options, reporter).install, [])

@@ -15,11 +15,11 @@ from fedctl.plane import engine
 from fedctl.plane.access import local_files
 from fedctl.plane.apply import certificates_only
 from fedctl.plane.apply.stages import STORE, UPDATE, Stage
-from fedctl.plane.engine import Outcome
+from fedctl.plane.engine import Outcome, running_install
 from fedctl.plane.options import Options
 from fedctl.plane.plan.decide import leaf_settings
+from fedctl.plane.plan.request import request_for
 from fedctl.plane.store import Store
-from fedctl.plane.upkeep import request_for, running_install
 
 PURPOSE = "certs renew"
 _HAND_OUT = Stage("certificates", certificates_only.apply)
@@ -55,7 +55,7 @@ def renew(
 ) -> Outcome:
     """With nothing due it writes nothing, unless an earlier renewal was interrupted."""
     install, request, options = (
-        running_install(store),
+        running_install(store, PURPOSE),
         request_for(settings),
         replace(options, purpose=PURPOSE),
     )

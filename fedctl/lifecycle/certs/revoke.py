@@ -17,10 +17,9 @@ from fedctl.plane import engine, operations
 from fedctl.plane.access import local_files
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import Stage
-from fedctl.plane.engine import Outcome
+from fedctl.plane.engine import Outcome, running_install
 from fedctl.plane.options import Options
 from fedctl.plane.store import Store
-from fedctl.plane.upkeep import running_install
 
 
 def _with_a_new_admin(install: Install) -> Install:

@@ -15,7 +15,7 @@ from fedctl.plane import engine, operations
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import STORE, UPDATE, Stage
 from fedctl.plane.options import Options
-from fedctl.plane.upkeep import request_for
+from fedctl.plane.plan.request import request_for
 
 _FOR_WRITES = frozenset({"etcd", phase_of(API_SERVER), phase_of(WEBHOOK)})
 

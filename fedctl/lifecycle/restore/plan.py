@@ -25,9 +25,11 @@ from fedctl.plane import operations, presence
 from fedctl.plane.options import Options
 from fedctl.plane.plan import preflight
 from fedctl.plane.plan.decide import leaf_settings
-from fedctl.plane.plan.request import Request
+from fedctl.plane.plan.request import Request, Scope
 from fedctl.plane.store import Current, Store, Stored
 
+COMMAND = "restore"
+_SCOPE = Scope(brings_data=True, advises_restore_for_more_members=False)
 _STORAGE_SETTINGS = ("dataPath", "nodeSelectorLabels", "storageClassesName", "pvcSize", "replicas")
 
 
@@ -107,9 +109,9 @@ def plan_restore(
     """Nothing is written."""
     present = store.install() if store.stored else None
     brought = tuple(map(Ref.of, referenced.in_namespace(backup.referenced, store.namespace)))
-    request = replace(request, is_restore=True, brought=brought)
+    request, options = replace(request, scope=_SCOPE, brought=brought), replace(options, purpose=COMMAND)
     if present:
-        operations.require_allowed(present.state, "restore")
+        operations.require_allowed(present.state, COMMAND)
     under_way = present.state.restore if present else None
     if present and under_way and under_way.stage != "loading":
         if under_way.snapshot != backup.snapshot_sha256:

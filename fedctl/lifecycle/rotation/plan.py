@@ -18,8 +18,7 @@ from fedctl.kube.client import Cluster
 from fedctl.manifests.install import Install
 from fedctl.plane.options import Options
 from fedctl.plane.plan import etcd_changes
-from fedctl.plane.plan.request import Request
-from fedctl.plane.upkeep import request_for
+from fedctl.plane.plan.request import Request, request_for
 
 
 def require_every_running_part(host: Cluster, install: Install, options: Options) -> None:

@@ -20,11 +20,10 @@ from fedctl.plane.access import local_files
 from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import UPDATE, Stage, store_values
 from fedctl.plane.apply.stopping import await_old_pods_gone
-from fedctl.plane.engine import Outcome
+from fedctl.plane.engine import Outcome, running_install
 from fedctl.plane.options import Options
 from fedctl.plane.plan.request import Request
 from fedctl.plane.store import Store
-from fedctl.plane.upkeep import running_install
 
 STAGES: tuple[RotationStage, ...] = get_args(RotationStage)
 _ETCD = frozenset({"etcd"})

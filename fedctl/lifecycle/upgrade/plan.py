@@ -21,10 +21,11 @@ from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.images import image_of
 from fedctl.manifests.install import Install
 from fedctl.plane import operations, writability
-from fedctl.plane.plan.request import Request
+from fedctl.plane.plan.request import Request, Scope
 from fedctl.plane.store import Store, pack_crds, settings_to_store
 
 CRD_SETTINGS = ("karmadaCRDs", "karmadaCRDsSHA256")
+SCOPE = Scope(may_switch_encryption=False)
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,7 @@ def _request(install: Install, target: Release, asked: Request) -> tuple[Request
         conflicts=[],
         unset=(),
         is_complete=True,
+        scope=SCOPE,
         state=versions_of(target),
         packed_crds=b"" if takes_built_in_crds else None,
     ), notes

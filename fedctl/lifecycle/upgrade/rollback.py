@@ -23,10 +23,10 @@ from fedctl.manifests.install import Install
 from fedctl.plane import engine, operations
 from fedctl.plane.apply import trial
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import STORE, UPDATE
+from fedctl.plane.apply.stages import INIT_SCOPE, STORE, UPDATE
 from fedctl.plane.options import Options
+from fedctl.plane.plan.request import request_for
 from fedctl.plane.store import Store, settings_to_store
-from fedctl.plane.upkeep import request_for
 
 
 def _was_ever_ready(pod: Obj) -> bool:
@@ -126,6 +126,7 @@ def abort(gate: Gate, store: Store, timeout: int, options: Options, reporter: Re
             | {"upgrade": None, "held_by_rollback": (*install.state.held_by_rollback, *pins)},
         ),
         is_complete=True,
+        scope=INIT_SCOPE,
         packed_crds=None if earlier.crds is None else base64.b64decode(earlier.crds),
     )
     # The old Pods have run before, so no check of new ones may block their return.

@@ -25,9 +25,8 @@ from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stages import STORE, UPDATE, Stage
 from fedctl.plane.engine import locked
 from fedctl.plane.options import Options
-from fedctl.plane.plan.request import Request
+from fedctl.plane.plan.request import Request, request_for
 from fedctl.plane.store import Store, settings_to_store
-from fedctl.plane.upkeep import request_for
 
 _APIS = Stage(phases=frozenset({"rbac", "crds", "webhooks"}), in_dry_run=False)
 _ON_THE_DATA = frozenset({"etcd", phase_of(API_SERVER)})
@@ -141,5 +140,6 @@ def finish_first(gate: Gate, store: Store, request: Request, options: Options, r
     reporter.note(f"an upgrade to {state.karmada_version} is under way, so fedctl {verb} that first")
     if gate.dry_run:
         return store
-    _apply(gate, store, request_for({"waitComponentReadyTimeout": timeout}), None, options, reporter)
+    as_stored = replace(request_for({"waitComponentReadyTimeout": timeout}), scope=request.scope)
+    _apply(gate, store, as_stored, None, options, reporter)
     return Store(gate.cluster, store.namespace)

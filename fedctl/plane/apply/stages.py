@@ -10,6 +10,7 @@ from fedctl.kube.watch import wait_for
 from fedctl.plane.apply import load_balancer
 from fedctl.plane.apply.run import UPKEEP, Run
 from fedctl.plane.apply.runner import run_phases
+from fedctl.plane.plan.request import Scope
 
 Action = Callable[[Run], object]
 
@@ -68,3 +69,4 @@ INSTALL = Stage(phases=EVERY_PHASE)
 UPDATE = Stage(phases=EVERY_PHASE - UPKEEP)
 """Without a new token or kubeconfig."""
 USUAL_STAGES = (STORE, INSTALL)
+INIT_SCOPE = Scope(may_resize_etcd=True, may_turn_on_failover=True)

@@ -136,18 +136,17 @@ def decide(
     *,
     issue: bool,
     default_class: Callable[[], str] = str,
-    command: str = "init",
+    command: str,
 ) -> Install:
-    stored = store.install() if store.stored else None
+    """`command` is for the table of unfinished operations, and for refusals."""
+    stored, scope = store.install() if store.stored else None, request.scope
     with_data = stored if stored and stored.state.holds_data else None
-    if with_data and not (request.is_restore or request.is_adoption):
+    if with_data and scope.advises_restore_for_more_members:
         etcd_changes.refuse_more_members_on_a_node(with_data, request, default_class)
     config = request.on_top_of(store.stored.settings if store.stored else {})
     config = _with_chosen_registries(config, stored, request)
     if stored:
-        # A program's own purpose counts as init.
-        command = "restore" if request.is_restore else "adopt" if request.is_adoption else command
-        operations.require_allowed(stored.state, command if command in operations.COMMANDS else "init")
+        operations.require_allowed(stored.state, command)
         releases.series_of(stored.state.karmada_version)
     install_id = store.keys_install_id or secrets.token_hex(4)
     first = State(
@@ -156,9 +155,8 @@ def decide(
     earlier = stored.state if stored else first
     if earlier.replace(**request.state).adaptations.avoids_host_path:
         config = _on_claims_unless_told(config, earlier, default_class)
-    is_init = command == "init" or command not in operations.COMMANDS
-    can_resize = is_init and not (earlier.upgrade or earlier.operation)
-    if with_data and command != "init" and evictions.evicts_more(with_data.config, config):
+    can_resize = scope.may_resize_etcd and not (earlier.upgrade or earlier.operation)
+    if with_data and not scope.may_turn_on_failover and evictions.evicts_more(with_data.config, config):
         raise RefusedError(
             f"`fedctl {command}` cannot turn failover on, since it cannot show what that would evict",
             next_step="leave that setting as it is, and change it afterwards with init",
@@ -174,16 +172,16 @@ def decide(
         state = state.replace(storage_class=config.etcd.local.storage_classes_name or kept or default_class())
     keys = store.pki or Pki()
     was_encrypting = (
-        stored is not None and storage_keys.is_wanted(keys, stored.config) and not request.is_adoption
+        stored is not None and storage_keys.is_wanted(keys, stored.config) and not scope.has_foreign_settings
     )
-    if command in ("adopt", "upgrade apply") and storage_keys.is_wanted(keys, config) != was_encrypting:
+    if not scope.may_switch_encryption and storage_keys.is_wanted(keys, config) != was_encrypting:
         raise RefusedError(
             f"`fedctl {command}` cannot change the encryption of Secrets, since a rollback could not undo that",
             next_step="leave that setting as it is, and change it afterwards with init",
         )
     is_new = store.stored is None and store.pki is None
     pki = rotating_keys.fitted(_keys(request, store, config), state.rotation)
-    pki = storage_keys.fitted(pki, config, state, is_new=is_new, rotate=request.rotates_storage_key)
+    pki = storage_keys.fitted(pki, config, state, is_new=is_new, rotate=scope.adds_storage_key)
     if storage_keys.FILE in pki and config.has_own_encryption:
         raise RefusedError(
             "fedctl encrypts the Secrets in etcd, and your own --encryption-provider-config could not read them",
@@ -243,7 +241,7 @@ def _keys(request: Request, store: Current, config: Config) -> Pki:
     if store.pki is None and store.stored is None:
         return found_pki(config, request.supplied)
     supplied_ca, stored_ca = request.supplied.get("ca.crt"), (store.pki or Pki()).get("ca.crt")
-    unused = store.stored is not None and not (store.stored.state.holds_data or request.is_restore)
+    unused = store.stored is not None and not (store.stored.state.holds_data or request.scope.brings_data)
     if supplied_ca and stored_ca and not unused and not _is_same_authority(supplied_ca, stored_ca):
         refusal = refuse_changes(["--ca-cert-file is not the CA that this control plane has"])
         refusal.details.append("To change to that CA, pass the same two files to `fedctl certs rotate-ca`.")

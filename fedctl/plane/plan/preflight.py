@@ -1,4 +1,4 @@
-"""Everything that `init` finds out before it changes anything."""
+"""Everything that an operation finds out before it changes anything."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
@@ -160,12 +160,12 @@ def _refuse_to_change_bound_claims(host: Cluster, store: Current, install: Insta
 def _for_this_host(
     host: Cluster, namespace: Obj | None, store: Current, request: Request, nodes: list[Obj]
 ) -> Request:
-    """Until there is data, each run chooses again. A restore keeps the defaults of its backup."""
+    """Until there is data, each run chooses again."""
     if store.stored and store.stored.state.holds_data:
         return request
     earlier = store.stored.state.adaptations if store.stored else Adaptations()
     fresh: dict[str, object] = {"adaptations": admission.foreseen(host, namespace, earlier, nodes)}
-    if not request.is_restore:
+    if not request.scope.brings_data:
         fresh["defaults"] = LATEST_DEFAULTS
     return replace(request, state={**request.state, **fresh})
 
@@ -263,9 +263,7 @@ def prepare(
         Check("LocalFiles", lambda _: local_files.problems(files)),
         Check("StoredState", lambda _: lost_state(host, store), ignorable=store.pki is not None),
     ]
-    if request.is_adoption and install.state.adopting:
-        # Those objects are karmadactl's, which is the point.
-        checks = [check for check in checks if check.name != "Ownership"]
+    checks = [check for check in checks if check.name not in request.scope.waived_checks]
     if "preflight" in options.skipped:
         checks = [
             check for check in checks if not check.ignorable or check.name in ("EtcdData", "StoredState")

@@ -16,6 +16,25 @@ from fedctl.config.releases import KNOWN
 
 
 @dataclass(frozen=True)
+class Scope:
+    """What an operation may change, and what it must keep. Each declares its own; the default suits upkeep."""
+
+    may_resize_etcd: bool = False
+    may_turn_on_failover: bool = False
+    """Only for an operation that shows first what would be evicted."""
+    may_switch_encryption: bool = True
+    """Not for one that can be rolled back."""
+    adds_storage_key: bool = False
+    advises_restore_for_more_members: bool = True
+    """Where etcd's storage has room for only one."""
+    brings_data: bool = False
+    """That data's CA and defaults stay, though etcd does not hold it yet."""
+    has_foreign_settings: bool = False
+    """The stored settings come from Pods that are not fedctl's, so they are untried and have encrypted nothing."""
+    waived_checks: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class Request:
     settings: Settings
     config: Config
@@ -31,13 +50,11 @@ class Request:
     renew: bool = False
     state: Mapping[str, object] = field(default_factory=dict)
     """Changes of the state, as an upgrade makes."""
-    is_restore: bool = False
-    is_adoption: bool = False
     packed_crds: bytes | None = field(default=None, repr=False)
     """In place of the stored CRDs. Empty for the built-in ones."""
     brought: tuple[Ref, ...] = ()
     """The user's Secrets and ConfigMaps that a backup holds."""
-    rotates_storage_key: bool = False
+    scope: Scope = field(default_factory=Scope)
 
     @property
     def namespace(self) -> str | None:
@@ -53,8 +70,7 @@ class Request:
             if self.is_complete
             else explicit.merge(explicit.without(stored, dropped), self.settings)
         )
-        # The settings of an adoption have never been tried in fedctl's Pods.
-        unfit = _newly_unfit(verdict.config, {} if self.is_adoption else stored)
+        unfit = _newly_unfit(verdict.config, {} if self.scope.has_foreign_settings else stored)
         if problems := verdict.wrong_values + verdict.conflicts + unfit:
             raise InputError.of(problems)
         return verdict.config
@@ -135,3 +151,11 @@ def read_request(
     return Request(
         settings, config, given.conflicts, tuple(paths), supplied, crds, bool(file), given.warnings
     )
+
+
+def request_for(settings: Settings | None = None, state: Mapping[str, object] | None = None) -> Request:
+    """These settings on top of the stored ones, and these changes of the state."""
+    verdict = validate(settings or {})
+    if verdict.wrong_values:
+        raise InputError.of(verdict.wrong_values)
+    return Request(verdict.config.explicit(), verdict.config, [], state=state or {})

@@ -11,6 +11,7 @@ from fedctl.config.load.init_file import as_file, gather
 from fedctl.config.load.settings import parse_arguments, put
 from fedctl.config.models.config import Config
 from fedctl.config.models.member import Agent, Member
+from fedctl.lifecycle.adopt import plan as adoption
 from fedctl.manifests.arguments import arguments_of
 from fedctl.manifests.member import agent_arguments
 from fedctl.member.cluster.installed import Installed
@@ -216,9 +217,9 @@ def test_enabling_an_add_on_judges_the_settings_that_were_stored_for_it():
 def test_an_adoption_judges_what_karmadactls_pods_had():
     found = settings_with(API_SERVER, LOG)
     with pytest.raises(InputError, match="pass --audit-log-path=- "):
-        Request({}, Config(), [], is_adoption=True).on_top_of(found)
+        Request({}, Config(), [], scope=adoption.SCOPE).on_top_of(found)
     advised = settings_with(API_SERVER, "--audit-log-path=-")
-    assert Request(advised, Config(), [], is_adoption=True).on_top_of(found).explicit() == advised
+    assert Request(advised, Config(), [], scope=adoption.SCOPE).on_top_of(found).explicit() == advised
 
 
 def test_a_file_for_authorization_replaces_fedctls_mode(run):

@@ -7,6 +7,8 @@ import pytest
 
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import secret_text
+from fedctl.lifecycle.upgrade import plan as upgrade
+from fedctl.plane.apply.stages import INIT_SCOPE
 from fedctl.plane.plan.decide import decide
 from fedctl.plane.store import Current, Stored, settings_to_store, state_secret
 from tests.unit.samples import PVC, STATE, install_of, objects_of, request_of
@@ -18,9 +20,8 @@ def running(flags=""):
 
 def changed(install, flags, command="init"):
     current = Current(install.namespace, Stored(settings_to_store(install), install.state, b""), install.pki)
-    return decide(
-        request_of(flags), current, [], "", "", issue=True, default_class=lambda: "fast", command=command
-    )
+    request = replace(request_of(flags), scope=INIT_SCOPE if command == "init" else upgrade.SCOPE)
+    return decide(request, current, [], "", "", issue=True, default_class=lambda: "fast", command=command)
 
 
 def finished(install):

@@ -14,6 +14,7 @@ from fedctl.manifests import crds
 from fedctl.manifests.arguments import arguments_of
 from fedctl.manifests.install import Install
 from fedctl.plane import store
+from fedctl.plane.apply.stages import INIT_SCOPE
 from fedctl.plane.plan.decide import decide
 from tests.support.paths import FROZEN
 from tests.unit.samples import EXTERNAL, PVC, STATE, config_of, install_of, node, pod_of, request_of
@@ -124,10 +125,14 @@ class HostWith:
         return self._by_name.get(ref.name)
 
 
+def decide_as_init(request, *facts):
+    return decide(replace(request, scope=INIT_SCOPE), *facts, issue=True, command="init")
+
+
 def run_again(install, flags="", nodes=NODES, *, keys=True):
     host = HostWith(store.state_secret(install), *([store.pki_secret(install)] if keys else []))
     found = store.Store(host, install.namespace)
-    return decide(request_of(flags), found, nodes, "", "https://host.example:6443", issue=True)
+    return decide_as_init(request_of(flags), found, nodes, "", "https://host.example:6443")
 
 
 @pytest.fixture(scope="module")
@@ -198,7 +203,7 @@ def test_a_control_plane_keeps_the_defaults_that_it_was_installed_with():
     def rate_limit(install):
         return arguments_of(CONTROLLER_MANAGER, install).get("kube-api-qps")
 
-    new = decide(request_of(), store.Store(HostWith(), "karmada-system"), NODES, "", "", issue=True)
+    new = decide_as_init(request_of(), store.Store(HostWith(), "karmada-system"), NODES, "", "")
     assert rate_limit(new) == rate_limit(run_again(new)) == "200"
 
     earlier = run_again(
@@ -260,7 +265,7 @@ def test_a_stored_release_that_is_unknown_is_refused():
 def test_without_its_own_crds_a_control_plane_gets_those_of_its_release(running):
     own = on("v1.17.2", f"--crds={crds.bundled_directory()}", packed_crds=store.pack_crds(crds.bundled()))
     host = HostWith(store.state_secret(own), store.pki_secret(own))
-    unset = decide(request_of(unset=["crds"]), store.Store(host, own.namespace), NODES, "", "", issue=True)
+    unset = decide_as_init(request_of(unset=["crds"]), store.Store(host, own.namespace), NODES, "", "")
     assert (has_overflow(run_again(own)), has_overflow(unset), has_overflow(running)) == (True, False, True)
 
 
