@@ -25,7 +25,7 @@ def plan(monkeypatch):
     def make(flags="", *, at=OLD, to="", asked="", report=None, **state):
         install = install_of(flags, STATE.replace(**{"karmada_version": at, "holds_data": True, **state}))
         monkeypatch.setattr(upgrade, "examine", lambda *_, **__: report or Report())
-        monkeypatch.setattr(upgrade.dead_nodes, "findings", lambda *_: [])
+        monkeypatch.setattr(upgrade.ungraded_requests, "findings", lambda *_: [])
         monkeypatch.setattr(removed_values, "findings", lambda *_: [])
         monkeypatch.setattr(upgrade.writability, "of_the_running", lambda *_: [])
         monkeypatch.setattr(upgrade.dead_nodes, "findings", lambda *_: [])
