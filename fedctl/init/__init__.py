@@ -1,1 +1,1 @@
-"""Installing a control plane, and repairing or changing one."""
+"""What `init` does to a cluster, phase by phase, and exporting it as a Job. Other operations run the phases too."""

@@ -67,7 +67,7 @@ def settle(run: Run) -> None:
     )
     addresses = _addresses([service])
     if not (addresses or server.advertise_address):
-        addresses = [PENDING] if run.options.dry_run else _await_addresses(run, service)
+        addresses = [PENDING] if run.host.dry_run else _await_addresses(run, service)
     install = run.install
     state = install.state.replace(
         load_balancer=tuple(dict.fromkeys([*addresses, *install.state.load_balancer]))

@@ -1,6 +1,7 @@
 """Running the phases, each as soon as those that it needs are done."""
 
 import contextlib
+import importlib
 import threading
 from concurrent.futures import Future
 from functools import partial
@@ -10,13 +11,20 @@ from fedctl.base.objects import Ref, name_of
 from fedctl.base.parallel import result_of, start_thread
 from fedctl.base.progress import Reporter
 from fedctl.check.rollout import RolloutError
-from fedctl.config.components import AGGREGATED_API_SERVER
-from fedctl.config.phases import PHASES, Phase, phase_of
+from fedctl.config import phases as listed
+from fedctl.init.phases import Phase
 from fedctl.kube.errors import WaitTimeoutError
 from fedctl.kube.waiting import explaining
-from fedctl.plane.apply import encryption
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.steps import STEPS
+
+
+def _load(name: str) -> Phase:
+    file = name.rpartition("/")[2].replace("-", "_")
+    phase: Phase = importlib.import_module(f"fedctl.init.phases.{file}").PHASE
+    return phase
+
+
+PHASES = [_load(title.name) for title in listed.PHASES if title.name in listed.EVERY_PHASE]
 
 
 def _name_network_policies(run: Run, error: BaseException) -> None:
@@ -32,16 +40,10 @@ def _name_network_policies(run: Run, error: BaseException) -> None:
 
 def run_phases(run: Run) -> None:
     """The first failure stops the other phases, and is raised once they have stopped."""
-    phases = [phase for phase in PHASES if phase.name in STEPS]
-    finished: dict[str, Future[None]] = {phase.name: Future() for phase in phases}
-    run.unblocked = {phase.name: threading.Event() for phase in phases}
+    finished: dict[str, Future[None]] = {phase.name: Future() for phase in PHASES}
+    run.unblocked = {phase.name: threading.Event() for phase in PHASES}
     failures: list[BaseException] = []
-    idle = {"etcd", "addons"} - set(map(phase_of, run.install.config.running))
-    idle |= set() if encryption.has_work(run.install) else {"encryption"}
-    idle |= set() if run.install.config.schedules else {"maintenance"}
-    wants_token = run.install.state.is_first_install or run.options.token_ttl is not None
-    idle |= set() if run.install.config.bootstrap_tokens and wants_token else {"bootstrap-token"}
-    idle |= {"isolation"} if {phase_of(AGGREGATED_API_SERVER), "cluster-info"} & run.left_out else set()
+    idle = {phase.name for phase in PHASES if not phase.condition(run)}
     cancel = run.host.cluster.cancel
 
     def perform(phase: Phase) -> None:
@@ -50,8 +52,8 @@ def run_phases(run: Run) -> None:
                 run.unblocked[name].wait()
             if not (cancel.is_set() or phase.name in idle or phase.name in run.left_out):
                 # A dry run starts nothing, so it has no progress to tell.
-                with (Reporter() if run.options.dry_run else run.reporter).task(phase.name):
-                    STEPS[phase.name](run)
+                with (Reporter() if run.host.dry_run else run.reporter).task(phase.name):
+                    phase.body(run)
         except CancelledError:
             pass
         except BaseException as error:
@@ -63,7 +65,7 @@ def run_phases(run: Run) -> None:
             run.unblocked[phase.name].set()
             finished[phase.name].set_result(None)
 
-    for phase in phases:
+    for phase in PHASES:
         start_thread(partial(perform, phase), phase.name)
     try:
         for end in finished.values():

@@ -1,4 +1,4 @@
-"""An API server's very first start, which the next phases follow as soon as the server itself answers.
+"""Starting a component. After an API server's very first start, the next phases follow as soon as it answers.
 
 The kubelet and kube-proxy need up to two more seconds to route to a Pod that is ready. Nothing depends on a
 server that has never run, so its Service may route to the Pod from the start, until the Pod is ready.
@@ -23,22 +23,23 @@ from fedctl.manifests.control_plane import MARKER
 from fedctl.manifests.install import Install
 from fedctl.plane.access import admin
 from fedctl.plane.apply.run import Run
-from fedctl.plane.options import Options
 
 # These take the API server two seconds, mostly idle. The CRDs need neither; the phase `rbac` waits for them.
 _LATE_HOOKS = ("rbac/bootstrap-roles", "scheduling/bootstrap-system-priority-classes")
 
 
-def applies_to(component: Component, install: Install, options: Options) -> bool:
+def is_followed_early(
+    component: Component, install: Install, left_out: frozenset[str], *, dry_run: bool
+) -> bool:
     state = install.state
     has_served = state.holds_data if component is components.API_SERVER else state.served_clusters
     # A second replica, or a second host on the same etcd, could answer for a Pod that does not.
     is_alone = install.config.workload(component).replicas == 1 and install.config.storage != "external"
-    is_plain_install = not (options.dry_run or state.operation or "rbac" in options.skipped)
+    is_plain_install = not (dry_run or state.operation or "rbac" in left_out)
     return is_alone and is_plain_install and not has_served
 
 
-def has_earlier_attempt(run: Run, component: Component) -> bool:
+def _has_earlier_attempt(run: Run, component: Component) -> bool:
     """The Service would route to that attempt's Pods too, even to one that crashes or is on its way out."""
     pods, labels = Ref("v1", "Pod", "", run.install.namespace), run.install.pod_selector(component)
     workload = Ref.of(run.blueprint.components[component][-1])
@@ -75,8 +76,9 @@ def _await_answer(run: Run, component: Component, cancel: threading.Event) -> No
     run.is_ahead_of_api_server = True
 
 
-def start(run: Run, component: Component, once: Callable[[], object], then: Callable[[], object]) -> None:
-    """`once` comes before the workload is applied; `then` does what the next phases wait for."""
+def _start_first(
+    run: Run, component: Component, once: Callable[[], object], then: Callable[[], object]
+) -> None:
     *supporting, workload = run.blueprint.components[component]
     (service,) = (obj for obj in supporting if obj["kind"] == "Service")
     routing_early = service | {"spec": service["spec"] | {"publishNotReadyAddresses": True}}
@@ -105,3 +107,23 @@ def start(run: Run, component: Component, once: Callable[[], object], then: Call
         then()
     # To the user the Service is one change, which is recorded already.
     Gate(run.host.cluster, guard=run.host.guard).ensure(service)
+
+
+def start(run: Run, component: Component, once: Callable[[], object] = lambda: None) -> None:
+    *supporting, workload = run.blueprint.components[component]
+    run.host.ensure_all(supporting)
+    once()
+    tell = partial(run.reporter.detail, phase_of(component))
+    wait_for_rollout(run.host, run.host.ensure(workload), run.timeout, tell)
+
+
+def start_server(
+    run: Run, component: Component, *, once: Callable[[], object] = lambda: None, then: Callable[[], object]
+) -> None:
+    """`once` comes before the workload is applied; `then` does what the next phases wait for."""
+    is_first = is_followed_early(component, run.install, run.left_out, dry_run=run.host.dry_run)
+    if is_first and not _has_earlier_attempt(run, component):
+        _start_first(run, component, once, then)
+    else:
+        start(run, component, once)
+        then()

@@ -9,6 +9,7 @@ from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.progress import Reporter
 from fedctl.config.evictions import evicts_more
 from fedctl.config.load import settings as explicit
+from fedctl.init.steps import INIT_SCOPE, INSTALL
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.gate import Gate
@@ -16,8 +17,7 @@ from fedctl.plane import engine
 from fedctl.plane.access import admin
 from fedctl.plane.access.host import host_target
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import INIT_SCOPE, INSTALL, STORE, Stage
-from fedctl.plane.engine import Outcome
+from fedctl.plane.engine import STORE, Operation, Outcome, Step
 from fedctl.plane.options import Options
 from fedctl.plane.plan import preflight
 from fedctl.plane.plan.request import Request
@@ -34,6 +34,9 @@ def _finish(run: Run) -> None:
     """Until here, a run that resumes a first install still prints a token."""
     if run.install.state.is_first_install:
         run.record(is_first_install=False)
+
+
+_INIT = Operation("init", (STORE, INSTALL, Step("mark it finished", _finish)))
 
 
 def _name_dropped_settings(store: Store, request: Request, reporter: Reporter) -> None:
@@ -86,4 +89,4 @@ def initialise(request: Request, options: Options, reporter: Reporter, agree: Ag
 
             store = finish_first(gate, store, request, options, reporter)
         _agree_to_evictions(host, store, request, agree)
-        return engine.change(gate, store, request, options, reporter, (STORE, INSTALL, Stage(action=_finish)))
+        return engine.perform(_INIT, gate, store, request, options, reporter)

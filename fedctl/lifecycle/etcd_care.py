@@ -1,7 +1,6 @@
 """`fedctl etcd defrag` and `fedctl etcd replace`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from fedctl.base.errors import InputError, RefusedError, not_one_of
 from fedctl.base.objects import Ref
@@ -10,12 +9,14 @@ from fedctl.check import versions
 from fedctl.config.components import etcd_members
 from fedctl.config.load.settings import Settings
 from fedctl.config.models.state import EtcdChange
+from fedctl.init.steps import phase_step
 from fedctl.kube.gate import Gate
 from fedctl.manifests.host import claim_of
 from fedctl.manifests.install import Install
 from fedctl.plane import engine, operations
+from fedctl.plane.apply import last_checks
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import STORE, Stage
+from fedctl.plane.engine import STORE, Operation, Step
 from fedctl.plane.etcd import room, survey
 from fedctl.plane.etcd.survey import Member
 from fedctl.plane.options import Options
@@ -43,7 +44,7 @@ def defragment(gate: Gate, store: Store, reporter: Reporter) -> tuple[list[Membe
 
     def act(run: Run) -> None:
         seen.append(members := survey.survey(gate.cluster, install))
-        if run.options.dry_run:
+        if run.host.dry_run:
             room.require_spare(members)
         else:
             is_short = room.has_alarm(members) or room.is_tight(members, install)
@@ -52,8 +53,9 @@ def defragment(gate: Gate, store: Store, reporter: Reporter) -> tuple[list[Membe
                 room.disarm(gate, install, members)
             seen.append(survey.survey(gate.cluster, install))
 
-    options = Options(gate.dry_run, purpose=DEFRAG)
-    engine.apply(engine.Plan(store, install, options, [Stage("defrag", act)], None), gate, reporter)
+    engine.perform(
+        Operation(DEFRAG, [Step("defrag", act, is_shown=True)]), gate, store, install, Options(), reporter
+    )
     return seen[0], seen[-1]
 
 
@@ -79,10 +81,12 @@ def plan_replacement(
     change = _change_for(install, names)
 
     def preview(run: Run) -> None:
-        for name in change.to_wipe if run.options.dry_run else ():
+        for name in change.to_wipe if run.host.dry_run else ():
             run.host.delete(claim_of(install, name))
             run.host.delete(Ref("v1", "Pod", name, install.namespace))
 
     request = request_for(settings, {"etcd_change": change})
-    stages = (STORE, Stage(action=preview, phases=frozenset({"etcd"})))
-    return engine.plan(gate, store, request, replace(options, purpose=REPLACE), reporter, stages)
+    steps = (STORE, phase_step("replace the members", {"etcd"}, first=preview))
+    operation = Operation(REPLACE, steps, check=last_checks.storage_and_settings)
+    blueprint = engine.prepare(operation, gate, store, request, options, reporter)
+    return engine.Plan(operation, store, blueprint, options)

@@ -75,9 +75,7 @@ def _renew(gate: Gate, store: Store, reporter: Reporter) -> str:
     install = store.install()
     operations.require_allowed(install.state, renew.PURPOSE)
     is_due = renew.is_due(install, install.config.renewal_margin)
-    renew.renew_certificates_only(
-        gate, store, install, Options(purpose=renew.PURPOSE), reporter, reissue=is_due
-    )
+    renew.renew_certificates_only(gate, store, install, Options(), reporter, reissue=is_due)
     return "Renewed the certificates." if is_due else "Every component has the stored certificates."
 
 

@@ -23,9 +23,8 @@ from fedctl.manifests.install import Install
 from fedctl.plane import backup_record, engine, helper_pods, mounted_keys, operations, presence, replaced
 from fedctl.plane.access import admin, local_files
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import Stage
-from fedctl.plane.apply.stopping import stop_workloads as stop_workloads
-from fedctl.plane.apply.stopping import wait_limit
+from fedctl.plane.apply.stopping import stop_workloads, wait_limit
+from fedctl.plane.engine import Operation, Step
 from fedctl.plane.etcd import data as etcd_data
 from fedctl.plane.options import Options
 from fedctl.plane.plan.preflight import lost_state
@@ -224,8 +223,11 @@ def _advise_to_finish(run: Run, error: FedctlError) -> None:
 
 
 def remove(gate: Gate, store: Store, plan: Plan, wishes: RemovalOptions, reporter: Reporter) -> None:
-    def recording(operation: str) -> Stage:
-        return Stage(action=lambda run: run.record(operation=operation, members_at_removal=plan.members))
+    def recording(operation: str) -> Step:
+        return Step(
+            f"record {operation}",
+            lambda run: run.record(operation=operation, members_at_removal=plan.members),
+        )
 
     def delete_files(_: Run) -> None:
         for directory in plan.local_folders:
@@ -259,18 +261,20 @@ def remove(gate: Gate, store: Store, plan: Plan, wishes: RemovalOptions, reporte
         if not wishes.keep_members:
             _members(gate.cluster, plan.install, wishes, Reporter())
 
-    stages = [
-        Stage(action=look_again, in_dry_run=False),
-        Stage(action=secure_keys),
+    steps = [
+        Step("look again", look_again, in_dry_run=False),
+        Step("secure the keys", secure_keys),
         recording("purging" if plan.install.state.operation == "purging" else "removing"),
-        Stage("stop", lambda _: _stop(gate, plan)),
+        Step("stop", lambda _: _stop(gate, plan), is_shown=True),
         recording("purging" if wishes.purge_data else "removed"),
     ]
     if wishes.purge_data:
-        stages += [
-            Stage("purge", lambda _: _purge_data(gate, plan, wishes, reporter), in_dry_run=False),
-            Stage(action=delete_files, in_dry_run=False),
-            Stage(action=delete_stored),
+        steps += [
+            Step(
+                "purge", lambda _: _purge_data(gate, plan, wishes, reporter), is_shown=True, in_dry_run=False
+            ),
+            Step("delete the local files", delete_files, in_dry_run=False),
+            Step("delete the stored values", delete_stored),
         ]
-    options = Options(gate.dry_run, purpose="deinit")
-    engine.apply(engine.Plan(store, plan.install, options, stages, None, _advise_to_finish), gate, reporter)
+    operation = Operation("deinit", steps, on_failure=_advise_to_finish)
+    engine.perform(operation, gate, store, plan.install, Options(), reporter)

@@ -8,10 +8,10 @@ from fedctl.cert import storage_keys
 from fedctl.config.components import API_SERVER
 from fedctl.config.load.settings import Settings
 from fedctl.config.phases import phase_of
+from fedctl.init.steps import UPDATE
 from fedctl.kube.gate import Gate
 from fedctl.plane import engine
-from fedctl.plane.apply.stages import STORE, UPDATE
-from fedctl.plane.engine import Outcome, running_install
+from fedctl.plane.engine import STORE, Operation, Outcome, running_install
 from fedctl.plane.options import Options
 from fedctl.plane.plan.request import Scope, request_for
 from fedctl.plane.store import Store
@@ -29,4 +29,4 @@ def rotate(gate: Gate, store: Store, settings: Settings, options: Options, repor
             "this control plane does not encrypt its Secrets", next_step="fedctl init --encrypt-secrets"
         )
     request = replace(request_for(settings), scope=Scope(adds_storage_key=True))
-    return engine.change(gate, store, request, replace(options, purpose=COMMAND), reporter, (STORE, UPDATE))
+    return engine.perform(Operation(COMMAND, (STORE, UPDATE)), gate, store, request, options, reporter)

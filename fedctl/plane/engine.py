@@ -1,12 +1,13 @@
-"""Every change to a control plane: `plan` reads and checks the whole target, and `apply` locks and runs stages.
+"""Every change to a control plane is an `Operation`, which `perform` checks, locks for and runs step by step.
 
-A dry run is `apply` with a gate that writes nothing.
+A dry run is the same with a gate that writes nothing.
 """
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from fedctl.base.changes import Change, ChangedField, differences
 from fedctl.base.errors import BusyError, FedctlError, RefusedError
@@ -27,13 +28,41 @@ from fedctl.plane.access.admin import NoReadyPodError
 from fedctl.plane.access.tokens import Token
 from fedctl.plane.apply import last_checks
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import USUAL_STAGES, Action, Stage, perform
 from fedctl.plane.options import Options
 from fedctl.plane.plan import preflight
 from fedctl.plane.plan.request import Request
 from fedctl.plane.store import Store, pki_secret, settings_to_store, state_secret
 
-OnFailure = Callable[[Run, FedctlError], None]
+Action = Callable[[Run], object]
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    action: Action
+    _: KW_ONLY
+    is_shown: bool = False
+    """As a task of that name."""
+    in_dry_run: bool = True
+    """False if it needs the real effect of an earlier step, or if a later one shows the same changes."""
+    phases: frozenset[str] = frozenset()
+    """Those of init that the action runs. The preflight checks cover only these."""
+
+
+def store_values(run: Run) -> None:
+    """The inventory names each object before it is created, so that a killed run leaves none unknown."""
+    state, blueprint = run.install.state, run.blueprint
+    run.revise(
+        host_objects=tuple(dict.fromkeys([*state.host_objects, *blueprint.host_inventory])),
+        control_plane_objects=tuple(
+            dict.fromkeys([*state.control_plane_objects, *blueprint.control_plane_inventory])
+        ),
+    )
+    run.store.save(run.host, run.install)
+    run.is_stored = True
+
+
+STORE = Step("store the values", store_values)
 
 
 def advise_to_resume(run: Run, error: FedctlError) -> None:
@@ -51,16 +80,23 @@ def can_roll_back_after(error: FedctlError) -> bool:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Operation:
+    command: str
+    steps: Sequence[Step]
+    _: KW_ONLY
+    check: Action | None = None
+    """It may start Pods, so it runs under the lock, before the first step, and not in a dry run."""
+    on_failure: Callable[[Run, FedctlError], None] = advise_to_resume
+    """After a step has failed, and still under the lock: it rolls back, or says how to continue."""
+
+
+class Plan(NamedTuple):
+    """An operation that waits for the user's answer, and then goes to `apply`."""
+
+    operation: Operation
     store: Store
-    """As it was read. `apply` refuses a plan once another run has changed it."""
     target: Blueprint | Install
     options: Options
-    stages: Sequence[Stage] = USUAL_STAGES
-    check: Action | None = last_checks.storage_and_settings
-    """It may start Pods, so it runs under the lock, before the first stage, and not in a dry run."""
-    on_failure: OnFailure = advise_to_resume
-    """After a stage has failed, and still under the lock: it rolls back, or says how to continue."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +132,7 @@ def locked(gate: Gate, namespace: str, purpose: str) -> Iterator[None]:
             gate.guard = unguarded
 
 
-def create_namespace(gate: Gate, install: Install) -> list[Obj]:
+def _create_namespace(gate: Gate, install: Install) -> list[Obj]:
     wanted = manifests.namespace(install)
     if gate.cluster.get(Ref.of(wanted)):
         return []
@@ -104,7 +140,7 @@ def create_namespace(gate: Gate, install: Install) -> list[Obj]:
     return [wanted]
 
 
-def admit_to_new_namespace(
+def _admit_to_new_namespace(
     host: Cluster, blueprint: Blueprint, options: Options, reporter: Reporter
 ) -> Blueprint:
     """The host can be asked whether it admits a Pod only in a namespace that exists."""
@@ -113,61 +149,61 @@ def admit_to_new_namespace(
     return adapted
 
 
-def _unused_phases(stages: Sequence[Stage], options: Options) -> frozenset[str]:
-    return options.skipped | EVERY_PHASE.difference(*(stage.phases for stage in stages))
+def _unused_phases(operation: Operation, options: Options) -> frozenset[str]:
+    return options.skipped | EVERY_PHASE.difference(*(step.phases for step in operation.steps))
 
 
-def plan(
-    gate: Gate,
-    store: Store,
-    request: Request,
-    options: Options,
-    reporter: Reporter,
-    stages: Sequence[Stage] = USUAL_STAGES,
-) -> Plan:
-    """Nothing is written. The checks cover what all the stages do together."""
-    checking = replace(options, skipped=_unused_phases(stages, options))
+def prepare(
+    operation: Operation, gate: Gate, store: Store, request: Request, options: Options, reporter: Reporter
+) -> Blueprint:
+    """What the request comes to. Nothing is written, and the checks cover what all the steps do together."""
+    checking = replace(options, purpose=operation.command, skipped=_unused_phases(operation, options))
     try:
-        return Plan(store, preflight.prepare(gate, store, request, checking, reporter), options, stages)
+        return preflight.prepare(gate, store, request, checking, reporter)
     except RefusedError:
         # What another run has made since the store was read would look like damage.
         store.confirm_unchanged()
         raise
 
 
-def _begin(plan: Plan, gate: Gate, reporter: Reporter, stack: contextlib.ExitStack) -> tuple[Run, list[Obj]]:
-    """The run, with the lock held and the last checks passed; and the namespace, if it was created."""
-    run = Run(gate, plan.store, plan.target, plan.options, reporter)
-    namespace = create_namespace(gate, run.install)
-    stack.enter_context(locked(gate, plan.store.namespace, plan.options.purpose))
+def _begin(run: Run, check: Action | None, stack: contextlib.ExitStack) -> list[Obj]:
+    """Takes the lock and passes the last checks. Returns the namespace, if it was created."""
+    gate, store = run.host, run.store
+    namespace = _create_namespace(gate, run.install)
+    stack.enter_context(locked(gate, store.namespace, run.options.purpose))
     stack.enter_context(run.lasting)
-    plan.store.confirm_unchanged()
+    store.confirm_unchanged()
     if not gate.dry_run:
         if namespace:
-            run.blueprint = admit_to_new_namespace(gate.cluster, run.blueprint, plan.options, reporter)
-        helper_pods.sweep(gate, plan.store.namespace)
-        if plan.check:
-            plan.check(run)
-    return run, namespace
+            run.blueprint = _admit_to_new_namespace(gate.cluster, run.blueprint, run.options, run.reporter)
+        helper_pods.sweep(gate, store.namespace)
+        if check:
+            check(run)
+    return namespace
 
 
-def run_stages(run: Run, stages: Sequence[Stage], on_failure: OnFailure = advise_to_resume) -> None:
+def _run_steps(operation: Operation, run: Run) -> None:
+    is_real = not run.host.dry_run
     try:
-        for stage in stages:
-            if stage.in_dry_run or not run.host.dry_run:
-                perform(stage, run)
+        for step in operation.steps:
+            if is_real or step.in_dry_run:
+                task = run.reporter.task(step.name) if is_real and step.is_shown else contextlib.nullcontext()
+                with run.step(step.phases), task:
+                    step.action(run)
     except Exception as error:
         # An internal error calls for a rollback as much as any other.
-        if not run.host.dry_run:
-            on_failure(run, error if isinstance(error, FedctlError) else FedctlError("an internal error"))
+        if is_real:
+            operation.on_failure(
+                run, error if isinstance(error, FedctlError) else FedctlError("an internal error")
+            )
         raise
 
 
-def _outcome(plan: Plan, run: Run, namespace: list[Obj]) -> Outcome:
-    install, unused = run.install, _unused_phases(plan.stages, plan.options)
-    objects = run.blueprint.host_objects if any(stage.phases for stage in plan.stages) else []
+def _outcome(operation: Operation, run: Run, namespace: list[Obj]) -> Outcome:
+    install, unused = run.install, _unused_phases(operation, run.options)
+    objects = run.blueprint.host_objects if any(step.phases for step in operation.steps) else []
     directory = local_files.data_directory(install, install.config.karmada_data_path)
-    earlier = settings_to_store(plan.store.install()) if plan.store.stored else {}
+    earlier = settings_to_store(run.store.install()) if run.store.stored else {}
     return Outcome(
         install,
         run.host.changes,
@@ -179,24 +215,28 @@ def _outcome(plan: Plan, run: Run, namespace: list[Obj]) -> Outcome:
     )
 
 
-def apply(plan: Plan | Callable[[], Plan], gate: Gate, reporter: Reporter) -> Outcome:
-    """Given a function, it makes the plan first, so that the user sees one task for all the checks."""
-    with contextlib.ExitStack() as stack:
-        has_checks = callable(plan) or plan.check is not None
-        with reporter.task("preflight") if has_checks else contextlib.nullcontext():
-            plan = plan() if callable(plan) else plan
-            run, namespace = _begin(plan, gate, reporter, stack)
-        run_stages(run, plan.stages, plan.on_failure)
-    return _outcome(plan, run, namespace)
-
-
-def change(
+def perform(
+    operation: Operation,
     gate: Gate,
     store: Store,
-    request: Request,
+    target: Request | Blueprint | Install,
     options: Options,
     reporter: Reporter,
-    stages: Sequence[Stage] = USUAL_STAGES,
 ) -> Outcome:
-    """Plan and apply, with no question in between."""
-    return apply(lambda: plan(gate, store, request, options, reporter, stages), gate, reporter)
+    """A Request is decided here, and gets all of init's checks. Any other target is taken as it is.
+
+    `store` is as it was read, and the operation is refused once another run has changed it.
+    """
+    check = operation.check or (last_checks.storage_and_settings if isinstance(target, Request) else None)
+    with contextlib.ExitStack() as stack:
+        with reporter.task("preflight") if check else contextlib.nullcontext():
+            if isinstance(target, Request):
+                target = prepare(operation, gate, store, target, options, reporter)
+            run = Run(gate, store, target, replace(options, purpose=operation.command), reporter)
+            namespace = _begin(run, check, stack)
+        _run_steps(operation, run)
+    return _outcome(operation, run, namespace)
+
+
+def apply(plan: Plan, gate: Gate, reporter: Reporter) -> Outcome:
+    return perform(plan.operation, gate, plan.store, plan.target, plan.options, reporter)

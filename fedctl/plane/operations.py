@@ -32,7 +32,7 @@ COMMANDS = (
 """Those that the table governs. A command that only reads always works."""
 
 
-class Operation(NamedTuple):
+class Unfinished(NamedTuple):
     name: str
     is_under_way: Callable[[State], bool]
     cause: str
@@ -90,7 +90,7 @@ _DURING_A_ROTATION = (
     ),
 )
 ROTATIONS = (
-    Operation(
+    Unfinished(
         "CA rotation, until its last stage",
         _rotation_is_at("trust", "reissue"),
         "a CA rotation is under way, and the old credentials still work",
@@ -98,7 +98,7 @@ ROTATIONS = (
         ABORT_ROTATION,
         _DURING_A_ROTATION,
     ),
-    Operation(
+    Unfinished(
         "CA rotation, in its last stage",
         _rotation_is_at("drop"),
         "a CA rotation is in its last stage, and the old keys may be deleted already",
@@ -106,7 +106,7 @@ ROTATIONS = (
         "",
         _DURING_A_ROTATION,
     ),
-    Operation(
+    Unfinished(
         "abort of a CA rotation",
         lambda state: state.rotation is not None and state.rotation.is_abort,
         "a CA rotation is being undone",
@@ -115,7 +115,7 @@ ROTATIONS = (
         _DURING_A_ROTATION,
     ),
 )
-UPGRADE = Operation(
+UPGRADE = Unfinished(
     "upgrade",
     lambda state: state.upgrade is not None,
     "an upgrade is under way",
@@ -136,7 +136,7 @@ UPGRADE = Operation(
         REVOKE,
     ),
 )
-ETCD_CHANGE = Operation(
+ETCD_CHANGE = Unfinished(
     "change of etcd's members",
     lambda state: state.etcd_change is not None,
     "a change of etcd's members is under way",
@@ -146,7 +146,7 @@ ETCD_CHANGE = Operation(
 )
 # Several can be under way at once, as when a restore is followed by a removal. The earlier row gives the advice.
 OPERATIONS = (
-    Operation(
+    Unfinished(
         "purge",
         lambda state: state.operation == "purging",
         "a purge is under way, and some of the data may be deleted already",
@@ -154,7 +154,7 @@ OPERATIONS = (
         "",
         ("restore", "backup"),
     ),
-    Operation(
+    Unfinished(
         "move, on the target",
         _move_is_at("receiving"),
         "a move to this host is under way",
@@ -164,7 +164,7 @@ OPERATIONS = (
         "finish or abort the move with the other host's kubeconfig. If that host is gone for good: "
         f"fedctl {FINISH_MOVE}",
     ),
-    Operation(
+    Unfinished(
         "move, until the cut-over",
         _move_is_at("copying"),
         "a move to another host is under way, and this control plane may be refusing writes",
@@ -173,7 +173,7 @@ OPERATIONS = (
         (),
         "fedctl move --to-kubeconfig FILE, or to undo it: fedctl move --abort",
     ),
-    Operation(
+    Unfinished(
         "move, after the cut-over",
         _move_is_at("cut-over"),
         "a move to another host is under way, and that host may have newer data",
@@ -183,7 +183,7 @@ OPERATIONS = (
         (ABORT_MOVE, PURGE),
         f"fedctl move --to-kubeconfig FILE. If that host is gone for good: fedctl {ABORT_MOVE} --force",
     ),
-    Operation(
+    Unfinished(
         "move, once it is finished",
         _move_is_at("moved"),
         "this control plane has moved to another host; its data from before the move is kept",
@@ -192,7 +192,7 @@ OPERATIONS = (
         (ABORT_MOVE, PURGE),
         "use the new host's kubeconfig. To delete the old data: fedctl deinit --purge-data",
     ),
-    Operation(
+    Unfinished(
         "restore, until dispatching resumes",
         _restore_is_at("loading", "held", "reviewing"),
         "a restore is under way; its keys and data may not match yet, and controllers could roll workloads back",
@@ -200,7 +200,7 @@ OPERATIONS = (
         ABORT_RESTORE,
         ("deinit", PURGE),
     ),
-    Operation(
+    Unfinished(
         "restore, once dispatching resumes",
         _restore_is_at("released"),
         "a restore is under way",
@@ -208,7 +208,7 @@ OPERATIONS = (
         ABORT_RESTORE,
         ("deinit", PURGE, "backup"),
     ),
-    Operation(
+    Unfinished(
         "restore, while it deletes the replaced data",
         _restore_is_at("done"),
         "a restore is under way; it has succeeded, and is deleting the data that it replaced",
@@ -216,7 +216,7 @@ OPERATIONS = (
         "",
         ("deinit", PURGE, "backup"),
     ),
-    Operation(
+    Unfinished(
         "adoption",
         lambda state: bool(state.adopting),
         "an adoption is under way",
@@ -224,7 +224,7 @@ OPERATIONS = (
         ABORT_ADOPTION,
         ("backup",),
     ),
-    Operation(
+    Unfinished(
         "removal",
         lambda state: state.operation in ("removing", "removed"),
         "this control plane is not running, because it was removed; its data and keys are kept",
@@ -238,11 +238,11 @@ OPERATIONS = (
 )
 
 
-def under_way(state: State) -> list[Operation]:
+def under_way(state: State) -> list[Unfinished]:
     return [operation for operation in OPERATIONS if operation.is_under_way(state)]
 
 
-def blocking(state: State, command: str) -> Operation | None:
+def blocking(state: State, command: str) -> Unfinished | None:
     return next((operation for operation in under_way(state) if not operation.allows(command)), None)
 
 

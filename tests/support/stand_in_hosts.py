@@ -21,6 +21,7 @@ from fedctl.cert.pki import Pki
 from fedctl.config import components
 from fedctl.config.phases import phase_of
 from fedctl.health.report import Report
+from fedctl.init import runner
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import UnreachableError
 from fedctl.kube.http.response import Response
@@ -29,7 +30,6 @@ from fedctl.lifecycle.backup.archive import read_backup
 from fedctl.manifests import restore as scripts
 from fedctl.manifests.crds import bundled
 from fedctl.plane.access import admin
-from fedctl.plane.apply import encryption, steps
 from tests.support import stand_in_api, stand_in_karmadactl
 
 NAMESPACE = "karmada-system"
@@ -43,11 +43,11 @@ _SERVERS = (
     f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments/karmada-apiserver",
 )
 _NOTHING_TO_DO = (
-    "plane.apply.proof.prove",
+    "plane.apply.trial.prove",
     "plane.apply.trial.findings",
-    "plane.apply.encryption._drop_earlier_values",
-    "plane.apply.dry_run.findings",
-    "plane.apply.etcd.wait_for_rollout",
+    "init.phases.encryption._drop_earlier_values",
+    "plane.apply.trial.refusals",
+    "init.phases.etcd.wait_for_rollout",
     "plane.etcd.room.clear_alarm",
     "plane.etcd.resize.problems",
     "plane.etcd.survey.survey",
@@ -334,7 +334,7 @@ class World:
         replace("kube.watch.snapshots", snapshots)
         replace("plane.engine.Lock", lambda *_: contextlib.nullcontext(Mock()))
         replace("plane.access.admin.connect", self._connect)
-        replace("plane.apply.etcd._roll", self._roll_etcd)
+        replace("init.phases.etcd._roll", self._roll_etcd)
         replace("plane.etcd.resize.converge", lambda gate, _, workload, *__: gate.ensure(workload))
         replace("plane.apply.prepull.meanwhile", lambda _: contextlib.nullcontext())
         replace("plane.helper_pods.running", lambda _, pod: contextlib.nullcontext(pod))
@@ -345,16 +345,19 @@ class World:
         replace("plane.plan.admission.review", lambda _, blueprint: (blueprint, []))
         replace("lifecycle.backup.create._snapshot", self._snapshot)
         replace("lifecycle.upgrade.plan.examine", lambda *_, **__: Report())
+        replace("init.starting.start", self._start)
         signer = components.KUBE_CONTROLLER_MANAGER
-        own_steps = {
+        bodies = {
             phase_of(components.API_SERVER): self._start_api_server,
             phase_of(signer): lambda run: self._start(run, signer),
-            "encryption": lambda run: encryption.converge(
-                run, lambda: self._start(run, components.API_SERVER)
-            ),
         }
-        for name in steps.STEPS.keys() - {"etcd", "prune", "kubeconfig"}:
-            monkeypatch.setitem(steps.STEPS, name, own_steps.get(name, lambda _: None))
+        phases = [
+            phase
+            if phase.name in ("etcd", "prune", "kubeconfig", "encryption")
+            else phase._replace(body=bodies.get(phase.name, lambda _: None))
+            for phase in runner.PHASES
+        ]
+        replace("init.runner.PHASES", phases)
 
 
 def _has_keys(secret):

@@ -1,9 +1,10 @@
-"""Giving tokens permission to register, but only behind an admission policy that is seen to deny."""
+"""cluster-info, and the tokens' permission to register, but only behind an admission policy that is seen to deny."""
 
 from dataclasses import replace
 
 from fedctl.base import invocation
 from fedctl.base.objects import Ref, dig
+from fedctl.init.phases import Phase
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, WaitTimeoutError
 from fedctl.kube.watch import poll
@@ -65,7 +66,7 @@ def _delete_tokens(run: Run) -> None:
             gate.delete(tokens.secret_ref(token.id))
 
 
-def publish(run: Run) -> None:
+def _publish(run: Run) -> None:
     """A binding's role cannot change, so one from karmadactl or an earlier fedctl is made anew."""
     gate, objects = run.control_plane_if_running(), run.blueprint.bootstrap
     role = dig(gate and gate.cluster.get(BOOTSTRAP_BINDING), "roleRef", "name")
@@ -74,12 +75,12 @@ def publish(run: Run) -> None:
     run.ensure_inside(objects)
 
 
-def open_registration(run: Run) -> None:
+def _open_registration(run: Run) -> None:
     blueprint, takes_tokens = run.blueprint, run.install.config.bootstrap_tokens
     try:
         run.ensure_inside(blueprint.registration_policy)
         run.ensure_inside([blueprint.filter_webhook])
-        guarded = takes_tokens and (run.options.dry_run or _policy_holds(run))
+        guarded = takes_tokens and (run.host.dry_run or _policy_holds(run))
     except ApiError as error:
         if error.status != 404:
             raise
@@ -96,3 +97,11 @@ def open_registration(run: Run) -> None:
         "that plugin on), so a token would be an administrator's key. Tokens cannot register members; "
         "`fedctl invite`, `fedctl join` and `fedctl members apply` still can"
     )
+
+
+def _converge(run: Run) -> None:
+    _publish(run)
+    _open_registration(run)
+
+
+PHASE = Phase("cluster-info", _converge, needs=("rbac",))

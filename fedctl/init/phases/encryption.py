@@ -1,11 +1,10 @@
-"""The phase `encryption`: bringing every stored Secret and Work under one key, and dropping the others.
+"""Bringing every stored Secret and Work under one key, and dropping the others.
 
 Each step is stored before it is applied, and is safe to repeat. A key is dropped only after every object has been
 rewritten. fedctl reads its own etcd to confirm that; for an external one it relies on the API server's answers.
 """
 
 import posixpath
-from collections.abc import Callable
 from dataclasses import replace
 
 from fedctl.base import progress
@@ -17,6 +16,8 @@ from fedctl.cert import storage_keys
 from fedctl.cert.pki import Pki
 from fedctl.config.components import API_SERVER
 from fedctl.config.phases import phase_of
+from fedctl.init import starting
+from fedctl.init.phases import Phase
 from fedctl.kube.discovery import METADATA_ONLY
 from fedctl.kube.errors import ApiError
 from fedctl.kube.paths import path_of
@@ -34,16 +35,17 @@ _PLACES_IN_ETCD = {
 }
 
 
-def has_work(install: Install) -> bool:
+def _has_work(run: Run) -> bool:
+    install = run.install
     return not storage_keys.is_settled(install.pki, install.config, install.state)
 
 
-def _use(run: Run, pki: Pki, roll_api_server: Callable[[], None]) -> None:
+def _use(run: Run, pki: Pki) -> None:
     await_old_pods_gone(run.host.cluster, run.install, run.timeout, API_SERVER)
     if pki != run.install.pki:
         run.redraw(replace(run.install, pki=pki))
         run.store.save(run.host, run.install)
-        roll_api_server()
+        starting.start(run, API_SERVER)
         await_old_pods_gone(run.host.cluster, run.install, run.timeout, API_SERVER)
 
 
@@ -111,14 +113,18 @@ def _drop_earlier_values(key: str, run: Run) -> None:
     room.defragment(run.host, install, members, compact=True)
 
 
-def converge(run: Run, roll_api_server: Callable[[], None]) -> None:
+def _converge(run: Run) -> None:
     key = storage_keys.goal(run.install.pki, run.install.config)
-    if run.options.dry_run or phase_of(API_SERVER) in run.left_out:
+    if run.host.dry_run or phase_of(API_SERVER) in run.left_out:
         form = "encrypted with a new key" if key else "decrypted"
         run.reporter.note(f"the stored Secrets and Works are still to be {form}")
         return
-    _use(run, storage_keys.writing_with(run.install.pki, key), roll_api_server)
+    _use(run, storage_keys.writing_with(run.install.pki, key))
     _rewrite(run)
     _drop_earlier_values(key, run)
     run.record(encrypted_with=key)
-    _use(run, storage_keys.with_only(run.install.pki, key), roll_api_server)
+    _use(run, storage_keys.with_only(run.install.pki, key))
+
+
+# It replaces the API server's Pods, so every other phase must be over.
+PHASE = Phase("encryption", _converge, needs=("prune", "bootstrap-token", "kubeconfig"), condition=_has_work)

@@ -1,4 +1,4 @@
-"""The phase `etcd`: its members, its certificates, its Pods and its alarm."""
+"""etcd: its members, its certificates, its Pods and its alarm."""
 
 from functools import partial
 
@@ -8,6 +8,7 @@ from fedctl.check.rollout import RolloutError, wait_for_rollout
 from fedctl.config.components import ETCD
 from fedctl.config.models.state import EtcdChange
 from fedctl.config.phases import phase_of
+from fedctl.init.phases import Phase
 from fedctl.manifests.arguments import arguments_of
 from fedctl.plane.apply import ownership
 from fedctl.plane.apply.run import Run
@@ -63,8 +64,8 @@ def _roll(run: Run) -> None:
     rollout.roll(run.host, run.blueprint.workloads[ETCD], run.timeout, tell, partial(_silent_members, run))
 
 
-def converge(run: Run) -> None:
-    state, workload, is_real = run.install.state, run.blueprint.workloads[ETCD], not run.options.dry_run
+def _converge(run: Run) -> None:
+    state, workload, is_real = run.install.state, run.blueprint.workloads[ETCD], not run.host.dry_run
     if state.etcd_change and is_real:
         _change_members(run, state.etcd_change)
     else:
@@ -79,3 +80,6 @@ def converge(run: Run) -> None:
         raise
     if state.holds_data and is_real:
         room.clear_alarm(run.host, run.install, run.reporter)
+
+
+PHASE = Phase(phase_of(ETCD), _converge, condition=lambda run: ETCD in run.install.config.running)

@@ -1,4 +1,4 @@
-"""The phase `isolation`: seeing that the member filter denies, and putting in order the roles from before it."""
+"""Seeing that the member filter denies, and putting in order the roles from before it."""
 
 import re
 from dataclasses import replace
@@ -9,7 +9,9 @@ from fedctl.base.parallel import map_at_once
 from fedctl.cert.request import REQUESTS, SHORTEST_SECONDS, request_object, signing_request
 from fedctl.config.components import AGGREGATED_API_SERVER
 from fedctl.config.models.member import CLUSTER_NAMESPACE
+from fedctl.config.phases import phase_of
 from fedctl.config.well_known import CLUSTERS
+from fedctl.init.phases import Phase
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
@@ -97,11 +99,11 @@ def _close(gate: Gate) -> None:
     )
 
 
-def converge(run: Run) -> None:
+def _converge(run: Run) -> None:
     state = run.install.state
     if (gate := run.control_plane_if_running()) is None:
         return
-    if not run.options.dry_run:
+    if not run.host.dry_run:
         if state.exposes_members and not state.is_first_install:
             # The API server keeps its connections to a Pod without the filter for as long as that runs.
             await_old_pods_gone(run.host.cluster, run.install, run.timeout, AGGREGATED_API_SERVER)
@@ -111,3 +113,7 @@ def converge(run: Run) -> None:
     if not state.keeps_members_apart:
         _close(gate)
         run.record(keeps_members_apart=True)
+
+
+_NEEDS = (phase_of(AGGREGATED_API_SERVER), "cluster-info")
+PHASE = Phase("isolation", _converge, _NEEDS, condition=lambda run: run.left_out.isdisjoint(_NEEDS))

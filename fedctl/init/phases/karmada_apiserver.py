@@ -1,9 +1,13 @@
-"""Holding the API server back until DNS gives etcd's address. It exits if it has not reached etcd in 20 s."""
+"""The API server, which is held back until DNS gives etcd's address. It exits if it has not reached etcd in 20 s."""
+
+from functools import partial
 
 from fedctl.base import invocation, progress
 from fedctl.base.objects import Obj, Ref, dig, holds
 from fedctl.config.components import API_SERVER, ETCD
 from fedctl.config.phases import phase_of
+from fedctl.init import starting
+from fedctl.init.phases import Phase
 from fedctl.kube.http.limits import pause
 from fedctl.kube.watch import wait_for
 from fedctl.plane.apply.run import Run
@@ -51,9 +55,9 @@ def _outlast_caches(run: Run) -> None:
         pause(seconds, run.host.cluster.cancel)
 
 
-def await_known(run: Run) -> None:
+def _await_etcd(run: Run) -> None:
     install = run.install
-    if run.options.dry_run or install.config.storage == "external" or phase_of(ETCD) in run.left_out:
+    if run.host.dry_run or install.config.storage == "external" or phase_of(ETCD) in run.left_out:
         return
     if install.state.etcd_change:
         # A learner refuses requests, and the API server's new list of members would name it.
@@ -64,3 +68,15 @@ def await_known(run: Run) -> None:
         _outlast_caches(run)
     else:
         _await_quorum(run)
+
+
+def _start(run: Run) -> None:
+    starting.start_server(
+        run,
+        API_SERVER,
+        once=partial(_await_etcd, run),
+        then=run.control_plane_if_running,
+    )
+
+
+PHASE = Phase(phase_of(API_SERVER), _start)

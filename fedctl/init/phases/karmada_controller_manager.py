@@ -1,4 +1,4 @@
-"""Automatic failover: its policy, and holding it back for members that fedctl itself may have cut off.
+"""The controller manager and the failover policy, which is held back for members that fedctl may have cut off.
 
 The policy evicts only from a member whose condition CompleteAPIEnablements is known. Karmada writes that condition
 whenever it reaches the member, so making it Unknown holds failover back until exactly then.
@@ -8,9 +8,11 @@ from functools import partial
 
 from fedctl.base.objects import Obj, Ref, condition, name_of
 from fedctl.base.parallel import map_at_once
-from fedctl.config.components import AGGREGATED_API_SERVER, API_SERVER, CONTROLLER_MANAGER, ETCD
+from fedctl.config.components import AGGREGATED_API_SERVER, API_SERVER, CONTROLLER_MANAGER, ETCD, WEBHOOK
 from fedctl.config.phases import phase_of
 from fedctl.config.well_known import CLUSTERS
+from fedctl.init import starting
+from fedctl.init.phases import Phase
 from fedctl.kube.client import Cluster
 from fedctl.kube.watch import poll
 from fedctl.plane.apply.run import Run
@@ -46,11 +48,11 @@ def _hold(run: Run, control_plane: Cluster, name: str) -> None:
     poll(control_plane, attempt, timeout=run.timeout, what=f"failover to be held back for {name}")
 
 
-def before_controllers_start(run: Run) -> None:
+def _hold_failover_back(run: Run) -> None:
     has_members = (
         run.install.state.served_clusters and phase_of(AGGREGATED_API_SERVER) not in run.options.skipped
     )
-    if run.options.dry_run or not (run.blueprint.failover and has_members and _follows_an_outage(run)):
+    if run.host.dry_run or not (run.blueprint.failover and has_members and _follows_an_outage(run)):
         return
     # Through an old API server, a member could still connect once more and only then be cut off.
     await_old_pods_gone(run.host.cluster, run.install, run.timeout, API_SERVER)
@@ -58,7 +60,7 @@ def before_controllers_start(run: Run) -> None:
     map_at_once(partial(_hold, run, control_plane), list(map(name_of, control_plane.list(CLUSTERS))))
 
 
-def apply_policy(run: Run) -> None:
+def _apply_policy(run: Run) -> None:
     for policy in run.blueprint.failover:
         # An old webhook Pod, which refuses NoExecute in such a policy, may answer for a moment longer.
         poll(
@@ -68,3 +70,15 @@ def apply_policy(run: Run) -> None:
             what=f"the webhook to admit {Ref.of(policy)}",
             interval=0.5,
         )
+
+
+def _start(run: Run) -> None:
+    starting.start(run, CONTROLLER_MANAGER, once=partial(_hold_failover_back, run))
+    _apply_policy(run)
+
+
+PHASE = Phase(
+    phase_of(CONTROLLER_MANAGER),
+    _start,
+    needs=(phase_of(AGGREGATED_API_SERVER), phase_of(WEBHOOK), "crds", "webhooks"),
+)

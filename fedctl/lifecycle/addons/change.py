@@ -13,6 +13,7 @@ from fedctl.check.maintenance import has_prometheus_operator
 from fedctl.config.components import DESCHEDULER, ESTIMATOR, Component, estimator_kubeconfig
 from fedctl.config.load import settings as explicit
 from fedctl.config.load.settings import Settings
+from fedctl.init.steps import UPDATE
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
@@ -23,12 +24,12 @@ from fedctl.member.cluster.membership import cluster_ref
 from fedctl.plane import engine
 from fedctl.plane.access import admin
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import STORE, UPDATE, Stage
-from fedctl.plane.engine import running_install
+from fedctl.plane.engine import STORE, Operation, Step, running_install
 from fedctl.plane.options import Options
 from fedctl.plane.plan.request import Request, request_for
 from fedctl.plane.store import Store
 
+_ENABLE, _DISABLE = "addons enable", "addons disable"
 _MONITORING = "addons.monitoring"
 _CLUSTERS = f"{ESTIMATOR.setting}.clusters"
 
@@ -70,16 +71,11 @@ def _with_operator_if_there(host: Cluster, install: Install, choice: Choice) -> 
 
 
 def _apply(
-    host: Cluster,
-    store: Store,
-    request: Request,
-    options: Options,
-    reporter: Reporter,
-    stages: Sequence[Stage],
+    operation: Operation, gate: Gate, store: Store, request: Request, reporter: Reporter
 ) -> list[Change]:
-    gate = Gate(host, dry_run=options.dry_run)
+    options = Options(purpose=operation.command)
     store = finish_first(gate, store, request, options, reporter)
-    return engine.change(gate, store, request, options, reporter, stages).changes
+    return engine.perform(operation, gate, store, request, options, reporter).changes
 
 
 @contextlib.contextmanager
@@ -103,23 +99,22 @@ def _grant(choice: Choice, run: Run) -> None:
 
 
 def enable(host: Cluster, store: Store, choice: Choice, reporter: Reporter) -> list[Change]:
-    options = Options(choice.dry_run, purpose="addons enable")
-    install = running_install(store, options.purpose)
+    gate, install = Gate(host, dry_run=choice.dry_run), running_install(store, _ENABLE)
     if choice.monitoring:
         choice = _with_operator_if_there(host, install, choice)
-    request, stages = _request(install, choice, enabled=True), [STORE, UPDATE]
+    request, steps = _request(install, choice, enabled=True), [STORE, UPDATE]
     if ESTIMATOR in choice.addons:
         # The plan is checked without the account, which is created under the lock.
         file = estimator_kubeconfig(choice.member)
         request = replace(request, supplied={file: install.pki.get(file, "")})
-        stages.insert(0, Stage(action=partial(_grant, choice)))
+        steps.insert(0, Step("create the estimator's account", partial(_grant, choice)))
         with _opened_member(host, install, choice, Reporter()):
             pass
     elif DESCHEDULER in choice.addons and not install.config.estimated:
         reporter.warn(
             f"the descheduler acts only on members with an estimator: fedctl addons enable {ESTIMATOR.name} -C MEMBER"
         )
-    return _apply(host, store, request, options, reporter, stages)
+    return _apply(Operation(_ENABLE, steps), gate, store, request, reporter)
 
 
 def _account_stays(member: str, error: FedctlError) -> str:
@@ -142,10 +137,10 @@ def _revoke(names: Sequence[str], choice: Choice, run: Run) -> None:
 
 
 def disable(host: Cluster, store: Store, choice: Choice, reporter: Reporter) -> list[Change]:
-    options = Options(choice.dry_run, purpose="addons disable")
-    install, stages = running_install(store, options.purpose), [STORE, UPDATE]
+    gate, install = Gate(host, dry_run=choice.dry_run), running_install(store, _DISABLE)
+    steps = [STORE, UPDATE]
     if ESTIMATOR in choice.addons and (
         names := [choice.member] if choice.member else install.config.estimated
     ):
-        stages.append(Stage(action=partial(_revoke, names, choice)))
-    return _apply(host, store, _request(install, choice, enabled=False), options, reporter, stages)
+        steps.append(Step("delete the estimators' accounts", partial(_revoke, names, choice)))
+    return _apply(Operation(_DISABLE, steps), gate, store, _request(install, choice, enabled=False), reporter)

@@ -12,7 +12,7 @@ from fedctl.base.progress import Reporter
 from fedctl.cert.pki import found_pki
 from fedctl.check import nodes
 from fedctl.check.admission import assigns_ids
-from fedctl.check.cluster import Permission
+from fedctl.check.cluster import Permission, stream_permissions
 from fedctl.config import components
 from fedctl.config.components import ADDONS, API_SERVER, COMPONENTS, ESTIMATOR, ETCD
 from fedctl.config.models.config import Config
@@ -29,7 +29,6 @@ from fedctl.lifecycle.adopt import survey
 from fedctl.manifests import host as manifests
 from fedctl.manifests.control_plane import CLUSTER_INFO
 from fedctl.manifests.install import Install
-from fedctl.plane.apply import proof
 from fedctl.plane.options import Options
 from fedctl.plane.plan import preflight
 from fedctl.plane.plan.request import Request, Scope
@@ -155,9 +154,27 @@ def _resumed(host: Cluster, install: Install) -> Install:
     return replace(install, state=install.state.adapted(etcd_runs_as_root=True))
 
 
+def _answers_directly(host: Cluster, install: Install) -> bool:
+    """Nothing secret is sent and nothing is believed, so the certificate does not matter."""
+    with Cluster(Target(install.server, insecure=True), cancel=host.cancel) as direct:
+        try:
+            with contextlib.suppress(ApiError):
+                direct.request("GET", "/version", timeout=3, retry_for=0)
+        except UnreachableError:
+            return False
+    return True
+
+
+def _port_forward_permissions(host: Cluster, install: Install) -> list[Permission]:
+    """Those that are missing. There is no need for them where this machine reaches the published address."""
+    needed = stream_permissions(host, "pods/portforward", install.namespace)
+    missing = [right for right in needed if not host.allowed(*right)]
+    return [] if not missing or _answers_directly(host, install) else missing
+
+
 def _permissions(host: Cluster, install: Install) -> list[Permission]:
     labelling = [Permission("patch", "", "persistentvolumeclaims", install.namespace)]
-    return [*labelling * len(manifests.claims(install)), *proof.port_forward_permissions(host, install)]
+    return [*labelling * len(manifests.claims(install)), *_port_forward_permissions(host, install)]
 
 
 def plan_adoption(gate: Gate, store: Store, request: Request, options: Options, reporter: Reporter) -> Plan:

@@ -1,6 +1,5 @@
 """Putting karmadactl's objects back, after an adoption that failed or is given up."""
 
-from dataclasses import replace
 from functools import partial
 
 from fedctl.base import progress
@@ -22,8 +21,8 @@ from fedctl.manifests.install import Install
 from fedctl.plane import engine, operations
 from fedctl.plane.access import admin, local_files
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import Stage
 from fedctl.plane.apply.stopping import stop_workloads
+from fedctl.plane.engine import Operation, Step
 from fedctl.plane.options import Options
 from fedctl.plane.store import PKI_SECRET, STATE_SECRET, Store
 
@@ -136,14 +135,14 @@ def plan_abort(host: Cluster, store: Store, options: Options) -> engine.Plan:
     copies = originals.read(host, install.namespace)
     if obstacle := _obstacle(host, install, copies):
         raise RefusedError(f"this adoption cannot be rolled back: {obstacle}", next_step="fedctl adopt")
-    stages = [
-        Stage("stop", _delete_ours),
-        Stage("rollback", partial(_start_karmadactls, copies)),
-        Stage(action=_remove_filter_webhook, in_dry_run=False),
-        Stage(action=_forget),
+    steps = [
+        Step("stop", _delete_ours, is_shown=True),
+        Step("rollback", partial(_start_karmadactls, copies), is_shown=True),
+        Step("delete the filter's webhook", _remove_filter_webhook, in_dry_run=False),
+        Step("delete the stored values", _forget),
     ]
-    options = replace(options, purpose=operations.ABORT_ADOPTION)
-    return engine.Plan(store, install, options, stages, None, _advise_to_repeat)
+    operation = Operation(operations.ABORT_ADOPTION, steps, on_failure=_advise_to_repeat)
+    return engine.Plan(operation, store, install, options)
 
 
 def after_failure(run: Run) -> str:

@@ -14,24 +14,24 @@ from fedctl.check import dead_nodes
 from fedctl.check.checks import Finding, Problem, enforce
 from fedctl.config.components import API_SERVER, ETCD, WEBHOOK
 from fedctl.config.phases import phase_of
+from fedctl.init.steps import INSTALL, phase_step
 from fedctl.kube.gate import Gate, is_ours
 from fedctl.kube.watch import wait_for
 from fedctl.lifecycle import backup
 from fedctl.lifecycle.adopt import originals, rollback
-from fedctl.lifecycle.adopt.plan import KARMADACTL_LABEL, KEYS, Plan
+from fedctl.lifecycle.adopt.plan import COMMAND, KARMADACTL_LABEL, KEYS, Plan
 from fedctl.manifests import crd_format
 from fedctl.manifests import host as manifests
 from fedctl.plane import engine, writability
-from fedctl.plane.apply import proof, trial
+from fedctl.plane.apply import last_checks, trial
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import INSTALL, STORE, Stage
-from fedctl.plane.engine import Outcome
+from fedctl.plane.engine import STORE, Operation, Outcome, Step
 from fedctl.plane.etcd import survey
 from fedctl.plane.options import Options
 from fedctl.plane.plan.request import Request
 from fedctl.plane.store import Store, crds_of, pack_crds
 
-_SERVER = Stage(phases=frozenset(map(phase_of, (ETCD, API_SERVER, WEBHOOK))), in_dry_run=False)
+_SERVER = phase_step("start the API server", map(phase_of, (ETCD, API_SERVER, WEBHOOK)), in_dry_run=False)
 
 
 def _check(plan: Plan, run: Run) -> None:
@@ -46,7 +46,7 @@ def _check(plan: Plan, run: Run) -> None:
         if not originals.has_expired(host, install.namespace):
             findings += writability.of_the_running(host, install, run.blueprint)
         enforce([*findings, *dead_nodes.findings(host, install)], run.options.ignored, run.reporter)
-    proof.prove(
+    trial.prove(
         run, install.config.running if plan.is_new else trial.changed_components(run.store.install(), install)
     )
 
@@ -102,7 +102,7 @@ def _keep_found_crds(run: Run) -> None:
     """Stored like those of --crds, so that a repair or a restore applies the same. A missing one is built in."""
     if run.install.packed_crds or "crds" in run.options.skipped:
         return
-    if run.options.dry_run and originals.has_expired(run.host.cluster, run.install.namespace):
+    if run.host.dry_run and originals.has_expired(run.host.cluster, run.install.namespace):
         run.leave_control_plane_unasked()
     if (gate := run.control_plane_if_running()) is None:
         return
@@ -134,6 +134,25 @@ def _on_failure(run: Run, error: FedctlError) -> None:
     error.then("run `fedctl adopt` again")
 
 
+def _operation(plan: Plan, store: Store, backup_to: Path | None, recipients: Sequence[Any]) -> Operation:
+    if not plan.install.state.adopting:
+        return Operation(COMMAND, (STORE, INSTALL), check=last_checks.storage_and_settings)
+    first = [
+        Step("back up", partial(_back_up, backup_to, recipients), in_dry_run=False),
+        Step("copy karmadactl's objects", originals.keep),
+    ]
+    steps = [
+        *(first if store.stored is None else []),
+        STORE,
+        Step("stop", _delete_karmadactls_objects, is_shown=True),
+        _SERVER,
+        Step("store the CRDs found", _keep_found_crds),
+        INSTALL,
+        Step("mark it finished", _finish),
+    ]
+    return Operation(COMMAND, steps, check=partial(_check, plan), on_failure=_on_failure)
+
+
 def adopt(
     gate: Gate,
     store: Store,
@@ -145,22 +164,5 @@ def adopt(
     recipients: Sequence[Any] = (),
 ) -> Outcome:
     """`request` is in the plan already."""
-    options = replace(options, purpose="adopt")
-    if not plan.install.state.adopting:
-        return engine.apply(engine.Plan(store, plan.install, options), gate, reporter)
-    first = [
-        Stage(action=partial(_back_up, backup_to, recipients), in_dry_run=False),
-        Stage(action=originals.keep),
-    ]
-    stages = [
-        *(first if store.stored is None else []),
-        STORE,
-        Stage("stop", _delete_karmadactls_objects),
-        _SERVER,
-        Stage(action=_keep_found_crds),
-        INSTALL,
-        Stage(action=_finish),
-    ]
-    return engine.apply(
-        engine.Plan(store, plan.install, options, stages, partial(_check, plan), _on_failure), gate, reporter
-    )
+    operation = _operation(plan, store, backup_to, recipients)
+    return engine.perform(operation, gate, store, plan.install, options, reporter)

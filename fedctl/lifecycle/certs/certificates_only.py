@@ -7,11 +7,11 @@ from fedctl.base.objects import Obj, Ref, dig, digest
 from fedctl.base.parallel import map_at_once
 from fedctl.check.rollout import is_rolled_out, wait_for_rollout
 from fedctl.config.components import API_SERVER, ETCD
+from fedctl.init.phases.etcd import SECRETS_HASH, refresh_etcd_certificates
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import APPLIED, is_applied_from
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.patch import patched
-from fedctl.plane.apply.etcd import SECRETS_HASH, refresh_etcd_certificates
 from fedctl.plane.apply.run import Run
 
 _ANNOTATIONS = ("spec", "template", "metadata", "annotations")

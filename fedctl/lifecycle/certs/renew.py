@@ -7,22 +7,23 @@ from fedctl.base.progress import Reporter
 from fedctl.cert.expiry import SOON, lifetimes
 from fedctl.cert.pki import with_leaves
 from fedctl.config.load.settings import Settings
+from fedctl.init.steps import UPDATE
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
+from fedctl.lifecycle.certs import certificates_only
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.install import Install
 from fedctl.plane import engine
 from fedctl.plane.access import local_files
-from fedctl.plane.apply import certificates_only
-from fedctl.plane.apply.stages import STORE, UPDATE, Stage
-from fedctl.plane.engine import Outcome, running_install
+from fedctl.plane.engine import STORE, Operation, Outcome, Step, running_install
 from fedctl.plane.options import Options
 from fedctl.plane.plan.decide import leaf_settings
 from fedctl.plane.plan.request import request_for
 from fedctl.plane.store import Store
 
 PURPOSE = "certs renew"
-_HAND_OUT = Stage("certificates", certificates_only.apply)
+_STORE_KEYS = Step("store the keys", lambda run: run.store.save_keys(run.host, run.install))
+_HAND_OUT = Step("certificates", certificates_only.apply, is_shown=True)
 
 
 def is_due(install: Install, within: timedelta) -> bool:
@@ -41,8 +42,8 @@ def renew_certificates_only(
 ) -> Outcome:
     """It repairs nothing, so it needs no preflight, and no permission outside the namespace."""
     pki = with_leaves(install.pki, install.config, install.state, install.namespace, renew=reissue)
-    stages = [Stage(action=lambda run: run.store.save_keys(run.host, run.install)), _HAND_OUT]
-    return engine.apply(engine.Plan(store, replace(install, pki=pki), options, stages, None), gate, reporter)
+    operation = Operation(PURPOSE, (_STORE_KEYS, _HAND_OUT))
+    return engine.perform(operation, gate, store, replace(install, pki=pki), options, reporter)
 
 
 def renew(
@@ -54,11 +55,7 @@ def renew(
     reporter: Reporter,
 ) -> Outcome:
     """With nothing due it writes nothing, unless an earlier renewal was interrupted."""
-    install, request, options = (
-        running_install(store, PURPOSE),
-        request_for(settings),
-        replace(options, purpose=PURPOSE),
-    )
+    install, request = running_install(store, PURPOSE), request_for(settings)
     wanted = replace(install, config=request.on_top_of(install.config.explicit()))
     if (
         within is None
@@ -67,7 +64,8 @@ def renew(
     ):
         # Applying everything would roll out an unfinished upgrade's images, with no rollback.
         last = _HAND_OUT if install.state.upgrade else UPDATE
-        outcome = engine.change(gate, store, replace(request, renew=True), options, reporter, (STORE, last))
+        operation = Operation(PURPOSE, (STORE, last))
+        outcome = engine.perform(operation, gate, store, replace(request, renew=True), options, reporter)
     elif certificates_only.is_unfinished(gate.cluster, Blueprint(install)):
         outcome = renew_certificates_only(gate, store, wanted, options, reporter, reissue=False)
     else:

@@ -16,8 +16,7 @@ from fedctl.manifests.install import Install
 from fedctl.plane import engine, operations
 from fedctl.plane.access import local_files
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import Stage
-from fedctl.plane.engine import Outcome, running_install
+from fedctl.plane.engine import Operation, Outcome, Step, running_install
 from fedctl.plane.options import Options
 from fedctl.plane.store import Store
 
@@ -55,6 +54,16 @@ def _write(run: Run) -> None:
         run.reporter.note(f"rewrote {path}")
 
 
+_REVOKE = Operation(
+    operations.REVOKE,
+    (
+        Step("bind a new group", _bind),
+        Step("await the binding", _await_effect, in_dry_run=False),
+        Step("write the kubeconfigs", _write, in_dry_run=False),
+    ),
+)
+
+
 def revoke(gate: Gate, store: Store, reporter: Reporter) -> Outcome:
     """It runs no preflight check, since nothing should stand between a leak and its end."""
     install = running_install(store, operations.REVOKE)
@@ -63,9 +72,4 @@ def revoke(gate: Gate, store: Store, reporter: Reporter) -> Outcome:
             "this control plane's kubeconfig is in system:masters, which only a new CA can end",
             next_step="fedctl init --revocable-admin, then fedctl certs rotate-ca",
         )
-    stages = [
-        Stage(action=_bind),
-        *(Stage(action=action, in_dry_run=False) for action in (_await_effect, _write)),
-    ]
-    options = Options(gate.dry_run, purpose=operations.REVOKE)
-    return engine.apply(engine.Plan(store, _with_a_new_admin(install), options, stages, None), gate, reporter)
+    return engine.perform(_REVOKE, gate, store, _with_a_new_admin(install), Options(), reporter)

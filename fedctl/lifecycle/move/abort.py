@@ -1,11 +1,10 @@
 """`fedctl move --abort`: the source takes writes again and runs its controllers, and the copy is deleted."""
 
-from dataclasses import replace
-
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.progress import Reporter
 from fedctl.config.components import API_SERVER, WEBHOOK
 from fedctl.config.phases import phase_of
+from fedctl.init.steps import UPDATE, phase_step
 from fedctl.lifecycle import remove
 from fedctl.lifecycle.move import write_stop
 from fedctl.lifecycle.move.plan import Side, holds_unused_copy
@@ -13,11 +12,9 @@ from fedctl.lifecycle.move.stages import connections
 from fedctl.member.cluster import redirection
 from fedctl.plane import engine, operations
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import STORE, UPDATE, Stage
+from fedctl.plane.engine import STORE, Operation, Step
 from fedctl.plane.options import Options
 from fedctl.plane.plan.request import request_for
-
-_FOR_WRITES = frozenset({"etcd", phase_of(API_SERVER), phase_of(WEBHOOK)})
 
 
 def require_possible(source: Side, target: Side | None, *, force: bool) -> None:
@@ -52,18 +49,23 @@ def _on_failure(run: Run, error: FedctlError) -> None:
     )
 
 
+_ABORT = Operation(
+    operations.ABORT_MOVE,
+    (
+        STORE,
+        phase_step("start the API server", {"etcd", phase_of(API_SERVER), phase_of(WEBHOOK)}),
+        Step("resume writes", _resume_writes, is_shown=True, in_dry_run=False),
+        UPDATE,
+        Step("forget the move", lambda run: run.record(move=None)),
+    ),
+    on_failure=_on_failure,
+)
+
+
 def abort(source: Side, target: Side | None, options: Options, reporter: Reporter) -> None:
     """The source comes first, since the target may be out of reach, and does nothing by itself."""
     if move := source.store.install().state.move:
-        stages = (
-            STORE,
-            Stage(phases=_FOR_WRITES),
-            Stage("resume writes", _resume_writes, in_dry_run=False),
-            UPDATE,
-            Stage(action=lambda run: run.record(move=None)),
-        )
-        plan = engine.plan(source.gate, source.store, request_for(), options, reporter, stages)
-        engine.apply(replace(plan, on_failure=_on_failure), source.gate, reporter)
+        engine.perform(_ABORT, source.gate, source.store, request_for(), options, reporter)
         if move.stage != "copying":
             reporter.warn("pull members that followed the move need `fedctl register --replace`")
         elif target is None:

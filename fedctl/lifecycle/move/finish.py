@@ -18,7 +18,7 @@ from fedctl.member.cluster import membership, redirection
 from fedctl.plane import engine, operations
 from fedctl.plane.access import admin
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import STORE, Stage
+from fedctl.plane.engine import STORE, Operation, Step
 from fedctl.plane.options import Options
 from fedctl.plane.plan.request import Request
 
@@ -76,14 +76,10 @@ def finish(target: Side, request: Request, options: Options, reporter: Reporter)
     steps = [
         STORE,
         stages.START_SERVERS,
-        Stage(action=stages.open_to_writes, in_dry_run=False),
+        Step("take writes", stages.open_to_writes, in_dry_run=False),
         stages.START_THE_REST,
-        Stage("agents", lambda run: _await_agents(report, run), in_dry_run=False),
+        Step("agents", lambda run: _await_agents(report, run), is_shown=True, in_dry_run=False),
     ]
-
-    def plan() -> engine.Plan:
-        made = engine.plan(target.gate, target.store, request, options, reporter, steps)
-        return replace(made, on_failure=_on_failure)
-
-    report.outcome = engine.apply(plan, target.gate, reporter)
+    operation = Operation(operations.FINISH_MOVE, steps, on_failure=_on_failure)
+    report.outcome = engine.perform(operation, target.gate, target.store, request, options, reporter)
     return report

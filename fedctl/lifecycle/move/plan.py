@@ -118,6 +118,7 @@ def _refuse_other_target(source: Install, target: Side, move: Move) -> None:
 
 def plan_move(source: Side, target: Side, request: Request, options: Options, reporter: Reporter) -> Plan:
     host, old = source.gate.cluster, source.store.install()
+    options = replace(options, purpose=operations.MOVE)
     operations.require_allowed(old.state, operations.MOVE)
     if old.state.move and old.state.move.stage == "receiving":
         raise RefusedError("this is the target of a move", next_step="swap --kubeconfig and --to-kubeconfig")

@@ -6,7 +6,7 @@ runs a controller again.
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from fedctl.base import progress
@@ -17,6 +17,7 @@ from fedctl.cert.pki import with_leaves
 from fedctl.check.checks import enforce
 from fedctl.config import components
 from fedctl.config.phases import EVERY_PHASE, phase_of
+from fedctl.init.steps import phase_step
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle import backup as backups
@@ -31,9 +32,8 @@ from fedctl.plane import backup_record, engine, operations, writability
 from fedctl.plane.access import admin, local_files
 from fedctl.plane.apply import mirrors, usable
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import STORE, Stage
 from fedctl.plane.apply.stopping import deployments_of, stop_etcd, stop_quickly
-from fedctl.plane.engine import Outcome
+from fedctl.plane.engine import STORE, Operation, Outcome, Step
 from fedctl.plane.etcd import survey
 from fedctl.plane.options import Options
 
@@ -41,7 +41,7 @@ _FOR_AGENTS = (components.API_SERVER.name, components.WEBHOOK.name)
 """What keeps running on the source until its agents have their new kubeconfig."""
 _WEBHOOK = frozenset({phase_of(components.WEBHOOK)})
 _SERVERS = _WEBHOOK | {"etcd", phase_of(components.API_SERVER), phase_of(components.AGGREGATED_API_SERVER)}
-START_SERVERS = Stage(phases=_SERVERS, in_dry_run=False)
+START_SERVERS = phase_step("start the API servers", _SERVERS, in_dry_run=False)
 ESSENTIAL_PHASES = frozenset({"certs", "etcd", phase_of(components.API_SERVER)})
 
 
@@ -71,11 +71,11 @@ def connections(run: Run) -> Iterator[tuple[Gate, Cluster]]:
 def _refresh_kubeconfigs(run: Run) -> None:
     """Those in other directories too, which would go on naming the old host."""
     run.leave_control_plane_unasked()
-    if not (run.options.dry_run or "kubeconfig" in run.options.skipped):
+    if not (run.host.dry_run or "kubeconfig" in run.options.skipped):
         local_files.refresh(run.install, run.reporter)
 
 
-START_THE_REST = Stage(action=_refresh_kubeconfigs, phases=EVERY_PHASE - {"bootstrap-token"})
+START_THE_REST = phase_step("start the rest", EVERY_PHASE - {"bootstrap-token"}, first=_refresh_kubeconfigs)
 
 
 def open_to_writes(target: Run) -> float:
@@ -134,7 +134,7 @@ class _Mover:
         stop_quickly(
             source.host, source.install, [n for n in deployments_of(source.install) if n not in _FOR_AGENTS]
         )
-        if not source.options.dry_run:
+        if not source.host.dry_run:
             with connections(source) as (gate, as_admin):
                 write_stop.begin(gate, source.install, as_admin, source.timeout)
 
@@ -232,31 +232,28 @@ class _Mover:
             name: silent if name in self._redirected else offline for name in names if name not in connected
         }
 
-    def stages(self) -> list[Stage]:
-        def real(name: str, action: Callable[[Run], None]) -> Stage:
-            return Stage(name, action, in_dry_run=False)
-
+    def steps(self) -> list[Step]:
         copying = [
             # The state comes before the keys: it is what stops an `init` from starting the target.
-            Stage(action=lambda run: run.record()),
+            Step("store the state", Run.record),
             STORE,
-            real("", self._clear_target),
-            real("", _create_services),
+            Step("clear the target", self._clear_target, in_dry_run=False),
+            Step("create the Services", _create_services, in_dry_run=False),
             # This also waits for a load balancer, while the source still takes writes.
-            Stage(phases=_WEBHOOK, in_dry_run=False),
-            Stage("stop writes", self._stop_writes),
-            real("copy", self._copy),
+            phase_step("start the webhook", _WEBHOOK, in_dry_run=False),
+            Step("stop writes", self._stop_writes, is_shown=True),
+            Step("copy", self._copy, is_shown=True, in_dry_run=False),
             START_SERVERS,
-            real("cut over", self._cut_over),
+            Step("cut over", self._cut_over, is_shown=True, in_dry_run=False),
         ]
         restart = [STORE, START_SERVERS]
         return [
             *(copying if self._plan.move.stage == "copying" else restart),
-            *([real("", self._open)] if self._plan.target.state.move else []),
+            *([Step("take writes", self._open, in_dry_run=False)] if self._plan.target.state.move else []),
             START_THE_REST,
-            real("redirect the agents", self._redirect),
-            Stage("stop the source", self._stop_source),
-            real("agents", self._await_agents),
+            Step("redirect the agents", self._redirect, is_shown=True, in_dry_run=False),
+            Step("stop the source", self._stop_source, is_shown=True),
+            Step("agents", self._await_agents, is_shown=True, in_dry_run=False),
         ]
 
 
@@ -284,13 +281,13 @@ def move(source: Side, target: Side, plan: Plan, options: Options, reporter: Rep
                 _check_target(plan, run, source.gate.cluster)
             source_run.record(move=plan.move)
 
-        stages = [
-            *([Stage(action=check)] if options.dry_run else []),
-            *_Mover(plan, source_run, report).stages(),
+        steps = [
+            *([Step("check the target", check)] if source.gate.dry_run else []),
+            *_Mover(plan, source_run, report).steps(),
         ]
-        inner = engine.Plan(target.store, plan.target, options, stages, check, lambda *_: None)
-        report.outcome = engine.apply(inner, target.gate, reporter)
+        inner = Operation(operations.MOVE, steps, check=check, on_failure=lambda *_: None)
+        report.outcome = engine.perform(inner, target.gate, target.store, plan.target, options, reporter)
 
-    outer = engine.Plan(source.store, plan.source, options, [Stage(action=on_the_target)], None, _on_failure)
-    engine.apply(outer, source.gate, reporter)
+    outer = Operation(operations.MOVE, [Step("run on the target", on_the_target)], on_failure=_on_failure)
+    engine.perform(outer, source.gate, source.store, plan.source, options, reporter)
     return report

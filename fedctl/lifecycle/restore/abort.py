@@ -8,6 +8,7 @@ from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
 from fedctl.cert.pki import Pki, has_lasting_keys, with_leaves
 from fedctl.config.models.state import Restore
+from fedctl.init.steps import UPDATE
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.restore import volumes
 from fedctl.manifests import restore as scripts
@@ -15,8 +16,8 @@ from fedctl.manifests.install import Install
 from fedctl.plane import engine, operations, presence, replaced
 from fedctl.plane.access import local_files
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import STORE, UPDATE, Stage
 from fedctl.plane.apply.stopping import stop_workloads
+from fedctl.plane.engine import STORE, Operation, Step
 from fedctl.plane.options import Options
 from fedctl.plane.store import PKI_SECRET, STATE_SECRET, Store
 
@@ -83,15 +84,18 @@ def _on_failure(run: Run, error: FedctlError) -> None:
 def abort(gate: Gate, store: Store, options: Options, reporter: Reporter) -> None:
     progress, old = under_way(store), replaced.read(gate.cluster, store.namespace)
     was_running = old and has_lasting_keys(old.pki) and not (old.state.operation or old.state.move)
-    stages = [
+    keys = replaced.read_keys(gate.cluster, store.namespace)
+    steps = [
         # From here on, a repeated restore must load again.
-        Stage(action=lambda run: run.record(restore=progress.replace(stage="loading"))),
-        Stage("stop", partial(_stop_and_undo_storage, progress)),
-        Stage(action=partial(_put_back_keys, replaced.read_keys(gate.cluster, store.namespace))),
-        Stage(action=lambda _: replaced.forget_restoring(gate, store.namespace)),
-        Stage(action=partial(_put_back, old) if old else _delete_the_rest),
-        Stage(action=lambda _: replaced.drop(gate, store.namespace)),
-        *([Stage(action=_prepare_to_start), STORE, UPDATE] if was_running else []),
+        Step("record loading", lambda run: run.record(restore=progress.replace(stage="loading"))),
+        Step("stop", partial(_stop_and_undo_storage, progress), is_shown=True),
+        Step("put the keys back", partial(_put_back_keys, keys)),
+        Step("delete the copy of the new state", lambda _: replaced.forget_restoring(gate, store.namespace)),
+        Step("put the state back", partial(_put_back, old))
+        if old
+        else Step("delete the rest", _delete_the_rest),
+        Step("delete the replaced values", lambda _: replaced.drop(gate, store.namespace)),
+        *([Step("renew what has expired", _prepare_to_start), STORE, UPDATE] if was_running else []),
     ]
-    options = replace(options, purpose=operations.ABORT_RESTORE)
-    engine.apply(engine.Plan(store, store.install(), options, stages, None, _on_failure), gate, reporter)
+    operation = Operation(operations.ABORT_RESTORE, steps, on_failure=_on_failure)
+    engine.perform(operation, gate, store, store.install(), options, reporter)

@@ -13,7 +13,7 @@ from fedctl.manifests import helpers, images
 from fedctl.manifests import host as manifests
 from fedctl.manifests import restore as scripts
 from fedctl.manifests.install import Install
-from fedctl.plane.apply import ownership, proof, trial
+from fedctl.plane.apply import ownership, trial
 from fedctl.plane.apply.run import Run
 
 _OTHER_HELPER = "set --helper-image to an image with a shell that the nodes can pull, such as busybox"
@@ -112,13 +112,13 @@ def _unproven(run: Run) -> list[Component]:
 def prove(run: Run, snapshot_bytes: int) -> list[str]:
     """The names of the PVCs that it has created. It leaves none behind if it fails."""
     gate = run.host
-    if not (snapshot_bytes and trial.is_wanted(run.options)):
-        proof.prove(run, _unproven(run))
+    if not (snapshot_bytes and trial.is_wanted(run)):
+        trial.prove(run, _unproven(run))
         return []
 
     def try_out() -> None:
         on_volumes = _volume_trials(gate.cluster, run.install, scripts.room_for(snapshot_bytes))
-        proof.prove(run, _unproven(run), [*_tool_trials(run.install), *on_volumes])
+        trial.prove(run, _unproven(run), [*_tool_trials(run.install), *on_volumes])
 
     created: list[Ref] = []
     try:

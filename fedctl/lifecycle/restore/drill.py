@@ -34,7 +34,7 @@ from fedctl.manifests.install import Install
 from fedctl.plane import backup_record, engine, helper_pods, writability
 from fedctl.plane.access import admin
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import Stage
+from fedctl.plane.engine import Operation, Step
 from fedctl.plane.etcd.members import visit
 from fedctl.plane.options import Options
 from fedctl.plane.plan.request import Request
@@ -237,13 +237,12 @@ def drill(
     # For its refusals, which a dry run must give too. The real Pod depends on what the namespace admits.
     drill_pod(install, backup)
     counts: dict[str, int] = {}
-    stage = Stage("drill", lambda run: counts.update(_read_everything(run, backup)), in_dry_run=False)
-    options = Options(
-        gate.dry_run, purpose=COMMAND, without_admission_rules=frozenset(without_admission_rules)
+    step = Step(
+        "drill", lambda run: counts.update(_read_everything(run, backup)), is_shown=True, in_dry_run=False
     )
-    plan = engine.Plan(store, install, options, [stage], None)
+    options = Options(without_admission_rules=frozenset(without_admission_rules))
     try:
-        engine.apply(plan, gate, reporter)
+        engine.perform(Operation(COMMAND, [step]), gate, store, install, options, reporter)
     finally:
         _delete_scratch_namespace(gate, store, install, reporter)
     is_own = store.stored and store.stored.state.install_id == backup.stored.state.install_id

@@ -24,7 +24,7 @@ from fedctl.manifests.control_plane import ADMIN_BINDING
 from fedctl.manifests.install import Install
 from fedctl.plane import engine, mounted_keys, operations, presence, replaced
 from fedctl.plane.access import admin
-from fedctl.plane.apply.stages import Stage
+from fedctl.plane.engine import Operation, Step
 from fedctl.plane.options import Options
 from fedctl.plane.store import PKI_SECRET, Store
 
@@ -171,12 +171,11 @@ def put_back(gate: Gate, store: Store, backup: Backup, reporter: Reporter) -> In
     if ADMIN_GROUP in install.pki.keys() - (store.pki or {}).keys():
         install = _with_the_bound_admin(gate.cluster, install, reporter)
     users_objects = referenced.needed_by(install, backup.referenced)
-    stages = [
-        Stage(action=lambda run: referenced.put_back(run.host, users_objects, run.reporter)),
-        Stage(action=lambda run: run.store.save(run.host, install)),
+    steps = [
+        Step("put the user's objects back", lambda _: referenced.put_back(gate, users_objects, reporter)),
+        Step("store the keys and the state", lambda _: store.save(gate, install)),
     ]
-    options = Options(gate.dry_run, purpose=COMMAND)
-    engine.apply(engine.Plan(store, install, options, stages, None), gate, reporter)
+    engine.perform(Operation(COMMAND, steps), gate, store, install, Options(), reporter)
     if install.state.restore or install.state.rotation or install.state.adopting:
         unfinished = operations.under_way(install.state)[0]
         reporter.warn(f"{unfinished.cause}; next: {unfinished.next_step}")

@@ -17,13 +17,14 @@ from fedctl.check.checks import Finding, Problem, enforce
 from fedctl.config import components
 from fedctl.config.models.state import Restore
 from fedctl.config.phases import EVERY_PHASE, phase_of
+from fedctl.init.steps import phase_step
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.paths import path_of
 from fedctl.lifecycle import backup as backups
 from fedctl.lifecycle.backup import referenced
 from fedctl.lifecycle.restore import checks, drill, resuming, suspension, volumes
-from fedctl.lifecycle.restore.plan import Plan
+from fedctl.lifecycle.restore.plan import COMMAND, Plan
 from fedctl.manifests import host as manifests
 from fedctl.manifests import restore as scripts
 from fedctl.manifests.control_plane import CLUSTERS
@@ -33,9 +34,8 @@ from fedctl.plane import engine, helper_pods, mounted_keys, operations, replaced
 from fedctl.plane.access import admin
 from fedctl.plane.apply import mirrors, usable
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import STORE, Stage
 from fedctl.plane.apply.stopping import deployments_of, stop_etcd, stop_quickly, wait_limit
-from fedctl.plane.engine import Outcome
+from fedctl.plane.engine import STORE, Operation, Outcome, Step
 from fedctl.plane.etcd import data as etcd_data
 from fedctl.plane.options import Options
 from fedctl.plane.store import Store
@@ -131,22 +131,22 @@ def _check(plan: Plan, run: Run) -> None:
     )
 
 
-def _reaching(stage: Literal["held", "reviewing", "released", "done"] | None) -> Stage:
+def _reaching(stage: Literal["held", "reviewing", "released", "done"] | None) -> Step:
     def record(run: Run) -> None:
         run.revise(restore=_progress(run).replace(stage=stage) if stage else None)
         # Whether the API server's Service routes depends on the stage.
         run.redraw(run.install)
         run.record()
 
-    return Stage(action=record)
+    return Step(f"record {stage}" if stage else "mark it finished", record)
 
 
-def _on_works(act: Callable[[Gate], None]) -> Stage:
+def _on_works(name: str, act: Callable[[Gate], None]) -> Step:
     def action(run: Run) -> None:
         with admin.connect(run.host.cluster, run.install, Reporter()) as control_plane:
             act(Gate(control_plane, guard=run.host.guard))
 
-    return Stage(action=action, in_dry_run=False)
+    return Step(name, action, in_dry_run=False)
 
 
 def _stop(run: Run) -> None:
@@ -215,48 +215,58 @@ class _Cleanup:
         replaced.release(gate, install, run.reporter)
 
 
-def _stages(plan: Plan, agree: Agree, *, dry_run: bool) -> list[Stage]:
+def _copy_state(run: Run) -> None:
+    replaced.note_restoring(run.host, run.install)
+
+
+def _delete_copy_of_state(run: Run) -> None:
+    replaced.forget_restoring(run.host, run.install.namespace)
+
+
+def _steps(plan: Plan, agree: Agree, *, dry_run: bool) -> list[Step]:
     """From the stage that an earlier run has reached."""
     loads, cleanup = plan.backup.snapshot_sha256 and not dry_run, _Cleanup()
     from_stage = {
         "loading": [
-            Stage(action=partial(_keep_replaced, plan), in_dry_run=False),
+            Step("keep what is replaced", partial(_keep_replaced, plan), in_dry_run=False),
             # The state comes before the keys: it is what stops an `init` from starting the old data with them.
-            Stage(action=lambda run: run.record()),
+            Step("store the state", Run.record),
             STORE,
-            Stage(action=lambda run: replaced.note_restoring(run.host, run.install), in_dry_run=False),
-            Stage(action=partial(_stop_and_load, plan)) if loads else Stage("stop", _stop),
+            Step("copy the new state", _copy_state, in_dry_run=False),
+            Step("stop and load", partial(_stop_and_load, plan))
+            if loads
+            else Step("stop", _stop, is_shown=True),
             _reaching("held"),
         ],
         "held": [
-            Stage(phases=_CLOSED, in_dry_run=False),
-            _on_works(partial(_hold, plan.install)),
+            phase_step("start the API server, closed to agents", _CLOSED, in_dry_run=False),
+            _on_works("suspend dispatching", partial(_hold, plan.install)),
             _reaching("reviewing"),
         ],
         "reviewing": [
-            Stage(phases=_OPENING, in_dry_run=False),
-            Stage(action=partial(_review, agree), in_dry_run=False),
+            phase_step("open the API", _OPENING, in_dry_run=False),
+            Step("review", partial(_review, agree), in_dry_run=False),
             _reaching("released"),
         ],
         "released": [
-            _on_works(suspension.resume),
-            Stage(action=cleanup.prepare, in_dry_run=False),
-            Stage(action=Run.leave_control_plane_unasked, phases=EVERY_PHASE - {"bootstrap-token"}),
-            Stage(action=lambda run: replaced.forget_restoring(run.host, run.install.namespace)),
+            _on_works("resume dispatching", suspension.resume),
+            Step("prepare the cleanup", cleanup.prepare, in_dry_run=False),
+            phase_step(
+                "start the rest", EVERY_PHASE - {"bootstrap-token"}, first=Run.leave_control_plane_unasked
+            ),
+            Step("delete the copy of the new state", _delete_copy_of_state),
             _reaching("done"),
         ],
-        "done": [Stage(action=cleanup.finish, in_dry_run=False), _reaching(None)],
+        "done": [Step("delete what was replaced", cleanup.finish, in_dry_run=False), _reaching(None)],
     }
     if (progress := plan.install.state.restore) is None:
-        return [stage for stages in from_stage.values() for stage in stages]
+        return [step for steps in from_stage.values() for step in steps]
     # A removal may have stopped the control plane since, and this run's flags may change it.
     start = "released" if progress.stage == "done" else progress.stage
-    restart = (
-        [Stage(phases=_CLOSED | _OPENING, in_dry_run=False)] if start in ("reviewing", "released") else []
-    )
+    restart = phase_step("start the API servers", _CLOSED | _OPENING, in_dry_run=False)
     names = list(from_stage)
-    rest = [stage for name in names[names.index(start) :] for stage in from_stage[name]]
-    return [STORE, *restart, *rest]
+    rest = [step for name in names[names.index(start) :] for step in from_stage[name]]
+    return [STORE, *([restart] if start in ("reviewing", "released") else []), *rest]
 
 
 def _on_failure(run: Run, error: FedctlError) -> None:
@@ -275,9 +285,9 @@ def _on_failure(run: Run, error: FedctlError) -> None:
 def restore(
     gate: Gate, store: Store, plan: Plan, options: Options, reporter: Reporter, agree: Agree
 ) -> Outcome:
-    stages = _stages(plan, agree, dry_run=gate.dry_run)
+    steps = _steps(plan, agree, dry_run=gate.dry_run)
     begin = None if plan.install.state.restore else partial(_check, plan)
     if begin and gate.dry_run:
-        stages.insert(0, Stage(action=begin))
-    options = replace(options, purpose="restore")
-    return engine.apply(engine.Plan(store, plan.install, options, stages, begin, _on_failure), gate, reporter)
+        steps.insert(0, Step("check", begin))
+    operation = Operation(COMMAND, steps, check=begin, on_failure=_on_failure)
+    return engine.perform(operation, gate, store, plan.install, options, reporter)

@@ -11,6 +11,7 @@ from fedctl.base.progress import Reporter
 from fedctl.cert import rotating_keys
 from fedctl.cert.pki import with_leaves
 from fedctl.config.models.state import Rotation, RotationStage
+from fedctl.init.steps import UPDATE, phase_step
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.rotation import agents, loose_ends
 from fedctl.lifecycle.rotation import plan as planning
@@ -18,9 +19,8 @@ from fedctl.lifecycle.rotation.loose_ends import LooseEnd
 from fedctl.plane import engine, operations
 from fedctl.plane.access import local_files
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import UPDATE, Stage, store_values
 from fedctl.plane.apply.stopping import await_old_pods_gone
-from fedctl.plane.engine import Outcome, running_install
+from fedctl.plane.engine import Operation, Outcome, Step, running_install, store_values
 from fedctl.plane.options import Options
 from fedctl.plane.plan.request import Request
 from fedctl.plane.store import Store
@@ -115,26 +115,23 @@ class _Rotator:
                 gate.cluster, run.install, agents.members_of(run), _rotation(run).began
             )
 
-    def stages(self, *, is_abort: bool, dry_run: bool) -> Iterator[Stage]:
+    def steps(self, *, is_abort: bool, dry_run: bool) -> Iterator[Step]:
         """A dry run shows the changes of the first stage, since the others need its real effect."""
         for stage in self._report.stages:
             is_first = stage == self._report.stages[0]
-            yield Stage(
-                f"stage {stage}",
-                self._store if is_first else partial(self._enter, stage=stage),
-                in_dry_run=is_first,
-            )
+            begin = self._store if is_first else partial(self._enter, stage=stage)
+            yield Step(f"stage {stage}", begin, is_shown=True, in_dry_run=is_first)
             if not (is_abort and stage == "trust"):
                 # The others start more quickly if they need not wait for etcd to come back.
-                yield Stage(phases=_ETCD, in_dry_run=is_first)
-                yield Stage(phases=UPDATE.phases - _ETCD, in_dry_run=is_first)
-            yield Stage(action=self._settle, in_dry_run=False)
+                yield phase_step("update etcd", _ETCD, in_dry_run=is_first)
+                yield phase_step("update the rest", UPDATE.phases - _ETCD, in_dry_run=is_first)
+            yield Step("outlast the old Pods", self._settle, in_dry_run=False)
             if stage == "drop":
-                yield Stage(action=self._finish, in_dry_run=False)
+                yield Step("mark it finished", self._finish, in_dry_run=False)
             else:
-                yield Stage("pull members", self._reach_members, in_dry_run=False)
+                yield Step("pull members", self._reach_members, is_shown=True, in_dry_run=False)
         if dry_run:
-            yield Stage(action=self._list_exposed)
+            yield Step("list what stays exposed", self._list_exposed)
 
 
 def _on_failure(run: Run, error: FedctlError) -> None:
@@ -169,9 +166,6 @@ def rotate(
 ) -> None:
     """`request` comes from `prepare`."""
     is_abort = options.purpose == operations.ABORT_ROTATION
-    stages = list(_Rotator(report, force=force).stages(is_abort=is_abort, dry_run=options.dry_run))
-
-    def plan() -> engine.Plan:
-        return replace(engine.plan(gate, store, request, options, reporter, stages), on_failure=_on_failure)
-
-    report.outcome = engine.apply(plan, gate, reporter)
+    steps = list(_Rotator(report, force=force).steps(is_abort=is_abort, dry_run=gate.dry_run))
+    operation = Operation(options.purpose, steps, on_failure=_on_failure)
+    report.outcome = engine.perform(operation, gate, store, request, options, reporter)

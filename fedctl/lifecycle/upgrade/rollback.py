@@ -15,6 +15,7 @@ from fedctl.config.load.settings import Settings
 from fedctl.config.load.validation import validate
 from fedctl.config.models.state import Upgrade, versions_of
 from fedctl.config.releases import Release
+from fedctl.init.steps import INIT_SCOPE, UPDATE
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.upgrade.plan import CRD_SETTINGS
@@ -23,7 +24,7 @@ from fedctl.manifests.install import Install
 from fedctl.plane import engine, operations
 from fedctl.plane.apply import trial
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import INIT_SCOPE, STORE, UPDATE
+from fedctl.plane.engine import STORE, Operation
 from fedctl.plane.options import Options
 from fedctl.plane.plan.request import request_for
 from fedctl.plane.store import Store, settings_to_store
@@ -132,9 +133,8 @@ def abort(gate: Gate, store: Store, timeout: int, options: Options, reporter: Re
     # The old Pods have run before, so no check of new ones may block their return.
     ignored = options.ignored | {trial.CHECK, versions.CHECK, "Quota"}
     # Once the old release is stored, init is what finishes an interrupted rollback.
-    engine.change(
-        gate, store, request, replace(options, ignored=ignored, purpose="init"), reporter, (STORE, UPDATE)
-    )
+    operation = Operation("init", (STORE, UPDATE))
+    engine.perform(operation, gate, store, request, replace(options, ignored=ignored), reporter)
     return "; ".join(
         [f"the control plane {'would be' if gate.dry_run else 'is'} back on {release.karmada}", *kept]
     )
@@ -146,6 +146,6 @@ def roll_back(gate: Gate, store: Store, timeout: int, options: Options, reporter
     try:
         return abort(gate, store, timeout, options, reporter)
     except FedctlError as error:
-        # Only a failed stage says what it leaves.
+        # Only a failed step says what it leaves.
         command = "init" if error.left else operations.ABORT_UPGRADE
         return f"the rollback failed too ({error.cause}); `fedctl {command}` continues it"

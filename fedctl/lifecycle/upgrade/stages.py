@@ -12,6 +12,7 @@ from fedctl.base.progress import Reporter
 from fedctl.config.components import API_SERVER
 from fedctl.config.models.state import Upgrade
 from fedctl.config.phases import phase_of
+from fedctl.init.steps import UPDATE, phase_step
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.backup import encryption
@@ -22,14 +23,13 @@ from fedctl.manifests.install import Install
 from fedctl.plane import engine, operations
 from fedctl.plane.access import admin
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import STORE, UPDATE, Stage
-from fedctl.plane.engine import locked
+from fedctl.plane.engine import STORE, Operation, Step, locked
 from fedctl.plane.options import Options
 from fedctl.plane.plan.request import Request, request_for
 from fedctl.plane.store import Store, settings_to_store
 
-_APIS = Stage(phases=frozenset({"rbac", "crds", "webhooks"}), in_dry_run=False)
-_ON_THE_DATA = frozenset({"etcd", phase_of(API_SERVER)})
+_APIS = phase_step("update the APIs", {"rbac", "crds", "webhooks"}, in_dry_run=False)
+_ON_THE_DATA = phase_step("update etcd and the API server", {"etcd", phase_of(API_SERVER)}, in_dry_run=False)
 
 
 def clear_abandoned_lock(gate: Gate, namespace: str) -> None:
@@ -91,25 +91,22 @@ def _on_failure(run: Run, error: FedctlError) -> None:
 
 
 def _apply(
-    gate: Gate, store: Store, request: Request, backup: Stage | None, options: Options, reporter: Reporter
+    gate: Gate, store: Store, request: Request, backup: Step | None, options: Options, reporter: Reporter
 ) -> str:
     writes_files = request.config.karmada_data_path or request.config.karmada_pki_path
-    stages = [
+    steps = [
         *filter(None, [backup]),
         STORE,
-        Stage(action=_note_backup, in_dry_run=False),
-        # An upgrade that is resumed may find the API server down. The next stage starts it, and updates these too.
+        Step("note the backup", _note_backup, in_dry_run=False),
+        # An upgrade that is resumed may find the API server down. The next step starts it, and updates these too.
         *([_APIS] if _is_serving(gate.cluster, store.install()) else []),
-        Stage(phases=_ON_THE_DATA, in_dry_run=False),
-        Stage(action=record_what_ran, in_dry_run=False),
-        Stage(phases=UPDATE.phases | {"kubeconfig"}) if writes_files else UPDATE,
-        Stage(action=lambda run: run.record(upgrade=None, held_by_rollback=())),
+        _ON_THE_DATA,
+        Step("record what ran on the data", record_what_ran, in_dry_run=False),
+        phase_step(UPDATE.name, UPDATE.phases | {"kubeconfig"}) if writes_files else UPDATE,
+        Step("mark it finished", lambda run: run.record(upgrade=None, held_by_rollback=())),
     ]
-
-    def plan() -> engine.Plan:
-        return replace(engine.plan(gate, store, request, options, reporter, stages), on_failure=_on_failure)
-
-    return engine.apply(plan, gate, reporter).backup
+    operation = Operation(options.purpose, steps, on_failure=_on_failure)
+    return engine.perform(operation, gate, store, request, options, reporter).backup
 
 
 def apply_upgrade(
@@ -124,7 +121,7 @@ def apply_upgrade(
     """Where the backup is."""
     if earlier := plan.install.state.upgrade:
         _refuse_another_backup(earlier, backup_to, recipients)
-    backup = None if earlier else Stage(action=partial(_back_up, backup_to, recipients), in_dry_run=False)
+    backup = None if earlier else Step("back up", partial(_back_up, backup_to, recipients), in_dry_run=False)
     return _apply(gate, store, plan.request, backup, replace(options, purpose="upgrade apply"), reporter)
 
 
@@ -134,7 +131,7 @@ def finish_first(gate: Gate, store: Store, request: Request, options: Options, r
     if not operations.UPGRADE.is_under_way(state):
         return store
     # Wrong input is refused before anything changes.
-    engine.plan(gate, store, request, options, Reporter(), [UPDATE])
+    engine.prepare(Operation(options.purpose, [UPDATE]), gate, store, request, options, Reporter())
     timeout = request.config.wait_component_ready_timeout
     verb = "would finish" if gate.dry_run else "finishes"
     reporter.note(f"an upgrade to {state.karmada_version} is under way, so fedctl {verb} that first")

@@ -1,1 +1,1 @@
-"""Running the phases that make a control plane what a plan says."""
+"""What the steps of a run share: the run itself, its last checks, and starting and stopping Pods."""

@@ -2,7 +2,7 @@
 
 from fedctl.base.parallel import map_at_once
 from fedctl.check.checks import Finding, enforce
-from fedctl.plane.apply import dry_run, maintenance, mirrors, prepull, trial
+from fedctl.plane.apply import mirrors, prepull, trial
 from fedctl.plane.apply.run import Run
 from fedctl.plane.etcd import data as etcd_data
 from fedctl.plane.etcd import external as external_etcd
@@ -26,10 +26,10 @@ def storage_and_settings(run: Run) -> None:
     def settings() -> list[Finding]:
         """They are stored only once the server takes what they render, and the components start with them."""
         is_stored = run.store.stored and run.store.stored.settings == settings_to_store(install)
-        if not is_stored and (malformed := dry_run.findings(run.host.cluster, run.blueprint.host_objects)):
+        if not is_stored and (malformed := trial.refusals(run.host.cluster, run.blueprint.host_objects)):
             return malformed
         changed = trial.changed_components(stored, install)
-        of_jobs = [] if "maintenance" in run.options.skipped else maintenance.trials(stored, install)
+        of_jobs = [] if "maintenance" in run.options.skipped else trial.of_scheduled_jobs(stored, install)
         return trial.findings(run, [*trial.of_components(run.blueprint, changed, run.options), *of_jobs])
 
     groups = map_at_once(lambda check: check(), (storage, settings))

@@ -44,7 +44,7 @@ def _with_registry(install: Install, origin: str, registry: str) -> Install:
 def choose(run: Run) -> None:
     """Once there is data, the images have been pulled from somewhere, and that stays."""
     install, config = run.install, run.install.config
-    if run.options.dry_run or install.state.holds_data or not config.images.looks_for_mirrors:
+    if run.host.dry_run or install.state.holds_data or not config.images.looks_for_mirrors:
         return
     wanted: dict[str, list[Component]] = {}
     for entry in config.containers:

@@ -1,4 +1,4 @@
-"""What the phases of one run share."""
+"""What the steps and phases of one run share."""
 
 import contextlib
 import threading
@@ -21,18 +21,15 @@ from fedctl.plane import writability
 from fedctl.plane.access import admin
 from fedctl.plane.access.tokens import Token
 from fedctl.plane.etcd import data as etcd_data
-from fedctl.plane.options import Options as Options
+from fedctl.plane.options import Options
 from fedctl.plane.store import Store
-
-UPKEEP = frozenset({"kubeconfig", "bootstrap-token"})
-"""The phases to skip for a command that changes a control plane and hands nothing out."""
 
 
 class Run:
     def __init__(
         self, host: Gate, store: Store, blueprint: Blueprint | Install, options: Options, reporter: Reporter
     ) -> None:
-        """An Install is rendered only if a stage needs its objects. A removal works without, even with keys lost."""
+        """An Install is rendered only if a step needs its objects. A removal works without, even with keys lost."""
         self.host = host
         self.store = store
         self._blueprint = blueprint if isinstance(blueprint, Blueprint) else None
@@ -44,9 +41,9 @@ class Run:
         """The file that the run backed the control plane up to."""
         self.is_stored = False
         self.left_out = options.skipped
-        """The phases that the present stage does not run."""
+        """The phases that the present step does not run."""
         self.resources = contextlib.ExitStack()
-        """What stays open until the end of the stage."""
+        """What stays open until the end of the step."""
         self.lasting = contextlib.ExitStack()
         """And until the end of the run."""
         self.unblocked: dict[str, threading.Event] = {}
@@ -69,8 +66,8 @@ class Run:
         self.install, self._blueprint = blueprint.install, blueprint
 
     @contextlib.contextmanager
-    def stage(self, phases: frozenset[str]) -> Iterator[None]:
-        """A stage may replace the API server, so each has a connection of its own."""
+    def step(self, phases: frozenset[str]) -> Iterator[None]:
+        """A step may replace the API server, so each has a connection of its own."""
         self.left_out = self.options.skipped | (EVERY_PHASE - phases)
         self._earlier_changes, self._control_plane = len(self.host.changes), None
         self.is_ahead_of_api_server = False
@@ -83,7 +80,7 @@ class Run:
 
     @property
     def own_changes(self) -> list[Change]:
-        """Those of the present stage."""
+        """Those of the present step."""
         return self.host.changes[self._earlier_changes :]
 
     def redraw(self, install: Install) -> None:
@@ -96,7 +93,7 @@ class Run:
 
     def record(self, **state: object) -> None:
         with self._recording:
-            if not self.options.dry_run:
+            if not self.host.dry_run:
                 self.revise(**state)
                 self.store.save_state(self.host, self.install)
 
@@ -125,7 +122,7 @@ class Run:
 
     def leave_control_plane_unasked(self) -> None:
         """For a dry run after which the API server would hold other data, or one that cannot ask it now."""
-        self._out_of_reach = self.options.dry_run
+        self._out_of_reach = self.host.dry_run
 
     def control_plane_if_running(self) -> Gate | None:
         """A dry run has not started the API server, so there may be none to ask."""
@@ -134,7 +131,7 @@ class Run:
         try:
             return self.control_plane()
         except UnreachableError:
-            if not self.options.dry_run:
+            if not self.host.dry_run:
                 raise
             self._out_of_reach = True
             return None

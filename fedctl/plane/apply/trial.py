@@ -1,21 +1,22 @@
-"""Starting trial Pods, to see that a component can start before anything depends on it."""
+"""Seeing that the host takes a component's objects and that its Pod can start, before anything depends on it."""
 
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from fedctl.base.errors import BusyError, CancelledError, FedctlError
-from fedctl.base.objects import Obj, dig
+from fedctl.base.objects import Obj, dig, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.check import pods
-from fedctl.check.checks import Finding, Problem
+from fedctl.check.checks import Finding, Problem, enforce
 from fedctl.config.components import SIDECARS, Component
 from fedctl.config.flags import flag_for
 from fedctl.config.phases import phase_of
+from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.gate import Gate
 from fedctl.kube.waiting import MORE_TIME
-from fedctl.manifests import images
+from fedctl.manifests import images, maintenance
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.install import Install
 from fedctl.manifests.trial import starter
@@ -40,8 +41,9 @@ class Trial(NamedTuple):
     """For a failure to pull or to execute."""
 
 
-def is_wanted(options: Options) -> bool:
-    return not (options.dry_run or "preflight" in options.skipped or {"all", CHECK} & options.ignored)
+def is_wanted(run: Run) -> bool:
+    options = run.options
+    return not (run.host.dry_run or "preflight" in options.skipped or {"all", CHECK} & options.ignored)
 
 
 def _with_sidecar(component: Component) -> list[Component]:
@@ -100,6 +102,19 @@ def of_components(blueprint: Blueprint, components: Iterable[Component], options
     ]
 
 
+def of_scheduled_jobs(stored: Install | None, install: Install) -> list[Trial]:
+    """Otherwise a wrong image would show only at the first scheduled run, which may be days away."""
+    if not install.config.schedules:
+        return []
+    pod = maintenance.trial(install)
+    if stored and stored.config.schedules and maintenance.trial(stored) == pod:
+        return []
+    fix = (
+        "build this fedctl's Dockerfile, push the image where the nodes can pull it, and pass --fedctl-image"
+    )
+    return [Trial(pod, f"the scheduled Jobs cannot run in {install.config.images.fedctl_image}", fix, fix)]
+
+
 def problem_of(gate: Gate, trial: Trial, timeout: float | None) -> Problem | None:
     host = gate.cluster
     try:
@@ -126,8 +141,38 @@ def problem_of(gate: Gate, trial: Trial, timeout: float | None) -> Problem | Non
 
 
 def findings(run: Run, trials: list[Trial]) -> list[Finding]:
-    if not (trials and is_wanted(run.options)):
+    if not (trials and is_wanted(run)):
         return []
     run.reporter.detail("preflight", f"starting {len(trials)} trial Pod{'s' * (len(trials) > 1)}")
     problems = map_at_once(lambda trial: problem_of(run.host, trial, run.timeout), trials, limit=16)
     return [Finding(CHECK, problem) for problem in problems if problem]
+
+
+def _refusal(host: Cluster, obj: Obj) -> str:
+    try:
+        host.apply(obj, dry_run=True)
+    except ApiError as error:
+        # An unknown field in an applied object comes back as a 500.
+        is_refusal = error.status in (400, 403, 422) or "typed patch object" in error.message
+        return error.message if is_refusal else ""
+    return ""
+
+
+def refusals(host: Cluster, objects: Iterable[Obj]) -> list[Finding]:
+    """Asked with a dry run."""
+    messages = map_at_once(
+        lambda obj: _refusal(host, obj), [obj for obj in objects if obj["kind"] != "Secret"]
+    )
+    return [Finding("Manifests", Problem(message), ignorable=False) for message in messages if message]
+
+
+def _beside(workload: Obj) -> Obj:
+    """The old workload is deleted first, so what cannot be changed in it does not count."""
+    return workload | {"metadata": workload["metadata"] | {"name": f"{name_of(workload)}-trial"}}
+
+
+def prove(run: Run, components: Iterable[Component], more: Iterable[Trial] = ()) -> None:
+    """Before the old Pods are deleted. Unlike preflight, it pulls each image and runs its binary."""
+    refused = refusals(run.host.cluster, map(_beside, run.blueprint.workloads.values()))
+    trials = [*of_components(run.blueprint, components, run.options), *more]
+    enforce(refused or findings(run, trials), run.options.ignored, run.reporter)

@@ -237,7 +237,7 @@ def prepare(
         namespace,
         nodes,
         domain,
-        options.dry_run,
+        gate.dry_run,
         permissions,
         request.brought,
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from fedctl.config.components import AGGREGATED_API_SERVER, API_SERVER
-from fedctl.plane.apply.first_start import applies_to
+from fedctl.init.starting import is_followed_early
 from fedctl.plane.options import Options
 from tests.unit.samples import EXTERNAL, STATE, keyless_install_of
 
@@ -27,4 +27,6 @@ BOTH = [API_SERVER, AGGREGATED_API_SERVER]
 )
 def test_only_a_lone_server_that_never_served_is_followed_early(flags, state, options, hastened):
     install = replace(keyless_install_of(flags), state=STATE.replace(**state))
-    assert [server for server in BOTH if applies_to(server, install, Options(**options))] == hastened
+    chosen = Options(**options)
+    found = [one for one in BOTH if is_followed_early(one, install, chosen.skipped, dry_run=chosen.dry_run)]
+    assert found == hastened

@@ -2,8 +2,8 @@
 
 import pytest
 
+from fedctl.init.phases.crds import await_served
 from fedctl.kube.errors import WaitTimeoutError
-from fedctl.plane.apply.usable import await_served
 from tests.unit.kube.stand_ins import answer, refuse
 
 MICE = {

@@ -7,8 +7,8 @@ import pytest
 
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import secret_text
+from fedctl.init.steps import INIT_SCOPE
 from fedctl.lifecycle.upgrade import plan as upgrade
-from fedctl.plane.apply.stages import INIT_SCOPE
 from fedctl.plane.plan.decide import decide
 from fedctl.plane.store import Current, Stored, settings_to_store, state_secret
 from tests.unit.samples import PVC, STATE, install_of, objects_of, request_of

@@ -10,11 +10,11 @@ from fedctl.config.components import CONTROLLER_MANAGER
 from fedctl.config.load.rules import unsafe_changes
 from fedctl.config.load.settings import dropped
 from fedctl.config.load.validation import validate
+from fedctl.init.steps import INIT_SCOPE
 from fedctl.manifests import crds
 from fedctl.manifests.arguments import arguments_of
 from fedctl.manifests.install import Install
 from fedctl.plane import store
-from fedctl.plane.apply.stages import INIT_SCOPE
 from fedctl.plane.plan.decide import decide
 from tests.support.paths import FROZEN
 from tests.unit.samples import EXTERNAL, PVC, STATE, config_of, install_of, node, pod_of, request_of
