@@ -122,18 +122,19 @@ def _recovered(host: Cluster, store: Store, backup: Backup) -> Install:
     if store.stored is None and (begun := replaced.read_restoring(host, store.namespace)):
         return replace(begun, pki=present)
     install = store.install() if store.stored else _state_of_backup(host, store, backup)
-    config, state = install.config, install.state
-    mounted = mounted_keys.read(host, install)
-    install_ids = _install_ids(host, store)
-    if store.stored is None and has_lasting_keys(present) and install_ids == {state.install_id}:
-        return _with_encryption_of_its_keys(_with_rotation_of_its_keys(replace(install, pki=present), backup))
-    _require_same_control_plane(backup, Pki(mounted) | present, install_ids, state)
-    if store.stored is None:
-        pki = present if has_lasting_keys(present) else _keys(backup, present, mounted)
+    config, state, lost_state = install.config, install.state, store.stored is None
+    mounted, install_ids = mounted_keys.read(host, install), _install_ids(host, store)
+    keeps_keys = has_lasting_keys(present) and (lost_state or storage_keys.has_key_for(present, state))
+    if lost_state and keeps_keys and install_ids == {state.install_id}:
+        install = _with_rotation_of_its_keys(replace(install, pki=present), backup)
+    else:
+        _require_same_control_plane(backup, Pki(mounted) | present, install_ids, state)
+    pki = present if keeps_keys else _keys(backup, present, mounted)
+    if lost_state:
         return _with_encryption_of_its_keys(replace(install, pki=pki))
-    if has_lasting_keys(present) and storage_keys.has_key_for(present, state):
+    if keeps_keys:
         return install
-    pki = with_leaves(_keys(backup, present, mounted), config, state, install.namespace)
+    pki = with_leaves(pki, config, state, install.namespace)
     if not storage_keys.has_key_for(pki, state):
         raise RefusedError(
             f"the data is encrypted with {state.encrypted_with}, which is newer than this backup",
