@@ -36,7 +36,7 @@ _STEPS_DONE = ("Scheduled", "Pulled", "Created", "Started")
 _LAPSE_SECONDS = 60
 _BEING_SET_UP = ("ContainerCreating", "PodInitializing", "Pending")
 
-PULL_ADVICE = (
+_PULL_ADVICE = (
     "check the image's name and the pull Secrets; `fedctl images list` shows what a registry "
     "named by --private-image-registry must hold"
 )
@@ -48,6 +48,7 @@ class Trouble(NamedTuple):
     patience: float = math.inf
     """How many seconds it may last before it counts as permanent."""
     advice: str = ""
+    is_about_image: bool = False
 
     def __str__(self) -> str:
         return f"{self.state}: {self.message}" if self.message else self.state
@@ -98,10 +99,14 @@ def _waiting_trouble(reason: str, message: str) -> Trouble:
         # A node that cannot reach its registry gets one more try, which the kubelet makes after 10 s.
         patience = 0 if _REGISTRY_SAID_NO.search(message) else 12
         return Trouble(
-            reason, message, math.inf if _REGISTRY_IS_BUSY.search(message) else patience, PULL_ADVICE
+            reason,
+            message,
+            math.inf if _REGISTRY_IS_BUSY.search(message) else patience,
+            _PULL_ADVICE,
+            is_about_image=True,
         )
     if reason in _HOPELESS:
-        return Trouble(reason, message, 0, PULL_ADVICE)
+        return Trouble(reason, message, 0, _PULL_ADVICE, is_about_image=True)
     return Trouble(reason, message, 10 if reason in _CANNOT_START else math.inf)
 
 

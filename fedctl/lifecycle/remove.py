@@ -9,7 +9,6 @@ from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
 from fedctl.cert import storage_keys
 from fedctl.cert.pki import Pki
-from fedctl.check.pods import PULL_ADVICE
 from fedctl.config.components import ETCD
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
@@ -187,9 +186,7 @@ def _may_hold_files(gate: Gate, install: Install) -> bool:
         return True
     try:
         return etcd_data.directory_holds_data(gate, install)
-    except FedctlError as error:
-        if error.next_step != PULL_ADVICE:
-            raise
+    except helper_pods.ImageError:
         return False
 
 

@@ -27,6 +27,14 @@ _REMOVAL_SECONDS = 60.0
 _HURRIED_REMOVAL_SECONDS = 0.2
 
 
+class ImageError(FedctlError):
+    """The node cannot get the Pod's image."""
+
+
+class HeldUpError(FedctlError):
+    """The Pod lacks its volume, or only needs more time. That says nothing about what it was to run."""
+
+
 def sweep(gate: Gate, namespace: str) -> None:
     """Remove the helpers of a run that was killed."""
     for pod in gate.cluster.list(Ref("v1", "Pod", "", namespace), labels=_HELPERS):
@@ -142,30 +150,28 @@ def await_success(cluster: Cluster, pod: Obj, what: str, timeout: float | None) 
     return ended
 
 
-def _advice(pod: Obj) -> str | None:
-    trouble = pods.trouble_of(pod) or pods.Trouble("Ready")
+def _needs_another_shell(pod: Obj, trouble: pods.Trouble) -> bool:
+    """Only the containers that run a shell take their image from --helper-image."""
     name = pods.troubled_container(pod).get("name")
     command = next((spec.get("command") for spec in _specs(pod) if spec["name"] == name), None)
     lacks_program = _NO_SUCH_PROGRAM.search(trouble.message) or "exit code 127 " in trouble.message
-    # Only the containers that run a shell take their image from --helper-image.
-    if command and command[0] == "sh" and (trouble.advice or lacks_program):
-        return _OTHER_IMAGE
-    return trouble.advice or None
+    return bool(command and command[0] == "sh" and (trouble.advice or lacks_program))
 
 
-def _failure(cluster: Cluster, pod: Obj, what: str) -> FedctlError:
-    return FedctlError(
-        f"cannot {what}",
-        details=pods.describe(cluster, pod),
-        next_step=_advice(pod) or pods.advice_on_volume(cluster, pod),
-    )
-
-
-def _timed_out(cluster: Cluster, pod: Obj, what: str, wait: Wait) -> FedctlError:
-    error = _failure(cluster, pod, f"{what} within {wait.seconds:g} s")
-    is_advancing = pods.is_advancing(cluster, pod, has_advanced=wait.has_advanced)
-    error.next_step = error.next_step or wait.advice(is_advancing=is_advancing)
-    return error
+def _failure(cluster: Cluster, pod: Obj, what: str, expired: Wait | None = None) -> FedctlError:
+    cause, details = f"cannot {what}", pods.describe(cluster, pod)
+    trouble = pods.trouble_of(pod) or pods.Trouble("Ready")
+    if _needs_another_shell(pod, trouble):
+        return FedctlError(cause, details=details, next_step=_OTHER_IMAGE)
+    if trouble.advice:
+        kind = ImageError if trouble.is_about_image else FedctlError
+        return kind(cause, details=details, next_step=trouble.advice)
+    advice = pods.advice_on_volume(cluster, pod)
+    if expired and not advice:
+        advice = expired.advice(
+            is_advancing=pods.is_advancing(cluster, pod, has_advanced=expired.has_advanced)
+        )
+    return (HeldUpError if advice else FedctlError)(cause, details=details, next_step=advice)
 
 
 def await_end(
@@ -194,7 +200,7 @@ def await_end(
             if is_permanent or dig(seen, "status", "phase") == "Failed":
                 raise _failure(cluster, seen, what)
             if wait.is_over:
-                raise _timed_out(cluster, seen, what, wait)
+                raise _failure(cluster, seen, f"{what} within {wait.seconds:g} s", wait)
             if wait.is_due_to_show:
                 wait.show(f"waiting to {what} ({Ref.of(pod)}: {pods.explained(cluster, seen, trouble)})")
     raise FedctlError(f"cannot {what}: {Ref.of(pod)} was deleted")

@@ -15,7 +15,6 @@ from fedctl.config.phases import phase_of
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.gate import Gate
-from fedctl.kube.waiting import MORE_TIME
 from fedctl.manifests import images, maintenance
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.install import Install
@@ -129,10 +128,10 @@ def problem_of(gate: Gate, trial: Trial, timeout: float | None) -> Problem | Non
         if error.status not in (400, 403, 422):
             raise
         details = [error.message]
+    except helper_pods.HeldUpError as error:
+        return Problem(error.cause, error.next_step or "", error.details or [error.cause])
     except FedctlError as error:
         details = error.details or [error.cause]
-        if (error.next_step or "").startswith(MORE_TIME) or "--etcd-pvc-size" in (error.next_step or ""):
-            return Problem(error.cause, error.next_step or "", details)
     if _NO_ROOM.search(details[0]):
         # The real Pod takes the place of the one that runs now, which a trial cannot.
         return Problem("not checked: there is no room for a trial Pod", details=details[:1], warning=True)

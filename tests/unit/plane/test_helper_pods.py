@@ -130,6 +130,28 @@ def test_an_unschedulable_helper_is_waited_for_only_while_help_is_coming(await_s
         await_success(*states)
 
 
+@pytest.mark.parametrize(
+    ("state", "command", "kind"),
+    [
+        (NO_IMAGE, "etcd", helper_pods.ImageError),
+        (NO_IMAGE, "sh", FedctlError),
+        (exited(1), "etcd", FedctlError),
+    ],
+)
+def test_a_missing_image_has_an_error_of_its_own(await_success, state, command, kind):
+    with pytest.raises(FedctlError) as raised:
+        await_success(pod_with({"own": state}, phase="Pending", command=command))
+    assert raised.type is kind
+
+
+def test_a_missing_volume_is_not_blamed_on_what_the_pod_runs(await_success, monkeypatch):
+    monkeypatch.setattr(pods, "advice_on_volume", lambda *_: "repair the StorageClass")
+    waiting = pod_with({}, phase="Pending")
+    waiting["status"]["conditions"] = [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]
+    with pytest.raises(helper_pods.HeldUpError, match="repair the StorageClass"):
+        await_success(waiting)
+
+
 def test_a_sidecar_hides_no_crash():
     crashing = {"waiting": {"reason": "CrashLoopBackOff"}}
     for pod in (pod_with({"own": crashing}, {"sidecar": RUNNING}), pod_with({"a": RUNNING, "own": crashing})):
