@@ -14,7 +14,7 @@ from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.progress import Reporter
 
 if TYPE_CHECKING:
-    from fedctl.lifecycle.restore.plan import Plan
+    from fedctl.lifecycle.restore.plan import RestorationPlan as Plan
     from fedctl.lifecycle.restore.resuming import Effect
     from fedctl.workloads.forecast.result import Forecast
 

@@ -100,7 +100,7 @@ def install(
         if token_ttl and token_ttl < timedelta():
             raise InputError("token_ttl cannot be negative")
 
-        from fedctl.init.workflow import initialise
+        from fedctl.lifecycle.install import initialise
 
         outcome = initialise(request, options, reporter or Reporter(), agree)
         return replace(installation_of(outcome, dry_run=dry_run), forecast=next(iter(forecasts), None))

@@ -40,7 +40,7 @@ class RemovalOptions:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RemovalPlan:
     install: Install
     members: tuple[str, ...]
     objects: list[Ref]
@@ -135,7 +135,9 @@ def _only_keys(store: Store) -> Install:
     return Install(store.namespace, Config(), State(install_id=store.keys_install_id), store.pki or Pki())
 
 
-def plan_removal(host: Cluster, store: Store, wishes: RemovalOptions, reporter: Reporter) -> Plan | None:
+def plan_removal(
+    host: Cluster, store: Store, wishes: RemovalOptions, reporter: Reporter
+) -> RemovalPlan | None:
     """None if there is nothing of fedctl's."""
     if problem := next(lost_state(host, store), None):
         raise RefusedError(problem.cause, next_step=f"first: {presence.PUT_BACK}")
@@ -157,7 +159,7 @@ def plan_removal(host: Cluster, store: Store, wishes: RemovalOptions, reporter: 
     if not purge:
         kept = [f"keys and settings: {stored[0]} and {stored[1]}"]
         kept += [f"data: {_data_place(install, claims)}"] if install.state.holds_data else []
-        return Plan(install, members, objects, [], [], None, "", [], [], kept)
+        return RemovalPlan(install, members, objects, [], [], None, "", [], [], kept)
     records = [backup_record.ref(namespace, event) for event in backup_record.EVENTS]
     stored = [*filter(host.get, [*records, *replaced.refs(namespace)]), *stored]
     named = [local_files.data_directory(install, name) for name in wishes.local_folders]
@@ -169,10 +171,12 @@ def plan_removal(host: Cluster, store: Store, wishes: RemovalOptions, reporter: 
     kept = [f"data: {_data_place(install, claims)}"] if install.config.storage == "external" else []
     state = install.state
     directory = f"{state.etcd_folder}/member on the node {state.etcd_node}" if state.etcd_folder else ""
-    return Plan(install, members, objects, claims, stored, namespace_ref, directory, directories, files, kept)
+    return RemovalPlan(
+        install, members, objects, claims, stored, namespace_ref, directory, directories, files, kept
+    )
 
 
-def _stop(gate: Gate, plan: Plan) -> None:
+def _stop(gate: Gate, plan: RemovalPlan) -> None:
     install = plan.install
     stop_workloads(gate, install, keep_etcd=_keeps_etcd_running(install, purge=bool(plan.stored)))
     map_at_once(
@@ -190,7 +194,7 @@ def _may_hold_files(gate: Gate, install: Install) -> bool:
         return False
 
 
-def _purge_data(gate: Gate, plan: Plan, wishes: RemovalOptions, reporter: Reporter) -> None:
+def _purge_data(gate: Gate, plan: RemovalPlan, wishes: RemovalOptions, reporter: Reporter) -> None:
     install, host = plan.install, gate.cluster
     image = wishes.helper_image or images.helper_image(install.config, install.state.release)
 
@@ -219,7 +223,7 @@ def _advise_to_finish(run: Run, error: FedctlError) -> None:
         error.next_step = f"{error.next_step or 'fix that'}; then run the same command again to finish"
 
 
-def remove(gate: Gate, store: Store, plan: Plan, wishes: RemovalOptions, reporter: Reporter) -> None:
+def remove(gate: Gate, store: Store, plan: RemovalPlan, wishes: RemovalOptions, reporter: Reporter) -> None:
     def recording(operation: str) -> Step:
         return Step(
             f"record {operation}",

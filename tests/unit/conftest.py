@@ -6,7 +6,7 @@ import pytest
 
 from fedctl.cli import main
 from fedctl.cli.args import options
-from fedctl.init import workflow
+from fedctl.lifecycle import install
 
 
 class Result(NamedTuple):
@@ -52,7 +52,7 @@ def offline_cli(cli, monkeypatch):
     def stop(request, chosen, *_):
         raise Understood(request, chosen)
 
-    monkeypatch.setattr(workflow, "initialise", stop)
+    monkeypatch.setattr(install, "initialise", stop)
     return cli
 
 

@@ -10,7 +10,7 @@ from fedctl.cli.args import options, parsing
 
 if TYPE_CHECKING:
     from fedctl.cli.ui.reporting import Lines
-    from fedctl.lifecycle.adopt import Plan
+    from fedctl.lifecycle.adopt import AdoptionPlan as Plan
     from fedctl.plane.options import Options
     from fedctl.plane.plan.request import Request
 

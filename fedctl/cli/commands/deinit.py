@@ -11,7 +11,7 @@ from fedctl.cli.args.options import boolean_flag, text
 from fedctl.cli.ui import advice
 
 if TYPE_CHECKING:
-    from fedctl.lifecycle.remove import Plan
+    from fedctl.lifecycle.remove import RemovalPlan as Plan
 
 EXAMPLES = """
   # Stop the control plane; `fedctl init` brings it back

@@ -11,7 +11,8 @@ from fedctl.cli.args.options import boolean_flag, text
 from fedctl.config.flags import TOPICS
 
 if TYPE_CHECKING:
-    from fedctl.lifecycle.move.plan import Plan, Side
+    from fedctl.lifecycle.move.plan import MovePlan as Plan
+    from fedctl.lifecycle.move.plan import Side
     from fedctl.lifecycle.move.stages import Report
     from fedctl.plane.options import Options
     from fedctl.plane.plan.request import Request

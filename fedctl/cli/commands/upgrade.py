@@ -11,7 +11,7 @@ from fedctl.cli.ui import advice
 from fedctl.config.flags import ADDON_TOPICS, TOPICS
 
 if TYPE_CHECKING:
-    from fedctl.lifecycle.upgrade import Plan
+    from fedctl.lifecycle.upgrade import UpgradePlan as Plan
     from fedctl.plane.options import Options
     from fedctl.plane.plan.request import Request
 

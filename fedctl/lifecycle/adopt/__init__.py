@@ -1,6 +1,6 @@
 """Taking over a control plane that karmadactl installed."""
 
-from fedctl.lifecycle.adopt.plan import Plan, locate_stock, plan_adoption
+from fedctl.lifecycle.adopt.plan import AdoptionPlan, locate_stock, plan_adoption
 from fedctl.lifecycle.adopt.stages import adopt
 
-__all__ = ["Plan", "adopt", "locate_stock", "plan_adoption"]
+__all__ = ["AdoptionPlan", "adopt", "locate_stock", "plan_adoption"]

@@ -47,7 +47,7 @@ SCOPE = Scope(
 
 
 @dataclass(frozen=True)
-class Plan:
+class AdoptionPlan:
     install: Install
     estimators: list[str]
     """Members whose estimator is deleted, as it holds an operator's kubeconfig."""
@@ -177,14 +177,16 @@ def _permissions(host: Cluster, install: Install) -> list[Permission]:
     return [*labelling * len(manifests.claims(install)), *_port_forward_permissions(host, install)]
 
 
-def plan_adoption(gate: Gate, store: Store, request: Request, options: Options, reporter: Reporter) -> Plan:
+def plan_adoption(
+    gate: Gate, store: Store, request: Request, options: Options, reporter: Reporter
+) -> AdoptionPlan:
     host, namespace = gate.cluster, store.namespace
     is_finished = store.stored and not store.stored.state.adopting
     scope = replace(SCOPE, waived_checks=frozenset()) if is_finished else SCOPE
     request, options = replace(request, scope=scope), replace(options, purpose=COMMAND)
     if store.stored:
         request = replace(request, state={"adaptations": _resumed(host, store.install()).state.adaptations})
-        return Plan(preflight.prepare(gate, store, request, options, reporter).install, [])
+        return AdoptionPlan(preflight.prepare(gate, store, request, options, reporter).install, [])
     found = _look(host, namespace)
     release, keys = survey.release_of(found, request.config.karmada_version), survey.keys_of(found)
     settings = survey.settings_of(found, release)
@@ -208,4 +210,4 @@ def plan_adoption(gate: Gate, store: Store, request: Request, options: Options, 
     ).install
     prefix = f"{ESTIMATOR.name}-"
     estimators = [name.removeprefix(prefix) for name in found.workloads if name.startswith(prefix)]
-    return Plan(install, estimators, is_new=True)
+    return AdoptionPlan(install, estimators, is_new=True)

@@ -19,7 +19,7 @@ from fedctl.kube.gate import Gate, is_ours
 from fedctl.kube.watch import wait_for
 from fedctl.lifecycle import backup
 from fedctl.lifecycle.adopt import originals, rollback
-from fedctl.lifecycle.adopt.plan import COMMAND, KARMADACTL_LABEL, KEYS, Plan
+from fedctl.lifecycle.adopt.plan import COMMAND, KARMADACTL_LABEL, KEYS, AdoptionPlan
 from fedctl.manifests import crd_format
 from fedctl.manifests import host as manifests
 from fedctl.plane import engine, writability
@@ -34,7 +34,7 @@ from fedctl.plane.store import Store, crds_of, pack_crds
 _SERVER = phase_step("start the API server", map(phase_of, (ETCD, API_SERVER, WEBHOOK)), in_dry_run=False)
 
 
-def _check(plan: Plan, run: Run) -> None:
+def _check(plan: AdoptionPlan, run: Run) -> None:
     install, host = run.install, run.host.cluster
     if plan.is_new:
         full = [member.name for member in survey.survey(host, install) if member.alarms]
@@ -134,7 +134,9 @@ def _on_failure(run: Run, error: FedctlError) -> None:
     error.then("run `fedctl adopt` again")
 
 
-def _operation(plan: Plan, store: Store, backup_to: Path | None, recipients: Sequence[Any]) -> Operation:
+def _operation(
+    plan: AdoptionPlan, store: Store, backup_to: Path | None, recipients: Sequence[Any]
+) -> Operation:
     if not plan.install.state.adopting:
         return Operation(COMMAND, (STORE, INSTALL), check=last_checks.storage_and_settings)
     first = [
@@ -156,7 +158,7 @@ def _operation(plan: Plan, store: Store, backup_to: Path | None, recipients: Seq
 def adopt(
     gate: Gate,
     store: Store,
-    plan: Plan,
+    plan: AdoptionPlan,
     request: Request,
     options: Options,
     reporter: Reporter,

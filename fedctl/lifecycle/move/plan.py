@@ -44,7 +44,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Plan:
+class MovePlan:
     move: Move
     """As the source records it."""
     source: Install
@@ -116,7 +116,7 @@ def _refuse_other_target(source: Install, target: Side, move: Move) -> None:
         )
 
 
-def plan_move(source: Side, target: Side, request: Request, options: Options, reporter: Reporter) -> Plan:
+def plan_move(source: Side, target: Side, request: Request, options: Options, reporter: Reporter) -> MovePlan:
     host, old = source.gate.cluster, source.store.install()
     options = replace(options, purpose=operations.MOVE)
     operations.require_allowed(old.state, operations.MOVE)
@@ -148,7 +148,7 @@ def plan_move(source: Side, target: Side, request: Request, options: Options, re
             blueprint = preflight.prepare(
                 target.gate, current, replace(request, brought=brought), options, reporter
             )
-        return Plan(move, old, blueprint.install, users_objects)
+        return MovePlan(move, old, blueprint.install, users_objects)
     _require_new_address(old, request)
     new = _first_plan(old, users_objects, target, request, options, reporter)
     receiving = Move(
@@ -159,4 +159,4 @@ def plan_move(source: Side, target: Side, request: Request, options: Options, re
         is_copied=False,
     )
     enforce(writability.of_the_running(host, old, Blueprint(new)), options.ignored, reporter)
-    return Plan(move, old, replace(new, state=new.state.replace(move=receiving)), users_objects)
+    return MovePlan(move, old, replace(new, state=new.state.replace(move=receiving)), users_objects)

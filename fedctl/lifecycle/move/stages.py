@@ -24,7 +24,7 @@ from fedctl.lifecycle import backup as backups
 from fedctl.lifecycle.backup import encryption, referenced
 from fedctl.lifecycle.backup.pipe import Pipe
 from fedctl.lifecycle.move import write_stop
-from fedctl.lifecycle.move.plan import Plan, Side
+from fedctl.lifecycle.move.plan import MovePlan, Side
 from fedctl.lifecycle.restore import checks, volumes
 from fedctl.lifecycle.restore.stages import foreign_data
 from fedctl.member.cluster import membership, redirection
@@ -89,7 +89,7 @@ def open_to_writes(target: Run) -> float:
     return opened
 
 
-def _check_target(plan: Plan, run: Run, source: Cluster) -> None:
+def _check_target(plan: MovePlan, run: Run, source: Cluster) -> None:
     """It also settles the state with which the target begins."""
     referenced.put_back(run.host, referenced.needed_by(run.install, plan.users_objects), run.reporter)
     if run.store.stored:
@@ -118,7 +118,7 @@ def _create_services(target: Run) -> None:
 class _Mover:
     """Each action gets the target's run."""
 
-    def __init__(self, plan: Plan, source: Run, report: Report) -> None:
+    def __init__(self, plan: MovePlan, source: Run, report: Report) -> None:
         self._plan, self._source, self._report = plan, source, report
         self._stopped_at: float | None = None
         self._fingerprint = ""
@@ -272,7 +272,7 @@ def _on_failure(source: Run, error: FedctlError) -> None:
         error.then("run the same command again to finish")
 
 
-def move(source: Side, target: Side, plan: Plan, options: Options, reporter: Reporter) -> Report:
+def move(source: Side, target: Side, plan: MovePlan, options: Options, reporter: Reporter) -> Report:
     report = Report()
 
     def on_the_target(source_run: Run) -> None:

@@ -34,7 +34,7 @@ _STORAGE_SETTINGS = ("dataPath", "nodeSelectorLabels", "storageClassesName", "pv
 
 
 @dataclass(frozen=True)
-class Plan:
+class RestorationPlan:
     backup: Backup
     install: Install
     replaced: Install | None
@@ -105,7 +105,7 @@ def _refuse_to_lose_the_storage_key(backup: Backup, present: Install | None) -> 
 
 def plan_restore(
     gate: Gate, store: Store, backup: Backup, request: Request, options: Options, reporter: Reporter
-) -> Plan:
+) -> RestorationPlan:
     """Nothing is written."""
     present = store.install() if store.stored else None
     brought = tuple(map(Ref.of, referenced.in_namespace(backup.referenced, store.namespace)))
@@ -119,7 +119,7 @@ def plan_restore(
                 "the restore of another backup is under way",
                 next_step="run this command with that backup, or to undo it: fedctl restore --abort",
             )
-        return Plan(
+        return RestorationPlan(
             backup, preflight.prepare(gate, store, request, options, reporter).install, None, True, request
         )
     if problem := next(preflight.lost_state(gate.cluster, store), None):
@@ -169,4 +169,4 @@ def plan_restore(
     steps = [*versions.minor_steps(backed_up, install), *pins]
     stuck = dead_nodes.findings(gate.cluster, install, replaces_data=True) if present else []
     enforce([*(Finding(versions.CHECK, problem) for problem in steps), *stuck], options.ignored, reporter)
-    return Plan(backup, install, None if under_way else present, bool(under_way), request)
+    return RestorationPlan(backup, install, None if under_way else present, bool(under_way), request)

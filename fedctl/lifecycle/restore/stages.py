@@ -24,7 +24,7 @@ from fedctl.kube.paths import path_of
 from fedctl.lifecycle import backup as backups
 from fedctl.lifecycle.backup import referenced
 from fedctl.lifecycle.restore import checks, drill, resuming, suspension, volumes
-from fedctl.lifecycle.restore.plan import COMMAND, Plan
+from fedctl.lifecycle.restore.plan import COMMAND, RestorationPlan
 from fedctl.manifests import host as manifests
 from fedctl.manifests import restore as scripts
 from fedctl.manifests.control_plane import CLUSTERS
@@ -50,7 +50,7 @@ _CLOSED = frozenset(
 _OPENING = frozenset({phase_of(components.API_SERVER), phase_of(components.AGGREGATED_API_SERVER)})
 
 
-def _keep_replaced(plan: Plan, run: Run) -> None:
+def _keep_replaced(plan: RestorationPlan, run: Run) -> None:
     gate, reporter, old = run.host, run.reporter, plan.replaced
     if old and old.config.storage == "emptyDir" and old.state.holds_data:
         path = backups.safety_path(old, "restore")
@@ -96,7 +96,7 @@ def _progress(run: Run) -> Restore:
     return run.install.state.restore
 
 
-def _check(plan: Plan, run: Run) -> None:
+def _check(plan: RestorationPlan, run: Run) -> None:
     """It also settles the state with which the restore begins, since that names what the checks found."""
     # The trial Pods mount these, and may need them to pull their images.
     referenced.put_back(run.host, referenced.needed_by(run.install, plan.backup.referenced), run.reporter)
@@ -161,7 +161,7 @@ def _hold(install: Install, control_plane: Gate) -> None:
         usable.release_leases(control_plane, install)
 
 
-def _stop_and_load(plan: Plan, run: Run) -> None:
+def _stop_and_load(plan: RestorationPlan, run: Run) -> None:
     stopped = Future[None]()
 
     def stop() -> None:
@@ -223,7 +223,7 @@ def _delete_copy_of_state(run: Run) -> None:
     replaced.forget_restoring(run.host, run.install.namespace)
 
 
-def _steps(plan: Plan, agree: Agree, *, dry_run: bool) -> list[Step]:
+def _steps(plan: RestorationPlan, agree: Agree, *, dry_run: bool) -> list[Step]:
     """From the stage that an earlier run has reached."""
     loads, cleanup = plan.backup.snapshot_sha256 and not dry_run, _Cleanup()
     from_stage = {
@@ -283,7 +283,7 @@ def _on_failure(run: Run, error: FedctlError) -> None:
 
 
 def restore(
-    gate: Gate, store: Store, plan: Plan, options: Options, reporter: Reporter, agree: Agree
+    gate: Gate, store: Store, plan: RestorationPlan, options: Options, reporter: Reporter, agree: Agree
 ) -> Outcome:
     steps = _steps(plan, agree, dry_run=gate.dry_run)
     begin = None if plan.install.state.restore else partial(_check, plan)

@@ -1,6 +1,6 @@
 """Upgrading to a newer Karmada, and rolling back."""
 
-from fedctl.lifecycle.upgrade.plan import Plan, plan_upgrade
+from fedctl.lifecycle.upgrade.plan import UpgradePlan, plan_upgrade
 from fedctl.lifecycle.upgrade.stages import apply_upgrade, clear_abandoned_lock
 
-__all__ = ["Plan", "apply_upgrade", "clear_abandoned_lock", "plan_upgrade"]
+__all__ = ["UpgradePlan", "apply_upgrade", "clear_abandoned_lock", "plan_upgrade"]

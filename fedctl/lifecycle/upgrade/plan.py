@@ -29,7 +29,7 @@ SCOPE = Scope(may_switch_encryption=False)
 
 
 @dataclass(frozen=True)
-class Plan:
+class UpgradePlan:
     install: Install
     target: Release
     request: Request
@@ -172,7 +172,7 @@ def _health(install: Install, report: Report) -> Iterator[Finding]:
         )
 
 
-def plan_upgrade(host: Cluster, store: Store, version: str, asked: Request) -> Plan:
+def plan_upgrade(host: Cluster, store: Store, version: str, asked: Request) -> UpgradePlan:
     install = store.install()
     current, target = install.state.release, _target(install, version, asked)
     request, notes = _request(install, target, asked)
@@ -202,6 +202,6 @@ def plan_upgrade(host: Cluster, store: Store, version: str, asked: Request) -> P
         findings += removed_values.findings(host, install, wanted.series)
         findings += ungraded_requests.findings(host, install, wanted.series)
     lagging = [m for m in report.members if m["mode"] == "Pull" and m["agentVersion"] != target.karmada]
-    return Plan(
+    return UpgradePlan(
         install, target, request, [pair for pair in pairs if pair[1] != pair[2]], notes, findings, lagging
     )

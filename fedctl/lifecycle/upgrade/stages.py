@@ -17,7 +17,7 @@ from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.backup import encryption
 from fedctl.lifecycle.upgrade import safety_backup
-from fedctl.lifecycle.upgrade.plan import Plan
+from fedctl.lifecycle.upgrade.plan import UpgradePlan
 from fedctl.lifecycle.upgrade.rollback import record_what_ran, roll_back
 from fedctl.manifests.install import Install
 from fedctl.plane import engine, operations
@@ -112,7 +112,7 @@ def _apply(
 def apply_upgrade(
     gate: Gate,
     store: Store,
-    plan: Plan,
+    plan: UpgradePlan,
     backup_to: Path | None,
     recipients: list[Any],
     options: Options,

@@ -236,7 +236,7 @@ def test_the_text_of_an_unforeseen_error_is_withheld(cli, monkeypatch):
     def fail(*_):
         raise KeyError("abcdef.0123456789abcdef")
 
-    monkeypatch.setattr("fedctl.init.workflow.initialise", fail)
+    monkeypatch.setattr("fedctl.lifecycle.install.initialise", fail)
     assert cli("init") == (1, "", "Error: an internal error in fedctl (KeyError); --debug shows where\n")
 
 
