@@ -25,8 +25,8 @@ from fedctl.manifests.monitoring import METRICS_FILE, OWN_METRICS
 from fedctl.plane import engine, operations
 from fedctl.plane.apply import ownership
 from fedctl.plane.options import Options
+from fedctl.plane.plan.request import request_for
 from fedctl.plane.store import NEWER_FEDCTL, Store
-from fedctl.plane.upkeep import request_for
 
 _LOCK_SECONDS, _ASK_AGAIN_SECONDS = 1800, 2
 _NOTHING_DUE = "No certificate is due, so nothing was changed."
@@ -75,9 +75,7 @@ def _renew(gate: Gate, store: Store, reporter: Reporter) -> str:
     install = store.install()
     operations.require_allowed(install.state, renew.PURPOSE)
     is_due = renew.is_due(install, install.config.renewal_margin)
-    renew.renew_certificates_only(
-        gate, store, install, Options(purpose=renew.PURPOSE), reporter, reissue=is_due
-    )
+    renew.renew_certificates_only(gate, store, install, Options(), reporter, reissue=is_due)
     return "Renewed the certificates." if is_due else "Every component has the stored certificates."
 
 

@@ -9,7 +9,6 @@ from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
 from fedctl.cert import storage_keys
 from fedctl.cert.pki import Pki
-from fedctl.check.pods import PULL_ADVICE
 from fedctl.config.components import ETCD
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
@@ -23,9 +22,8 @@ from fedctl.manifests.install import Install
 from fedctl.plane import backup_record, engine, helper_pods, mounted_keys, operations, presence, replaced
 from fedctl.plane.access import admin, local_files
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stages import Stage
-from fedctl.plane.apply.stopping import stop_workloads as stop_workloads
-from fedctl.plane.apply.stopping import wait_limit
+from fedctl.plane.apply.stopping import stop_workloads, wait_limit
+from fedctl.plane.engine import Operation, Step
 from fedctl.plane.etcd import data as etcd_data
 from fedctl.plane.options import Options
 from fedctl.plane.plan.preflight import lost_state
@@ -42,7 +40,7 @@ class RemovalOptions:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RemovalPlan:
     install: Install
     members: tuple[str, ...]
     objects: list[Ref]
@@ -137,7 +135,9 @@ def _only_keys(store: Store) -> Install:
     return Install(store.namespace, Config(), State(install_id=store.keys_install_id), store.pki or Pki())
 
 
-def plan_removal(host: Cluster, store: Store, wishes: RemovalOptions, reporter: Reporter) -> Plan | None:
+def plan_removal(
+    host: Cluster, store: Store, wishes: RemovalOptions, reporter: Reporter
+) -> RemovalPlan | None:
     """None if there is nothing of fedctl's."""
     if problem := next(lost_state(host, store), None):
         raise RefusedError(problem.cause, next_step=f"first: {presence.PUT_BACK}")
@@ -159,7 +159,7 @@ def plan_removal(host: Cluster, store: Store, wishes: RemovalOptions, reporter: 
     if not purge:
         kept = [f"keys and settings: {stored[0]} and {stored[1]}"]
         kept += [f"data: {_data_place(install, claims)}"] if install.state.holds_data else []
-        return Plan(install, members, objects, [], [], None, "", [], [], kept)
+        return RemovalPlan(install, members, objects, [], [], None, "", [], [], kept)
     records = [backup_record.ref(namespace, event) for event in backup_record.EVENTS]
     stored = [*filter(host.get, [*records, *replaced.refs(namespace)]), *stored]
     named = [local_files.data_directory(install, name) for name in wishes.local_folders]
@@ -171,10 +171,12 @@ def plan_removal(host: Cluster, store: Store, wishes: RemovalOptions, reporter: 
     kept = [f"data: {_data_place(install, claims)}"] if install.config.storage == "external" else []
     state = install.state
     directory = f"{state.etcd_folder}/member on the node {state.etcd_node}" if state.etcd_folder else ""
-    return Plan(install, members, objects, claims, stored, namespace_ref, directory, directories, files, kept)
+    return RemovalPlan(
+        install, members, objects, claims, stored, namespace_ref, directory, directories, files, kept
+    )
 
 
-def _stop(gate: Gate, plan: Plan) -> None:
+def _stop(gate: Gate, plan: RemovalPlan) -> None:
     install = plan.install
     stop_workloads(gate, install, keep_etcd=_keeps_etcd_running(install, purge=bool(plan.stored)))
     map_at_once(
@@ -188,13 +190,11 @@ def _may_hold_files(gate: Gate, install: Install) -> bool:
         return True
     try:
         return etcd_data.directory_holds_data(gate, install)
-    except FedctlError as error:
-        if error.next_step != PULL_ADVICE:
-            raise
+    except helper_pods.ImageError:
         return False
 
 
-def _purge_data(gate: Gate, plan: Plan, wishes: RemovalOptions, reporter: Reporter) -> None:
+def _purge_data(gate: Gate, plan: RemovalPlan, wishes: RemovalOptions, reporter: Reporter) -> None:
     install, host = plan.install, gate.cluster
     image = wishes.helper_image or images.helper_image(install.config, install.state.release)
 
@@ -223,9 +223,12 @@ def _advise_to_finish(run: Run, error: FedctlError) -> None:
         error.next_step = f"{error.next_step or 'fix that'}; then run the same command again to finish"
 
 
-def remove(gate: Gate, store: Store, plan: Plan, wishes: RemovalOptions, reporter: Reporter) -> None:
-    def recording(operation: str) -> Stage:
-        return Stage(action=lambda run: run.record(operation=operation, members_at_removal=plan.members))
+def remove(gate: Gate, store: Store, plan: RemovalPlan, wishes: RemovalOptions, reporter: Reporter) -> None:
+    def recording(operation: str) -> Step:
+        return Step(
+            f"record {operation}",
+            lambda run: run.record(operation=operation, members_at_removal=plan.members),
+        )
 
     def delete_files(_: Run) -> None:
         for directory in plan.local_folders:
@@ -259,18 +262,20 @@ def remove(gate: Gate, store: Store, plan: Plan, wishes: RemovalOptions, reporte
         if not wishes.keep_members:
             _members(gate.cluster, plan.install, wishes, Reporter())
 
-    stages = [
-        Stage(action=look_again, in_dry_run=False),
-        Stage(action=secure_keys),
+    steps = [
+        Step("look again", look_again, in_dry_run=False),
+        Step("secure the keys", secure_keys),
         recording("purging" if plan.install.state.operation == "purging" else "removing"),
-        Stage("stop", lambda _: _stop(gate, plan)),
+        Step("stop", lambda _: _stop(gate, plan), is_shown=True),
         recording("purging" if wishes.purge_data else "removed"),
     ]
     if wishes.purge_data:
-        stages += [
-            Stage("purge", lambda _: _purge_data(gate, plan, wishes, reporter), in_dry_run=False),
-            Stage(action=delete_files, in_dry_run=False),
-            Stage(action=delete_stored),
+        steps += [
+            Step(
+                "purge", lambda _: _purge_data(gate, plan, wishes, reporter), is_shown=True, in_dry_run=False
+            ),
+            Step("delete the local files", delete_files, in_dry_run=False),
+            Step("delete the stored values", delete_stored),
         ]
-    options = Options(gate.dry_run, purpose="deinit")
-    engine.apply(engine.Plan(store, plan.install, options, stages, None, _advise_to_finish), gate, reporter)
+    operation = Operation("deinit", steps, on_failure=_advise_to_finish)
+    engine.perform(operation, gate, store, plan.install, Options(), reporter)

@@ -12,7 +12,7 @@ from fedctl.base.progress import Reporter
 from fedctl.cert.pki import found_pki
 from fedctl.check import nodes
 from fedctl.check.admission import assigns_ids
-from fedctl.check.cluster import Permission
+from fedctl.check.cluster import Permission, stream_permissions
 from fedctl.config import components
 from fedctl.config.components import ADDONS, API_SERVER, COMPONENTS, ESTIMATOR, ETCD
 from fedctl.config.models.config import Config
@@ -29,18 +29,25 @@ from fedctl.lifecycle.adopt import survey
 from fedctl.manifests import host as manifests
 from fedctl.manifests.control_plane import CLUSTER_INFO
 from fedctl.manifests.install import Install
-from fedctl.plane.apply import proof
 from fedctl.plane.options import Options
 from fedctl.plane.plan import preflight
-from fedctl.plane.plan.request import Request
+from fedctl.plane.plan.request import Request, Scope
 from fedctl.plane.store import Current, Store, Stored
 
 KARMADACTL_LABEL = "karmada.io/bootstrapping"
 KEYS = "karmada-cert"
+COMMAND = "adopt"
+SCOPE = Scope(
+    may_switch_encryption=False,
+    advises_restore_for_more_members=False,
+    has_foreign_settings=True,
+    # The objects are karmadactl's, which is the point.
+    waived_checks=frozenset({"Ownership"}),
+)
 
 
 @dataclass(frozen=True)
-class Plan:
+class AdoptionPlan:
     install: Install
     estimators: list[str]
     """Members whose estimator is deleted, as it holds an operator's kubeconfig."""
@@ -147,16 +154,39 @@ def _resumed(host: Cluster, install: Install) -> Install:
     return replace(install, state=install.state.adapted(etcd_runs_as_root=True))
 
 
+def _answers_directly(host: Cluster, install: Install) -> bool:
+    """Nothing secret is sent and nothing is believed, so the certificate does not matter."""
+    with Cluster(Target(install.server, insecure=True), cancel=host.cancel) as direct:
+        try:
+            with contextlib.suppress(ApiError):
+                direct.request("GET", "/version", timeout=3, retry_for=0)
+        except UnreachableError:
+            return False
+    return True
+
+
+def _port_forward_permissions(host: Cluster, install: Install) -> list[Permission]:
+    """Those that are missing. There is no need for them where this machine reaches the published address."""
+    needed = stream_permissions(host, "pods/portforward", install.namespace)
+    missing = [right for right in needed if not host.allowed(*right)]
+    return [] if not missing or _answers_directly(host, install) else missing
+
+
 def _permissions(host: Cluster, install: Install) -> list[Permission]:
     labelling = [Permission("patch", "", "persistentvolumeclaims", install.namespace)]
-    return [*labelling * len(manifests.claims(install)), *proof.port_forward_permissions(host, install)]
+    return [*labelling * len(manifests.claims(install)), *_port_forward_permissions(host, install)]
 
 
-def plan_adoption(gate: Gate, store: Store, request: Request, options: Options, reporter: Reporter) -> Plan:
-    host, namespace, request = gate.cluster, store.namespace, replace(request, is_adoption=True)
+def plan_adoption(
+    gate: Gate, store: Store, request: Request, options: Options, reporter: Reporter
+) -> AdoptionPlan:
+    host, namespace = gate.cluster, store.namespace
+    is_finished = store.stored and not store.stored.state.adopting
+    scope = replace(SCOPE, waived_checks=frozenset()) if is_finished else SCOPE
+    request, options = replace(request, scope=scope), replace(options, purpose=COMMAND)
     if store.stored:
         request = replace(request, state={"adaptations": _resumed(host, store.install()).state.adaptations})
-        return Plan(preflight.prepare(gate, store, request, options, reporter).install, [])
+        return AdoptionPlan(preflight.prepare(gate, store, request, options, reporter).install, [])
     found = _look(host, namespace)
     release, keys = survey.release_of(found, request.config.karmada_version), survey.keys_of(found)
     settings = survey.settings_of(found, release)
@@ -180,4 +210,4 @@ def plan_adoption(gate: Gate, store: Store, request: Request, options: Options, 
     ).install
     prefix = f"{ESTIMATOR.name}-"
     estimators = [name.removeprefix(prefix) for name in found.workloads if name.startswith(prefix)]
-    return Plan(install, estimators, is_new=True)
+    return AdoptionPlan(install, estimators, is_new=True)

@@ -24,7 +24,7 @@ from fedctl.manifests.control_plane import ADMIN_BINDING
 from fedctl.manifests.install import Install
 from fedctl.plane import engine, mounted_keys, operations, presence, replaced
 from fedctl.plane.access import admin
-from fedctl.plane.apply.stages import Stage
+from fedctl.plane.engine import Operation, Step
 from fedctl.plane.options import Options
 from fedctl.plane.store import PKI_SECRET, Store
 
@@ -122,18 +122,19 @@ def _recovered(host: Cluster, store: Store, backup: Backup) -> Install:
     if store.stored is None and (begun := replaced.read_restoring(host, store.namespace)):
         return replace(begun, pki=present)
     install = store.install() if store.stored else _state_of_backup(host, store, backup)
-    config, state = install.config, install.state
-    mounted = mounted_keys.read(host, install)
-    install_ids = _install_ids(host, store)
-    if store.stored is None and has_lasting_keys(present) and install_ids == {state.install_id}:
-        return _with_encryption_of_its_keys(_with_rotation_of_its_keys(replace(install, pki=present), backup))
-    _require_same_control_plane(backup, Pki(mounted) | present, install_ids, state)
-    if store.stored is None:
-        pki = present if has_lasting_keys(present) else _keys(backup, present, mounted)
+    config, state, lost_state = install.config, install.state, store.stored is None
+    mounted, install_ids = mounted_keys.read(host, install), _install_ids(host, store)
+    keeps_keys = has_lasting_keys(present) and (lost_state or storage_keys.has_key_for(present, state))
+    if lost_state and keeps_keys and install_ids == {state.install_id}:
+        install = _with_rotation_of_its_keys(replace(install, pki=present), backup)
+    else:
+        _require_same_control_plane(backup, Pki(mounted) | present, install_ids, state)
+    pki = present if keeps_keys else _keys(backup, present, mounted)
+    if lost_state:
         return _with_encryption_of_its_keys(replace(install, pki=pki))
-    if has_lasting_keys(present) and storage_keys.has_key_for(present, state):
+    if keeps_keys:
         return install
-    pki = with_leaves(_keys(backup, present, mounted), config, state, install.namespace)
+    pki = with_leaves(pki, config, state, install.namespace)
     if not storage_keys.has_key_for(pki, state):
         raise RefusedError(
             f"the data is encrypted with {state.encrypted_with}, which is newer than this backup",
@@ -171,12 +172,11 @@ def put_back(gate: Gate, store: Store, backup: Backup, reporter: Reporter) -> In
     if ADMIN_GROUP in install.pki.keys() - (store.pki or {}).keys():
         install = _with_the_bound_admin(gate.cluster, install, reporter)
     users_objects = referenced.needed_by(install, backup.referenced)
-    stages = [
-        Stage(action=lambda run: referenced.put_back(run.host, users_objects, run.reporter)),
-        Stage(action=lambda run: run.store.save(run.host, install)),
+    steps = [
+        Step("put the user's objects back", lambda _: referenced.put_back(gate, users_objects, reporter)),
+        Step("store the keys and the state", lambda _: store.save(gate, install)),
     ]
-    options = Options(gate.dry_run, purpose=COMMAND)
-    engine.apply(engine.Plan(store, install, options, stages, None), gate, reporter)
+    engine.perform(Operation(COMMAND, steps), gate, store, install, Options(), reporter)
     if install.state.restore or install.state.rotation or install.state.adopting:
         unfinished = operations.under_way(install.state)[0]
         reporter.warn(f"{unfinished.cause}; next: {unfinished.next_step}")

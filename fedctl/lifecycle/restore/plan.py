@@ -25,14 +25,16 @@ from fedctl.plane import operations, presence
 from fedctl.plane.options import Options
 from fedctl.plane.plan import preflight
 from fedctl.plane.plan.decide import leaf_settings
-from fedctl.plane.plan.request import Request
+from fedctl.plane.plan.request import Request, Scope
 from fedctl.plane.store import Current, Store, Stored
 
+COMMAND = "restore"
+_SCOPE = Scope(brings_data=True, advises_restore_for_more_members=False)
 _STORAGE_SETTINGS = ("dataPath", "nodeSelectorLabels", "storageClassesName", "pvcSize", "replicas")
 
 
 @dataclass(frozen=True)
-class Plan:
+class RestorationPlan:
     backup: Backup
     install: Install
     replaced: Install | None
@@ -103,13 +105,13 @@ def _refuse_to_lose_the_storage_key(backup: Backup, present: Install | None) -> 
 
 def plan_restore(
     gate: Gate, store: Store, backup: Backup, request: Request, options: Options, reporter: Reporter
-) -> Plan:
+) -> RestorationPlan:
     """Nothing is written."""
     present = store.install() if store.stored else None
     brought = tuple(map(Ref.of, referenced.in_namespace(backup.referenced, store.namespace)))
-    request = replace(request, is_restore=True, brought=brought)
+    request, options = replace(request, scope=_SCOPE, brought=brought), replace(options, purpose=COMMAND)
     if present:
-        operations.require_allowed(present.state, "restore")
+        operations.require_allowed(present.state, COMMAND)
     under_way = present.state.restore if present else None
     if present and under_way and under_way.stage != "loading":
         if under_way.snapshot != backup.snapshot_sha256:
@@ -117,7 +119,7 @@ def plan_restore(
                 "the restore of another backup is under way",
                 next_step="run this command with that backup, or to undo it: fedctl restore --abort",
             )
-        return Plan(
+        return RestorationPlan(
             backup, preflight.prepare(gate, store, request, options, reporter).install, None, True, request
         )
     if problem := next(preflight.lost_state(gate.cluster, store), None):
@@ -167,4 +169,4 @@ def plan_restore(
     steps = [*versions.minor_steps(backed_up, install), *pins]
     stuck = dead_nodes.findings(gate.cluster, install, replaces_data=True) if present else []
     enforce([*(Finding(versions.CHECK, problem) for problem in steps), *stuck], options.ignored, reporter)
-    return Plan(backup, install, None if under_way else present, bool(under_way), request)
+    return RestorationPlan(backup, install, None if under_way else present, bool(under_way), request)

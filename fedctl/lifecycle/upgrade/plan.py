@@ -21,14 +21,15 @@ from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.images import image_of
 from fedctl.manifests.install import Install
 from fedctl.plane import operations, writability
-from fedctl.plane.plan.request import Request
+from fedctl.plane.plan.request import Request, Scope
 from fedctl.plane.store import Store, pack_crds, settings_to_store
 
 CRD_SETTINGS = ("karmadaCRDs", "karmadaCRDsSHA256")
+SCOPE = Scope(may_switch_encryption=False)
 
 
 @dataclass(frozen=True)
-class Plan:
+class UpgradePlan:
     install: Install
     target: Release
     request: Request
@@ -135,6 +136,7 @@ def _request(install: Install, target: Release, asked: Request) -> tuple[Request
         conflicts=[],
         unset=(),
         is_complete=True,
+        scope=SCOPE,
         state=versions_of(target),
         packed_crds=b"" if takes_built_in_crds else None,
     ), notes
@@ -170,7 +172,7 @@ def _health(install: Install, report: Report) -> Iterator[Finding]:
         )
 
 
-def plan_upgrade(host: Cluster, store: Store, version: str, asked: Request) -> Plan:
+def plan_upgrade(host: Cluster, store: Store, version: str, asked: Request) -> UpgradePlan:
     install = store.install()
     current, target = install.state.release, _target(install, version, asked)
     request, notes = _request(install, target, asked)
@@ -200,6 +202,6 @@ def plan_upgrade(host: Cluster, store: Store, version: str, asked: Request) -> P
         findings += removed_values.findings(host, install, wanted.series)
         findings += ungraded_requests.findings(host, install, wanted.series)
     lagging = [m for m in report.members if m["mode"] == "Pull" and m["agentVersion"] != target.karmada]
-    return Plan(
+    return UpgradePlan(
         install, target, request, [pair for pair in pairs if pair[1] != pair[2]], notes, findings, lagging
     )
