@@ -11,7 +11,7 @@ from fedctl.api.arguments import checked, several
 from fedctl.api.calls import CURRENT_CONTEXT, Host, opened_plane
 from fedctl.api.members import MemberSettings, member_of
 from fedctl.base.changes import Change, real_changes
-from fedctl.base.errors import IncompleteError, InputError, not_one_of
+from fedctl.base.errors import FedctlError, InputError, not_one_of
 from fedctl.base.objects import Obj
 from fedctl.base.progress import Reporter
 
@@ -101,7 +101,7 @@ def delete_tokens(
     dry_run: bool = False,
     reporter: Reporter | None = None,
 ) -> list[str]:
-    """It takes whole tokens or their IDs, and returns the IDs. It raises IncompleteError if one does not exist."""
+    """It takes whole tokens or their IDs, and returns the IDs. It raises, with the result, if one does not exist."""
     from fedctl.kube.gate import Gate
     from fedctl.plane.access.tokens import id_in, secret_ref
 
@@ -115,7 +115,7 @@ def delete_tokens(
         gate = Gate(plane.cluster, dry_run=dry_run)
         deleted = [token_id for token_id in ids if gate.delete(secret_ref(token_id))]
         if unknown := [token_id for token_id in ids if token_id not in deleted]:
-            raise IncompleteError(
+            raise FedctlError(
                 f"there is no token {', '.join(unknown)}; an expired one is deleted by itself",
                 result=deleted,
                 next_step="see which there are: fedctl token list",

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 
 from fedctl.api.arguments import checked
 from fedctl.api.calls import CURRENT_CONTEXT, Host, Settings, as_one_command, options_of, request_of
+from fedctl.api.recovering import backup_facts
 from fedctl.base.changes import Change, real_changes
 from fedctl.base.errors import InputError, RefusedError
+from fedctl.base.objects import Obj
 from fedctl.base.progress import Reporter
 
 if TYPE_CHECKING:
@@ -30,6 +32,16 @@ class BackupFile:
     snapshot_sha256: str | None
     deleted: tuple[str, ...] = ()
     """The older backups that `keep` has deleted, or in a dry run would."""
+
+    def as_json(self) -> Obj:
+        return {
+            "file": str(self.path),
+            "bytes": self.size,
+            "encrypted": self.encrypted,
+            "snapshot": self.snapshot_sha256
+            and {"bytes": self.snapshot_size, "sha256": self.snapshot_sha256},
+            "deleted": self.deleted,
+        }
 
 
 @checked
@@ -114,6 +126,17 @@ class Restoration:
     plan: RestorePlan | None = None
     forecast: "Forecast | None" = None
     """None in a dry run, and in a run that continues after dispatching was resumed."""
+
+    def as_json(self) -> Obj:
+        return {
+            "changes": [change.as_json() for change in self.changes],
+            "namespace": self.namespace,
+            "server": self.server,
+            "kubeconfig": self.kubeconfig and str(self.kubeconfig),
+            "members": [effect.as_json() for effect in self.members],
+            "forecast": self.forecast and self.forecast.as_json(),
+            "backup": self.plan and backup_facts(self.plan.source, self.plan.created, self.plan.age),
+        }
 
 
 def _summary(plan: "Plan", host_server: str) -> RestorePlan:

@@ -43,6 +43,12 @@ class Installation:
     forecast: "Forecast | None" = None
     """Only if the run turns failover on."""
 
+    @property
+    def is_new(self) -> bool:
+        from fedctl.plane.store import STATE_SECRET
+
+        return any(change.action == "created" and change.ref.name == STATE_SECRET for change in self.changes)
+
 
 def installation_of(outcome: "Outcome", *, dry_run: bool) -> Installation:
     from fedctl.cert import pem
@@ -128,6 +134,19 @@ class Status:
     @property
     def healthy(self) -> bool:
         return not self.broken
+
+    def as_json(self) -> Obj:
+        return {
+            "namespace": self.namespace,
+            "karmadaVersion": self.karmada_version,
+            "server": self.server,
+            "healthy": self.healthy,
+            "findings": [line.as_json() for line in self.findings],
+            "certificates": [entry.as_json() for entry in self.certificates],
+            "members": self.members,
+            "workloads": self.workloads,
+            "maintenance": self.maintenance,
+        }
 
 
 @checked

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from fedctl.api.arguments import checked, several
 from fedctl.api.calls import CURRENT_CONTEXT, Host, opened_plane
 from fedctl.api.consent import Consent, is_harmless
-from fedctl.base.errors import IncompleteError
+from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj, name_of
 from fedctl.base.progress import Reporter
 from fedctl.base.text import counted, one_line
@@ -59,7 +59,7 @@ def drain(
     dry_run: bool = False,
     reporter: Reporter | None = None,
 ) -> Drainage:
-    """It raises IncompleteError if anything stays on the member."""
+    """It raises, with the result, if anything stays on the member."""
     from fedctl.kube.auth.kubeconfig import load_target
     from fedctl.member.cluster.lookup import find_members
     from fedctl.workloads.drain.run import Drain
@@ -79,7 +79,7 @@ def drain(
                 f"{name} is cordoned. `fedctl drain {name}{' --delete-volume-data' * delete_volume_data}` "
                 f"continues the drain, and `fedctl uncordon {name}` takes back any unfinished move"
             )
-            raise IncompleteError(
+            raise FedctlError(
                 f"{counted(len(staying), 'object')} {'would stay' if dry_run else 'still'} on {name}:",
                 result=result,
                 details=staying,
@@ -153,7 +153,7 @@ def uncordon(
     dry_run: bool = False,
     reporter: Reporter | None = None,
 ) -> Uncordoning:
-    """Only a `rebalance` has a forecast. It raises IncompleteError if new copies do not become ready in time."""
+    """Only a `rebalance` has a forecast. It raises, with the result, if new copies do not become ready in time."""
     from fedctl.kube.gate import Gate
     from fedctl.member.cluster import taints
     from fedctl.workloads.drain.rebalancing import Rebalance
@@ -170,7 +170,7 @@ def uncordon(
             result.members.append(replace(planned, changed=changed, moves=moves))
             late += run.late
         if late:
-            raise IncompleteError(
+            raise FedctlError(
                 f"{counted(len(late), 'object')} did not become ready in time, such as {late[0].ref}",
                 result=result,
                 left="those run where they did, and their new copies are deleted again",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from fedctl.api.arguments import checked
 from fedctl.api.calls import CURRENT_CONTEXT, Host, opened_plane
 from fedctl.api.consent import Consent, is_harmless
-from fedctl.base.errors import IncompleteError, InputError
+from fedctl.base.errors import FedctlError, InputError
 from fedctl.base.objects import Obj
 from fedctl.base.progress import Reporter
 
@@ -55,7 +55,7 @@ def _raise_failures(result: Fleet, *, dry_run: bool) -> None:
 
     if failed := [outcome for outcome in result.outcomes if outcome.error]:
         causes = [f"{outcome.name}: {outcome.error}".replace("\n", "\n  ") for outcome in failed]
-        raise IncompleteError(
+        raise FedctlError(
             f"{len(failed)} of {len(result.outcomes)} members failed:",
             result=result,
             details=[f"- {cause}" for cause in at_most(causes)],
@@ -92,7 +92,7 @@ def apply_fleet(
     dry_run: bool = False,
     reporter: Reporter | None = None,
 ) -> Fleet:
-    """It raises IncompleteError if any member fails."""
+    """It raises, with the result, if any member fails."""
     from fedctl.member.cluster.record import Intent
     from fedctl.member.fleet import apply as fleet
     from fedctl.member.leave import LeaveOptions

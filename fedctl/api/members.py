@@ -139,6 +139,13 @@ def join_problems(host: Host, names_member: str, as_user: str, more_identity: ob
     return problems
 
 
+def register_problems(address: str, token: str, hashes: Sequence[str], *, unpinned: bool) -> list[str]:
+    from fedctl.member.join.discovery import read_invitation
+
+    read_invitation(address, token, hashes, problems := list[str](), unpinned=unpinned)
+    return problems
+
+
 @checked
 def register(
     address: str = "",

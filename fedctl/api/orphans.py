@@ -9,7 +9,7 @@ from fedctl.api.arguments import checked, several
 from fedctl.api.calls import CURRENT_CONTEXT, Host, opened_plane
 from fedctl.api.consent import Consent, is_harmless
 from fedctl.base.changes import Change, real_changes
-from fedctl.base.errors import IncompleteError, InputError
+from fedctl.base.errors import FedctlError, InputError
 from fedctl.base.objects import Obj, Ref
 from fedctl.base.progress import Reporter
 from fedctl.base.text import counted
@@ -56,7 +56,7 @@ def _orphans(search: "Search", forecast: "Forecast | None" = None, changes: Sequ
 
 def _whole(result: Orphans) -> Orphans:
     if result.unseen:
-        raise IncompleteError(
+        raise FedctlError(
             f"{counted(len(result.unseen), 'member')} could not be searched:",
             result=result,
             details=[f"- {member}: {cause}" for member, cause in result.unseen.items()],
@@ -83,7 +83,7 @@ def list_orphans(
     members: Sequence[str] = (),
     reporter: Reporter | None = None,
 ) -> Orphans:
-    """It raises IncompleteError if a member cannot be searched."""
+    """It raises, with the result, if a member cannot be searched."""
     reporter, choice = reporter or Reporter(), _choice((), namespace, members, every=True)
     with opened_plane(host, reporter, changes=False) as plane, reporter.reading():
         return _whole(_orphans(choice.among(plane.cluster)))

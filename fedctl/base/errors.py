@@ -17,12 +17,15 @@ class FedctlError(Exception):
         details: Sequence[str] = (),
         left: str | None = None,
         next_step: str | None = None,
+        result: Any = None,
     ) -> None:
         super().__init__(cause)
         self.cause = cause
         self.details = list(details)
         self.left = left
         self.next_step = next_step
+        self.result = result
+        """If only a part of the work failed: what the call would have returned."""
 
     def then(self, step: str) -> None:
         """Add a step after any that the error has already."""
@@ -60,14 +63,6 @@ class BusyError(FedctlError):
     """Another run is changing the same control plane."""
 
     exit_code = 4
-
-
-class IncompleteError(FedctlError):
-    """A part of the work failed. `result` is what the call would have returned, and says which."""
-
-    def __init__(self, cause: str, *, result: Any, **more: Any) -> None:
-        super().__init__(cause, **more)
-        self.result = result
 
 
 class CancelledError(FedctlError):

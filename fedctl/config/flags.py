@@ -237,6 +237,18 @@ ADDON_TOPICS = {
 FLAGS = {flag.path: flag for flags in (TOPICS | ADDON_TOPICS).values() for flag in flags}
 
 
+_WAIT = "waitComponentReadyTimeout"
+FEW_SETTINGS = {
+    "abort": (_WAIT,),
+    "addons": ("addons.", "images.fedctlImage", _WAIT),
+    "certs renew": ("certificates.validityPeriod", "certificates.keyAlgorithm", "karmadaDataPath", _WAIT),
+    "certs rotate-ca": ("certificates.caCertFile", "certificates.caKeyFile", "karmadaDataPath", _WAIT),
+    "encryption rotate": (_WAIT,),
+    "etcd replace": (_WAIT,),
+}
+"""How the paths begin of the only settings that each of these takes."""
+
+
 def only(*paths: str) -> dict[str, list[Flag]]:
     """The one topic of a command that takes just a few settings."""
     return {"Settings": [FLAGS[path] for path in paths]}

@@ -1,19 +1,13 @@
 """The flags that the member commands share, and opening the clusters that they name."""
 
-import contextlib
 import math
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from fedctl.base import invocation
 from fedctl.cli.args.options import boolean_flag, text
 from fedctl.cli.args.parsing import parsed
-
-if TYPE_CHECKING:
-    from fedctl.base.progress import Reporter
-    from fedctl.member.cluster.plane import Plane
 
 _PLANE = "Control plane"
 _MEMBER = "Member"
@@ -167,12 +161,3 @@ ShorterWaits = Annotated[
     ),
 ]
 """For a command whose waits have limits of their own. They read this one from the invocation."""
-
-
-@contextlib.contextmanager
-def opened_plane(kubeconfig: str, context: str, namespace: str, reporter: "Reporter") -> Iterator["Plane"]:
-    from fedctl.kube.auth.kubeconfig import load_target
-    from fedctl.member.cluster.plane import open_plane
-
-    with open_plane(load_target(kubeconfig or None, context or None), reporter, namespace) as plane:
-        yield plane

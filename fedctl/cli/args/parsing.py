@@ -1,13 +1,11 @@
 """Flag values that several commands read alike."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypedDict, TypeVar
 
 from fedctl.base.errors import InputError
+from fedctl.base.text import split_commas
 from fedctl.cli.args.options import text
-
-if TYPE_CHECKING:
-    from fedctl.plane.options import Options
 
 Value = TypeVar("Value")
 
@@ -56,16 +54,19 @@ def parsed_or_noted(flag: str, parse: Callable[[Any], Any], given: Any, problems
     return None
 
 
-def run_options(
-    purpose: str, skip: list[str] | None, ignore: list[str] | None, *, dry_run: bool
-) -> "Options":
-    from fedctl.config.load.settings import split_commas
-    from fedctl.config.phases import ignored_checks, skipped_phases
-    from fedctl.plane.options import Options
+class Leniency(TypedDict):
+    skip_phases: frozenset[str]
+    ignore_checks: frozenset[str]
 
-    skipped = parsed("--skip-phases", skipped_phases, split_commas(skip or []))
-    ignored = parsed("--ignore-preflight-errors", ignored_checks, split_commas(ignore or []))
-    return Options(dry_run, skipped, ignored, purpose=purpose)
+
+def leniency(skip: list[str] | None, ignore: list[str] | None) -> Leniency:
+    """As keyword arguments for the API."""
+    from fedctl.config.phases import ignored_checks, skipped_phases
+
+    return Leniency(
+        skip_phases=parsed("--skip-phases", skipped_phases, split_commas(skip or [])),
+        ignore_checks=parsed("--ignore-preflight-errors", ignored_checks, split_commas(ignore or [])),
+    )
 
 
 def refuse_unused(reason: str, typed: Mapping[str, list[str]], **others: object) -> None:

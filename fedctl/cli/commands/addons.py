@@ -1,19 +1,19 @@
 """`fedctl addons`."""
 
-import contextlib
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fedctl.base.errors import CancelledError, FedctlError, InputError, not_one_of
+from fedctl.base.errors import InputError
+from fedctl.base.text import split_commas
 from fedctl.cli.args import options
 from fedctl.cli.args.options import boolean_flag, text
-from fedctl.config.components import ADDONS, ESTIMATOR, Component
+from fedctl.config.components import ADDONS, Component
 
 if TYPE_CHECKING:
-    from fedctl.base.changes import Change
-    from fedctl.kube.auth.target import Target
+    from fedctl.api.parts import Request
 
 ENABLE_EXAMPLES = """
   fedctl addons enable karmada-search karmada-metrics-adapter
@@ -65,43 +65,10 @@ Unneeded = Annotated[
 ]
 
 
-def _chosen(names: list[str], member: str, *, enabling: bool) -> tuple[Component, ...]:
-    known = {addon.name: addon for addon in ADDONS}
-    short = {name.removeprefix("karmada-"): name for name in known} | {"estimator": ESTIMATOR.name}
-    full = {short.get(word, word) for name in names for word in name.split(",")}
-    choices = ["all", *known, _MONITORING]
-    if problems := [not_one_of(name, choices) for name in sorted(full - {*choices})]:
-        raise InputError.of(problems)
-    if ESTIMATOR.name in full and not member:
-        raise InputError(f"{ESTIMATOR.name} needs --cluster")
-    if member and not full & {"all", ESTIMATOR.name}:
-        print(f"Warning: --cluster has no effect: it is for {ESTIMATOR.name}", file=sys.stderr)
-    every = [addon for addon in ADDONS if addon is not ESTIMATOR or member or not enabling]
-    return tuple(every) if "all" in full else tuple(addon for addon in ADDONS if addon.name in full)
-
-
-def _has_monitoring(names: list[str]) -> bool:
-    return any(_MONITORING in name.split(",") for name in names)
-
-
-def _member_target(kubeconfig: str, context: str) -> "Target | None":
-    from fedctl.kube.auth.kubeconfig import load_target
-
-    return load_target(kubeconfig or None, context or None) if kubeconfig or context else None
-
-
-def _show(changes: "list[Change]", warnings: list[str], form: str, *, dry_run: bool) -> None:
-    from fedctl.cli.ui.output import changes_json, print_changes, print_json
-
-    if form == "json":
-        print_json(changes_json(changes, warnings, dry_run=dry_run))
-    else:
-        print_changes(changes, dry_run=dry_run)
-
-
 def _settings(
     typed: dict[str, list[str]], addons: tuple[Component, ...], registry: str, waits: list[str]
-) -> Any:
+) -> "Request":
+    from fedctl.api.calls import as_given
     from fedctl.config.load import settings
     from fedctl.config.load.validation import validate
     from fedctl.config.models import values
@@ -120,7 +87,7 @@ def _settings(
         problems.append(f"--private-image-registry: {error}")
     if problems := problems + validate(given).wrong_values:
         raise InputError.of(problems)
-    return given
+    return as_given(given)
 
 
 def enable(
@@ -141,23 +108,22 @@ def enable(
     output: options.Output = "text",
 ) -> None:
     """Start add-ons, each with an identity of its own, and keep them in the stored settings."""
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.lifecycle import addons
-    from fedctl.plane.access.host import open_host
+    from fedctl import api
+    from fedctl.api.addons import addons_named
+    from fedctl.cli.ui.presenting import present_change
 
-    form, chosen = options.output_format(output), _chosen(names, member, enabling=True)
-    settings = _settings(typed, chosen, registry, waits or [])
-    choice = addons.Choice(
-        chosen,
-        member,
-        _member_target(member_kubeconfig, member_context),
+    form, words = options.output_format(output), split_commas(names)
+    settings = _settings(typed, addons_named(words, member, enabling=True), registry, waits or [])
+    call = partial(
+        api.enable_addons,
+        words,
+        api.Host(kubeconfig, context, namespace),
         settings,
-        dry_run,
-        _has_monitoring(names),
+        member=member,
+        member_kubeconfig=member_kubeconfig,
+        member_context=member_context,
     )
-    with open_host(kubeconfig, context, namespace) as (host, store), reporting() as reporter:
-        changes = addons.enable(host, store, choice, reporter)
-    _show(changes, reporter.warnings, form, dry_run=dry_run)
+    present_change(call, form, None, dry_run=dry_run)
 
 
 def disable(
@@ -177,31 +143,29 @@ def disable(
     waits: Waits = None,
 ) -> None:
     """Remove add-ons with their APIs, roles and keys. `all` without --cluster takes every estimator too."""
+    from fedctl import api
     from fedctl.cli.ui.output import confirm
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.lifecycle import addons
-    from fedctl.plane.access.host import open_host
+    from fedctl.cli.ui.presenting import present_change
 
-    form, chosen = options.output_format(output), _chosen(names, member, enabling=False)
-    settings = _settings({}, chosen, "", waits or [])
-    choice = addons.Choice(
-        chosen,
-        member,
-        _member_target(member_kubeconfig, member_context),
-        settings,
-        dry_run,
-        _has_monitoring(names),
-    )
-    with open_host(kubeconfig, context, namespace) as (host, store), reporting() as reporter:
-        if store.stored and not (yes or dry_run):
-            removed = [*(addon.name for addon in chosen), *[_MONITORING] * choice.monitoring]
+    def ask(planned: api.Report[None]) -> None:
+        if not (yes or dry_run):
             print(
-                f"This removes {', '.join(removed)} from {store.namespace}.",
+                f"This removes {', '.join(planned.facts['addons'])} from {planned.facts['namespace']}.",
                 file=sys.stderr,
             )
             confirm("Continue?")
-        changes = addons.disable(host, store, choice, reporter)
-    _show(changes, reporter.warnings, form, dry_run=dry_run)
+
+    form, settings = options.output_format(output), _settings({}, (), "", waits or [])
+    call = partial(
+        api.disable_addons,
+        split_commas(names),
+        api.Host(kubeconfig, context, namespace),
+        settings,
+        member=member,
+        member_kubeconfig=member_kubeconfig,
+        member_context=member_context,
+    )
+    present_change(call, form, None, dry_run=dry_run, ask=ask)
 
 
 def list_addons(
@@ -213,29 +177,18 @@ def list_addons(
     output: options.Output = "text",
 ) -> None:
     """Show each add-on as enabled, disabled, unhealthy or unknown."""
-    from fedctl.cli.ui.output import print_json
-    from fedctl.cli.ui.reporting import Lines
+    from fedctl import api
+    from fedctl.cli.ui.presenting import present
     from fedctl.cli.ui.table import print_table
-    from fedctl.lifecycle import addons
-    from fedctl.plane.access import admin
-    from fedctl.plane.access.host import open_host
 
-    form = options.output_format(output)
-    with open_host(kubeconfig, context, namespace) as (host, store), contextlib.ExitStack() as stack:
-        install, control_plane = store.install(), None
-        try:
-            control_plane = stack.enter_context(admin.connect(host, install, Lines()))
-        except CancelledError:
-            raise
-        except FedctlError as error:
-            Lines().warn(error.cause)
-        found = list(addons.states(host, control_plane, install, member))
-    if form == "json":
-        print_json({"addons": [state._asdict() for state in found]})
-    else:
-        print_table(
-            ["NAME", "STATUS", "CLUSTER", "REASON"], [[s.name, s.state, s.cluster, s.reason] for s in found]
-        )
+    def show(result: api.Report[None]) -> None:
+        rows = [
+            [entry[key] for key in ("name", "state", "cluster", "reason")] for entry in result.facts["addons"]
+        ]
+        print_table(["NAME", "STATUS", "CLUSTER", "REASON"], rows)
+
+    form, host = options.output_format(output), api.Host(kubeconfig, context, namespace)
+    present(lambda reporter: api.list_addons(host, member=member, reporter=reporter), show, form)
 
 
 def add_to(app: typer.Typer) -> None:

@@ -1,7 +1,8 @@
 """`fedctl backup`."""
 
 import sys
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +10,9 @@ from fedctl.base.errors import InputError
 from fedctl.cli.args import member_options, options, parsing
 from fedctl.cli.args.options import boolean_flag, text
 from fedctl.cli.commands import restore as restoring
+
+if TYPE_CHECKING:
+    from fedctl.api import BackupFile
 
 BACKUP_EXAMPLES = """
   fedctl backup karmada.tar.gz
@@ -61,36 +65,29 @@ def backup(
 ) -> None:
     """Write etcd's data, the keys, the settings and the state into one archive."""
     from fedctl import api
-    from fedctl.cli.ui.output import print_json
-    from fedctl.cli.ui.reporting import reporting
+    from fedctl.cli.ui.presenting import present
 
     form = options.output_format(output)
     if file == "-" and form == "json":
         raise InputError("--output json cannot be used while the backup itself goes to standard output")
-    with reporting() as reporter:
-        made = api.backup(
-            file,
-            api.Host(kubeconfig, context, namespace),
-            recipients=recipients or (),
-            recipient_files=recipient_files or (),
-            overwrite=overwrite,
-            with_data=not without_data,
-            keep=keep,
-            allow_unencrypted=allow_unencrypted,
-            dry_run=dry_run,
-            reporter=reporter,
-        )
-    if form == "json":
-        snapshot = made.snapshot_sha256 and {"bytes": made.snapshot_size, "sha256": made.snapshot_sha256}
-        about = {
-            "file": str(made.path),
-            "bytes": made.size,
-            "encrypted": made.encrypted,
-            "snapshot": snapshot,
-            "deleted": made.deleted,
-        }
-        print_json({"dryRun": dry_run} | about)
-        return
+    call = partial(
+        api.backup,
+        file,
+        api.Host(kubeconfig, context, namespace),
+        recipients=recipients or (),
+        recipient_files=recipient_files or (),
+        overwrite=overwrite,
+        with_data=not without_data,
+        keep=keep,
+        allow_unencrypted=allow_unencrypted,
+        dry_run=dry_run,
+    )
+    present(
+        lambda reporter: call(reporter=reporter), partial(_show, file), form, dry_run=dry_run, warns=False
+    )
+
+
+def _show(file: str, made: "BackupFile") -> None:
     place = "a backup to standard output" if file == "-" else made.path
     if made.size is None:
         lines = [f"Would write {place}.", *(f"Would delete {older}." for older in made.deleted)]

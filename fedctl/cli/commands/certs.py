@@ -1,5 +1,6 @@
 """`fedctl certs`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,10 +9,10 @@ from fedctl.base.errors import FedctlError
 from fedctl.cli.args import options, parsing
 from fedctl.cli.args.options import text
 from fedctl.cli.commands import rotate_ca
-from fedctl.config.flags import only
+from fedctl.config.flags import FEW_SETTINGS, only
 
 if TYPE_CHECKING:
-    from fedctl.cert.expiry import Lifetime
+    from fedctl.api.parts import Lifetime
 
 RENEW_EXAMPLES = """
   fedctl certs renew
@@ -38,20 +39,17 @@ def check(
     output: options.Output = "text",
 ) -> None:
     """Show when each certificate expires, and fail if one has."""
+    from fedctl import api
     from fedctl.base.durations import parse_duration
-    from fedctl.cert.expiry import lifetimes
-    from fedctl.cli.ui.output import print_json
-    from fedctl.plane.access.host import open_host
+    from fedctl.cli.ui.presenting import present
 
     form, margin = options.output_format(output), parsing.parsed("--within", parse_duration, within)
-    with open_host(kubeconfig, context, namespace) as (_, store):
-        install = store.install()
-    install.pki.authority()
-    found = lifetimes(install.pki, install.config)
-    if form == "json":
-        print_json({"certificates": [entry.as_json() for entry in found]})
-    else:
-        _print_lifetimes(found)
+    found = present(
+        lambda reporter: api.certificates(api.Host(kubeconfig, context, namespace), reporter=reporter),
+        _print_lifetimes,
+        form,
+        as_json=lambda found: {"certificates": [entry.as_json() for entry in found]},
+    )
     if due := [entry for entry in found if entry.left <= margin]:
         state = f"expire within {within}" if margin else "have expired"
         raise FedctlError(
@@ -74,45 +72,35 @@ def renew(
     output: options.Output = "text",
 ) -> None:
     """Reissue every certificate, also after expiry, and restart what uses it. The CAs and names stay."""
+    from fedctl import api
+    from fedctl.api.calls import read_flags
     from fedctl.base.durations import parse_duration
-    from fedctl.cert.expiry import lifetimes
-    from fedctl.cli.ui.output import changes_json, print_changes, print_json
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.kube.gate import Gate
-    from fedctl.lifecycle.certs import renew as renewal
-    from fedctl.plane.access.host import open_host
-    from fedctl.plane.plan.request import read_request
+    from fedctl.cli.ui.output import print_changes
+    from fedctl.cli.ui.presenting import present
 
-    form, chosen = (
-        options.output_format(output),
-        parsing.run_options("certs renew", skip, ignore, dry_run=dry_run),
-    )
+    form, chosen = options.output_format(output), parsing.leniency(skip, ignore)
     margin = parsing.parsed("--if-expiring-within", parse_duration, within) if within else None
-    settings = read_request(typed).settings
-    with open_host(kubeconfig, context, namespace) as (host, store), reporting() as reporter:
-        outcome = renewal.renew(Gate(host, dry_run=dry_run), store, settings, margin, chosen, reporter)
-    found, renewed = lifetimes(outcome.install.pki, outcome.install.config), outcome.install.pki != store.pki
-    if form == "json":
-        certificates = [entry.as_json() for entry in found]
-        print_json(
-            changes_json(outcome.changes, reporter.warnings, dry_run=dry_run)
-            | {"renewed": renewed, "certificates": certificates}
-        )
-        return
-    print_changes(outcome.changes, dry_run=dry_run)
-    if not dry_run:
-        print(f"{'Renewed. ' * renewed}The first certificate to expire has {found[0].left_text} left.")
+    call = partial(
+        api.renew_certificates,
+        api.Host(kubeconfig, context, namespace),
+        read_flags(typed),
+        if_expiring_within=margin,
+        dry_run=dry_run,
+        **chosen,
+    )
+
+    def show(result: "api.Report[list[Lifetime]]") -> None:
+        print_changes(result.changes or (), dry_run=dry_run)
+        if not dry_run:
+            renewed = "Renewed. " * result.facts["renewed"]
+            print(f"{renewed}The first certificate to expire has {result.detail[0].left_text} left.")
+
+    present(lambda reporter: call(reporter=reporter), show, form, dry_run=dry_run)
 
 
 def add_to(app: typer.Typer) -> None:
     certs = options.group("The control plane's certificates.")
     options.command(certs, "check")(check)
-    settings = only(
-        "certificates.validityPeriod",
-        "certificates.keyAlgorithm",
-        "karmadaDataPath",
-        "waitComponentReadyTimeout",
-    )
-    options.command(certs, "renew", RENEW_EXAMPLES, topics=settings)(renew)
+    options.command(certs, "renew", RENEW_EXAMPLES, topics=only(*FEW_SETTINGS["certs renew"]))(renew)
     rotate_ca.add_to_group(certs)
     app.add_typer(certs, name="certs")

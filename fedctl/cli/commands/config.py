@@ -1,5 +1,7 @@
 """`fedctl config`."""
 
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,7 +11,7 @@ from fedctl.base.text import counted
 from fedctl.cli.args import options, parsing
 
 if TYPE_CHECKING:
-    from fedctl.config.load.file import Document
+    from fedctl.api import Report
 
 
 def print_sample() -> None:
@@ -27,15 +29,11 @@ def print_schema() -> None:
     print_json(json_schema())
 
 
-def _validate_fleet(document: "Document", form: str) -> None:
-    from fedctl.cli.ui.output import print_json
-    from fedctl.member.fleet.targets import load_candidates
-
-    names = [candidate.member.name for candidate in load_candidates(document)]
-    if form == "json":
-        print_json({"valid": True, "warnings": [], "settings": None, "members": names})
+def _show_verdict(result: "Report[None]") -> None:
+    if (members := result.facts.get("members")) is None:
+        print("The config is valid.")
     else:
-        print(f"The fleet file is valid, and lists {counted(len(names), 'member')}.")
+        print(f"The fleet file is valid, and lists {counted(len(members), 'member')}.")
 
 
 def validate(
@@ -47,28 +45,13 @@ def validate(
     output: options.Output = "text",
 ) -> None:
     """Check a config or fleet file, and the files that it names, without a cluster. It takes init's flags too."""
-    from fedctl.cli.ui.output import print_json
-    from fedctl.cli.ui.reporting import Lines
-    from fedctl.config.load import rules
-    from fedctl.config.load.init_file import FleetFileError
-    from fedctl.manifests.blueprint import try_rendering
-    from fedctl.plane.plan.request import read_request
+    from fedctl.api.configuring import validate_file
+    from fedctl.cli.ui.presenting import present
 
     form = options.output_format(output)
     if bool(file) == bool(config):
         raise InputError("name one file to check")
-    try:
-        request, reporter = read_request(typed, file=file or config), Lines()
-    except FleetFileError as other:
-        _validate_fleet(other.document, form)
-        return
-    try_rendering(request.config, request.supplied)
-    for warning in (*request.warnings, *rules.advice(request.config)):
-        reporter.warn(warning)
-    if form == "json":
-        print_json({"valid": True, "warnings": reporter.warnings, "settings": request.settings})
-    else:
-        print("The config is valid.")
+    present(partial(validate_file, file or config, typed), _show_verdict, form, warns=True)
 
 
 def view(
@@ -78,21 +61,17 @@ def view(
     output: Annotated[str, options.text("--output", "-o", metavar="FORMAT", help="yaml or json.")] = "yaml",
 ) -> None:
     """Print the settings that a control plane has stored, as a file that `init --config` takes."""
+    from fedctl import api
     from fedctl.base.documents import dump_yaml
-    from fedctl.cli.ui.output import print_json
-    from fedctl.config.flags import NAMESPACE
-    from fedctl.config.load.init_file import as_file, to_file_form
-    from fedctl.config.load.settings import put
-    from fedctl.plane.access.host import open_host
+    from fedctl.cli.ui.presenting import present
 
-    form = options.output_format(output, "yaml")
-    with open_host(kubeconfig, context, namespace) as (_, store):
-        settings = to_file_form(store.install().config)
-    put(settings, NAMESPACE, store.namespace)
-    if form == "json":
-        print_json(as_file(settings))
-    else:
-        print(dump_yaml(as_file(settings)), end="")
+    form, host = options.output_format(output, "yaml"), api.Host(kubeconfig, context, namespace)
+    present(
+        lambda reporter: api.stored_config(host, reporter=reporter),
+        lambda file: print(dump_yaml(file), end=""),
+        form,
+        as_json=dict,
+    )
 
 
 def export(
@@ -115,35 +94,27 @@ def export(
     """Write a kustomization whose Job runs `fedctl init`. It needs no cluster, and takes init's flags too."""
     import shlex
 
-    from fedctl.base.files import user_path
-    from fedctl.cli.ui.output import print_json
-    from fedctl.cli.ui.reporting import Lines
-    from fedctl.config.load import rules
-    from fedctl.config.load.init_file import gather
+    from fedctl.api import configuring
+    from fedctl.cli.ui.presenting import present
     from fedctl.config.models.values import object_name
-    from fedctl.init import export as exporting
-    from fedctl.manifests.blueprint import try_rendering
-    from fedctl.manifests.export import NAMESPACE_FILE, files
 
-    form, reporter, place = options.output_format(output), Lines(), user_path(directory)
-    files_secret = files_secret and parsing.parsed("--files-secret", object_name, files_secret)
-    given = gather(typed, config)
-    if problems := given.wrong_values + given.conflicts:
-        raise InputError.of(problems)
-    settings = exporting.settings_for_the_job(given.config, files_secret)
-    try_rendering(given.config, {})
-    for warning in (*given.warnings, *rules.advice(given.config)):
-        reporter.warn(warning)
-    written = exporting.write(place, files(given.config, settings, files_secret), config, dry_run=dry_run)
-    if form == "json":
-        about = {"directory": str(place), "files": list(map(str, written)), "warnings": reporter.warnings}
-        print_json({"dryRun": dry_run} | about)
-        return
-    lines = [f"{'Would write' if dry_run else 'Wrote'} {path}." for path in written]
-    print("\n".join(lines) or "Nothing to change.")
-    if not dry_run:
-        print(f"To create the namespace, once: kubectl apply -f {shlex.quote(str(place / NAMESPACE_FILE))}")
-        print(f"To install it, or to apply a change: kubectl apply -k {shlex.quote(str(place))}")
+    def show(result: "Report[Path]") -> None:
+        lines = [f"{'Would write' if dry_run else 'Wrote'} {path}." for path in result.facts["files"]]
+        print("\n".join(lines) or "Nothing to change.")
+        if not dry_run:
+            print(f"To create the namespace, once: kubectl apply -f {shlex.quote(str(result.detail))}")
+            print(
+                f"To install it, or to apply a change: kubectl apply -k {shlex.quote(result.facts['directory'])}"
+            )
+
+    form = options.output_format(output)
+    secret = files_secret and parsing.parsed("--files-secret", object_name, files_secret)
+    present(
+        partial(configuring.export, directory, config, typed, secret, dry_run=dry_run),
+        show,
+        form,
+        dry_run=dry_run,
+    )
 
 
 def supersede(
@@ -153,15 +124,10 @@ def supersede(
     namespace: options.Namespace = "",
 ) -> None:
     """Delete the exported Jobs that are older than this one. Each exported Job runs this first."""
-    from fedctl.init import export as exporting
-    from fedctl.kube.auth.kubeconfig import load_target
-    from fedctl.kube.client import Cluster
-    from fedctl.kube.gate import Gate
-    from fedctl.plane.store import locate
+    from fedctl.api import Host, jobs
 
-    with Cluster(load_target(kubeconfig or None, context or None)) as host:
-        for name in exporting.supersede(Gate(host), locate(host, namespace), job):
-            print(f"Deleted the Job {name}.")
+    for name in jobs.supersede(job, Host(kubeconfig, context, namespace)):
+        print(f"Deleted the Job {name}.")
 
 
 def add_to(app: typer.Typer) -> None:

@@ -1,17 +1,18 @@
 """`fedctl deinit`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fedctl.base.errors import InputError
 from fedctl.cli.args import member_options, options
 from fedctl.cli.args.options import boolean_flag, text
 from fedctl.cli.ui import advice
 
 if TYPE_CHECKING:
-    from fedctl.lifecycle.remove import RemovalPlan as Plan
+    from fedctl.api import Report
+    from fedctl.api.removing import Removal
+    from fedctl.cli.ui.reporting import Lines
 
 EXAMPLES = """
   # Stop the control plane; `fedctl init` brings it back
@@ -20,23 +21,6 @@ EXAMPLES = """
   # Delete it permanently
   fedctl deinit --purge-data --purge-namespace --yes
 """
-
-
-def _listing(plan: "Plan") -> list[str]:
-    doomed = [*map(str, plan.deletions), *filter(None, [plan.erased_folder]), *map(str, plan.local_files)]
-    return [f"  {entry}" for entry in doomed]
-
-
-def _as_json(namespace: str, plan: "Plan | None", *, dry_run: bool) -> dict[str, Any]:
-    refs = plan.deletions if plan else []
-    return {
-        "namespace": namespace,
-        "dryRun": dry_run,
-        "deleted": [{"kind": ref.kind, "namespace": ref.namespace, "name": ref.name} for ref in refs],
-        "erased": [*filter(None, [plan.erased_folder]), *map(str, plan.local_files)] if plan else [],
-        "kept": plan.kept if plan else [],
-        "members": plan.members if plan else [],
-    }
 
 
 def deinit(
@@ -73,53 +57,55 @@ def deinit(
     wait: Annotated[str, member_options.waiting("3m")] = "3m",
 ) -> None:
     """Remove a control plane from its host. Its data and keys stay, unless purged."""
-    from fedctl.cli.ui.output import confirm, print_json
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.config.models.values import image
-    from fedctl.kube.gate import Gate
-    from fedctl.lifecycle.remove import RemovalOptions, plan_removal, remove
-    from fedctl.plane.access.host import open_host
+    from fedctl import api
+    from fedctl.cli.ui.output import confirm
+    from fedctl.cli.ui.presenting import approving, present
 
-    as_json = options.output_format(output) == "json"
+    form = options.output_format(output)
     # This only checks the value: the waits read their limit from the invocation.
     member_options.seconds_of("--wait", wait)
-    try:
-        helper_image = helper_image and image(helper_image)
-    except ValueError as error:
-        raise InputError(f"--helper-image: {error}") from None
-    removal = RemovalOptions(purge_data, purge_namespace, keep_members, helper_image, tuple(folders or ()))
-    prose = sys.stderr if as_json else sys.stdout
-    with open_host(kubeconfig, context, namespace) as (host, store), reporting() as reporter:
-        if (helper_image or folders) and not purge_data:
-            reporter.warn(
-                "--helper-image, --karmada-data and --karmada-pki have no effect without --purge-data"
-            )
-        plan = plan_removal(host, store, removal, reporter)
-        where = f"the namespace {store.namespace} of {host.target.server}"
+    prose = sys.stderr if form == "json" else sys.stdout
+
+    def ask(planned: "Report[Removal]") -> None:
+        plan, where = (
+            planned.detail.plan,
+            f"the namespace {planned.facts['namespace']} of {planned.detail.host_server}",
+        )
         if plan is None:
             print(f"Nothing to remove: fedctl has no control plane in {where}.", file=prose)
-        elif not (listing := _listing(plan)):
+        elif not (doomed := [f"  {entry}" for entry in (*plan.deletions, *planned.facts["erased"])]):
             print(f"The control plane in {where} is already stopped.", file=prose)
         else:
             print(
-                f"This {'would' if dry_run else 'will'} delete, from {where}:", *listing, sep="\n", file=prose
+                f"This {'would' if dry_run else 'will'} delete, from {where}:", *doomed, sep="\n", file=prose
             )
-            confirm(
-                "Delete this control plane and its data permanently?" if purge_data else "Remove it?",
-                yes=yes or dry_run,
-            )
-        if plan:
-            remove(Gate(host, dry_run=dry_run), store, plan, removal, reporter)
-    if as_json:
-        print_json(_as_json(store.namespace, plan, dry_run=dry_run))
-    elif plan:
-        print(*(["Done."] * (not dry_run)), *(f"Kept {entry}" for entry in plan.kept), sep="\n")
-        if not purge_data:
+            question = "Delete this control plane and its data permanently?" if purge_data else "Remove it?"
+            confirm(question, yes=yes or dry_run)
+
+    def call(reporter: "Lines") -> "Report[Removal]":
+        return api.uninstall(
+            api.Host(kubeconfig, context, namespace),
+            purge_data=purge_data,
+            purge_namespace=purge_namespace,
+            keep_members=keep_members,
+            helper_image=helper_image,
+            directories=folders or (),
+            approve=approving(ask, reporter),
+            dry_run=dry_run,
+            reporter=reporter,
+        )
+
+    def show(result: "Report[Removal]") -> None:
+        if plan := result.detail.plan:
+            print(*(["Done."] * (not dry_run)), *(f"Kept {entry}" for entry in plan.kept), sep="\n")
+        if plan and not purge_data:
             print(
                 advice.in_prose(
                     "`fedctl init` brings it back; `fedctl deinit --purge-data` deletes it permanently."
                 )
             )
+
+    present(call, show, form, dry_run=dry_run, warns=False)
 
 
 def add_to(app: typer.Typer) -> None:

@@ -1,5 +1,7 @@
 """`fedctl diff`."""
 
+from functools import partial
+
 import typer
 
 from fedctl.cli.args import options, parsing
@@ -27,35 +29,29 @@ def diff(
     It takes every setting of init. It exits with 0 if nothing would change, 1 if something would, and more on an error.
     """
     from fedctl import api
+    from fedctl.api.calls import read_flags
     from fedctl.cli.ui import values
-    from fedctl.cli.ui.output import print_json
-    from fedctl.cli.ui.reporting import reporting
+    from fedctl.cli.ui.presenting import present
     from fedctl.config.load.settings import split_commas
-    from fedctl.plane.plan.request import read_request
 
-    form, chosen = options.output_format(output), parsing.run_options("init", skip, ignore, dry_run=True)
-    request = read_request(typed, split_commas(unset or []), file=config)
-    with reporting() as reporter:
-        result = api.install(
-            settings=request,
-            dry_run=True,
-            skip_phases=chosen.skipped,
-            ignore_checks=chosen.ignored,
-            reporter=reporter,
-        )
-    if form == "json":
+    form, chosen = options.output_format(output), parsing.leniency(skip, ignore)
+    request = read_flags(typed, split_commas(unset or []), file=config)
+
+    def show(result: api.Installation) -> None:
+        values.print_with_values(result.changed_settings, result.changes)
+        if result.forecast:
+            print(*result.forecast.lines(), sep="\n")
+
+    def as_json(result: api.Installation) -> dict[str, object]:
         about = {
             "namespace": result.namespace,
             "differs": bool(result.changes),
             "forecast": result.forecast and result.forecast.as_json(),
-            "warnings": reporter.warnings,
         }
-        print_json(about | values.as_json(result.changed_settings, result.changes))
-    else:
-        values.print_with_values(result.changed_settings, result.changes)
-        if result.forecast:
-            print(*result.forecast.lines(), sep="\n")
-    if result.changes:
+        return about | values.as_json(result.changed_settings, result.changes)
+
+    call = partial(api.install, settings=request, dry_run=True, **chosen)
+    if present(lambda reporter: call(reporter=reporter), show, form, warns=True, as_json=as_json).changes:
         raise typer.Exit(DIFFERS)
 
 

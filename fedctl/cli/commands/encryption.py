@@ -1,9 +1,11 @@
 """`fedctl encryption`."""
 
+from functools import partial
+
 import typer
 
 from fedctl.cli.args import options, parsing
-from fedctl.config.flags import only
+from fedctl.config.flags import FEW_SETTINGS, only
 
 EXAMPLES = """
   # Turn encryption on
@@ -25,32 +27,33 @@ def rotate(
     output: options.Output = "text",
 ) -> None:
     """Encrypt the stored Secrets and Works with a new key, and drop the old one."""
-    from fedctl.cert import storage_keys
+    from fedctl import api
+    from fedctl.api.calls import read_flags
     from fedctl.cli.ui import advice
-    from fedctl.cli.ui.output import changes_json, print_changes, print_json
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.kube.gate import Gate
-    from fedctl.lifecycle import storage_key
-    from fedctl.plane.access.host import open_host
-    from fedctl.plane.plan.request import read_request
+    from fedctl.cli.ui.output import print_changes
+    from fedctl.cli.ui.presenting import present
 
-    form = options.output_format(output)
-    chosen = parsing.run_options(storage_key.COMMAND, skip, ignore, dry_run=dry_run)
-    settings = read_request(typed).settings
-    with open_host(kubeconfig, context, namespace) as (host, store), reporting() as reporter:
-        outcome = storage_key.rotate(Gate(host, dry_run=dry_run), store, settings, chosen, reporter)
-    key = None if dry_run else storage_keys.writer(outcome.install.pki)
-    if form == "json":
-        print_json(changes_json(outcome.changes, reporter.warnings, dry_run=dry_run) | {"key": key})
-        return
-    print_changes(outcome.changes, dry_run=dry_run)
-    if key:
-        print(
-            advice.in_prose(f"The key is now {key}. No backup holds it yet, so take one: fedctl backup FILE")
-        )
+    def show(result: api.Report[None]) -> None:
+        print_changes(result.changes or (), dry_run=dry_run)
+        if key := result.facts["key"]:
+            print(
+                advice.in_prose(
+                    f"The key is now {key}. No backup holds it yet, so take one: fedctl backup FILE"
+                )
+            )
+
+    form, chosen = options.output_format(output), parsing.leniency(skip, ignore)
+    call = partial(
+        api.rotate_storage_key,
+        api.Host(kubeconfig, context, namespace),
+        read_flags(typed),
+        dry_run=dry_run,
+        **chosen,
+    )
+    present(lambda reporter: call(reporter=reporter), show, form, dry_run=dry_run)
 
 
 def add_to(app: typer.Typer) -> None:
     group = options.group("The key that encrypts Secrets and Works in etcd.")
-    options.command(group, "rotate", EXAMPLES, topics=only("waitComponentReadyTimeout"))(rotate)
+    options.command(group, "rotate", EXAMPLES, topics=only(*FEW_SETTINGS["encryption rotate"]))(rotate)
     app.add_typer(group, name="encryption")

@@ -1,6 +1,6 @@
 """`fedctl status`, `verify` and `support-bundle`."""
 
-import time
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,7 +13,8 @@ from fedctl.cli.ui import advice
 
 if TYPE_CHECKING:
     from fedctl.api import Status
-    from fedctl.health.lines import Line
+    from fedctl.api.parts import Line
+    from fedctl.cli.ui.reporting import Lines
 
 _MOST_HEALTHY_MEMBERS = 10
 _MARKS = {"ok": "ok", "warning": "WARN", "broken": "FAIL"}
@@ -43,6 +44,10 @@ def _print_report(result: "Status") -> None:
             print(f"        Next: {advice.in_step(line.next_step)}")
 
 
+def _print_metrics(result: "Status") -> None:
+    print(result.metrics, end="")
+
+
 def status(
     kubeconfig: options.Kubeconfig = "",
     context: options.Context = "",
@@ -57,35 +62,22 @@ def status(
 ) -> None:
     """Show how the control plane and its members are doing, and fail if something is broken. It changes nothing."""
     from fedctl import api
-    from fedctl.cli.ui.output import print_json
-    from fedctl.cli.ui.reporting import Lines
+    from fedctl.cli.ui.presenting import present
 
-    form, progress = options.output_format(output, "prometheus"), Lines()
-    seconds = member_options.seconds_of("--timeout", timeout)
-    if not wait and invocation.current().wait_seconds is not None:
-        progress.warn("--timeout has no effect without --wait")
-    progress.begin("status")
-    result = api.status(
-        api.Host(kubeconfig, context, namespace), wait=wait, timeout=seconds, reporter=progress
+    form, seconds = (
+        options.output_format(output, "prometheus"),
+        member_options.seconds_of("--timeout", timeout),
     )
-    if form == "json":
-        print_json(
-            {
-                "namespace": result.namespace,
-                "karmadaVersion": result.karmada_version,
-                "server": result.server,
-                "healthy": result.healthy,
-                "findings": [line.as_json() for line in result.findings],
-                "certificates": [entry.as_json() for entry in result.certificates],
-                "members": result.members,
-                "workloads": result.workloads,
-                "maintenance": result.maintenance,
-            }
+
+    def call(reporter: "Lines") -> "Status":
+        if not wait and invocation.current().wait_seconds is not None:
+            reporter.warn("--timeout has no effect without --wait")
+        reporter.start_clock("status")
+        return api.status(
+            api.Host(kubeconfig, context, namespace), wait=wait, timeout=seconds, reporter=reporter
         )
-    elif form == "prometheus":
-        print(result.metrics, end="")
-    else:
-        _print_report(result)
+
+    result = present(call, _print_metrics if form == "prometheus" else _print_report, form)
     if broken := result.broken:
         raise FedctlError(
             f"{len(broken)} broken; the first is {broken[0].subject}: {broken[0].text}",
@@ -102,36 +94,23 @@ def verify(
     output: options.Output = "text",
 ) -> None:
     """Send a ConfigMap to every member, time its arrival, and delete it again."""
-    from fedctl.cli.ui.output import changes_json, print_changes, print_json
-    from fedctl.cli.ui.reporting import reporting
+    from fedctl import api
+    from fedctl.cli.ui.output import print_changes
+    from fedctl.cli.ui.presenting import present
     from fedctl.cli.ui.table import print_table
-    from fedctl.health import canary
-    from fedctl.kube.gate import Gate
+
+    def show(result: api.Report[None]) -> None:
+        if dry_run:
+            print_changes(result.changes or (), dry_run=True)
+        elif arrivals := result.facts["members"]:
+            rows = [
+                [one["name"], one["problem"] or f"arrived after {one['seconds']:.1f} s"] for one in arrivals
+            ]
+            print_table(["MEMBER", "RESULT"], rows)
 
     form, timeout = options.output_format(output), member_options.seconds_of("--wait", wait)
-    with (
-        reporting() as reporter,
-        member_options.opened_plane(kubeconfig, context, namespace, reporter) as plane,
-    ):
-        gate = Gate(plane.cluster, dry_run=dry_run)
-        arrivals = canary.verify(gate, timeout, reporter)
-    if form == "json":
-        members = [{"name": a.member, "seconds": a.seconds, "problem": a.problem or None} for a in arrivals]
-        print_json(changes_json(gate.changes, reporter.warnings, dry_run=dry_run) | {"members": members})
-    elif dry_run:
-        print_changes(gate.changes, dry_run=True)
-    elif arrivals:
-        print_table(
-            ["MEMBER", "RESULT"],
-            [[a.member, a.problem or f"arrived after {a.seconds:.1f} s"] for a in arrivals],
-        )
-    if not (arrivals or gate.changes):
-        raise FedctlError(
-            "there is no member to send a test workload to",
-            next_step="add one: fedctl register, or fedctl join",
-        )
-    if (failed := [a.member for a in arrivals if a.problem]) and not dry_run:
-        raise FedctlError(f"the canary did not reach {', '.join(failed)}", next_step="fedctl status")
+    call = partial(api.verify, api.Host(kubeconfig, context, namespace), timeout=timeout, dry_run=dry_run)
+    present(lambda reporter: call(reporter=reporter), show, form, dry_run=dry_run)
 
 
 def support_bundle(
@@ -145,28 +124,21 @@ def support_bundle(
     output: options.Output = "text",
 ) -> None:
     """Write the status, logs, events and objects into one archive, with no secret in it."""
-    from fedctl.base.files import user_path
-    from fedctl.cli.ui.output import print_json
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.health import bundle
-    from fedctl.lifecycle.backup.create import check_target
-    from fedctl.plane.access.host import open_host
+    from fedctl import api
+    from fedctl.cli.ui.presenting import present
 
-    form = options.output_format(output)
-    path = user_path(file or time.strftime("fedctl-support-%Y%m%dT%H%M%SZ.tar.gz", time.gmtime()))
-    check_target(path, overwrite=False)
-    with (
-        open_host(kubeconfig, context, namespace) as (host, store),
-        reporting() as reporter,
-        reporter.task("collect"),
-    ):
-        files = bundle.collect(host, store.install(), reporter)
-    if not dry_run:
-        bundle.write(path, files)
-    if form == "json":
-        print_json({"dryRun": dry_run, "file": str(path), "contents": sorted(files)})
-    else:
-        print(f"{'Would write' if dry_run else 'Wrote'} {path} with {len(files)} files.")
+    def show(result: api.Report[None]) -> None:
+        verb, count = "Would write" if dry_run else "Wrote", len(result.facts["contents"])
+        print(f"{verb} {result.facts['file']} with {count} files.")
+
+    call = partial(api.support_bundle, file, api.Host(kubeconfig, context, namespace), dry_run=dry_run)
+    present(
+        lambda reporter: call(reporter=reporter),
+        show,
+        options.output_format(output),
+        dry_run=dry_run,
+        warns=False,
+    )
 
 
 def add_to(app: typer.Typer) -> None:

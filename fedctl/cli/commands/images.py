@@ -1,20 +1,15 @@
 """`fedctl images`."""
 
-from contextlib import AbstractContextManager
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fedctl.base.errors import InputError
 from fedctl.cli.args import options, parsing
 
 if TYPE_CHECKING:
-    from fedctl.base.objects import Obj
-    from fedctl.config.models.config import Config
-    from fedctl.config.releases import Release
-    from fedctl.registry.load import Loaded
-    from fedctl.registry.oci import Image
-    from fedctl.registry.skopeo import Skopeo
+    from fedctl.api import Report
+    from fedctl.api.images import Access
 
 LIST_EXAMPLES = """
   # What a private registry must hold, and under which names
@@ -37,7 +32,6 @@ MIRROR_EXAMPLES = """
   fedctl images mirror --private-image-registry hub.example.com/karmada --to edge.example.com/karmada
 """
 
-_DEFAULT_ARCHITECTURES = ("amd64",)
 _DEFAULT_TIMEOUT = "1h"
 
 Archive = Annotated[str, typer.Argument(metavar="FILE", help="The archive.", show_default=False)]
@@ -84,22 +78,6 @@ Sha256 = Annotated[
 ]
 
 
-def chosen_settings(typed: dict[str, list[str]], file: str) -> "tuple[Config, Release]":
-    """From flags to the settings that decide the images, for `list`, `save` and `mirror` alike."""
-    from fedctl.cli.ui.reporting import Lines
-    from fedctl.config.load.init_file import gather
-    from fedctl.config.releases import DEFAULT_RELEASE, release_of
-    from fedctl.manifests import images
-
-    verdict = gather(typed, file)
-    if problems := verdict.wrong_values + verdict.conflicts:
-        raise InputError.of(problems)
-    release = release_of(verdict.config.karmada_version or DEFAULT_RELEASE.karmada)
-    for note in images.notes(verdict.config, release):
-        Lines().note(note)
-    return verdict.config, release
-
-
 def list_images(
     typed: dict[str, list[str]], config: options.ConfigFile = "", output: options.Output = "text"
 ) -> None:
@@ -107,15 +85,15 @@ def list_images(
 
     It takes every setting of `init`, and needs no cluster.
     """
-    from fedctl.cli.ui.output import print_json
-    from fedctl.manifests import images
+    from fedctl.api import images
+    from fedctl.cli.ui.presenting import present
 
     form = options.output_format(output)
-    names = images.all_images(*chosen_settings(typed, config))
-    if form == "json":
-        print_json({"images": names})
-    else:
-        print("\n".join(names))
+    present(
+        partial(images.list_images, typed, config),
+        lambda result: print("\n".join(result.facts["images"])),
+        form,
+    )
 
 
 def save_images(
@@ -132,26 +110,11 @@ def save_images(
 
     The settings say where the images come from. It needs skopeo, and uses your Docker logins.
     """
-    from fedctl.base.files import user_path
-    from fedctl.cli.ui.output import print_json
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.registry.archive import FORMAT
-    from fedctl.registry.names import wanted_images
-    from fedctl.registry.oci import in_mebibytes, parse_architectures
-    from fedctl.registry.save import save
+    from fedctl.api import images
+    from fedctl.cli.ui.presenting import present
 
-    form, path = options.output_format(output), user_path(file)
-    wanted = wanted_images(*chosen_settings(typed, config))
-    architectures = parse_architectures(arch or _DEFAULT_ARCHITECTURES)
-    with _skopeo(ca_files, insecure, timeout) as skopeo, reporting() as reporter:
-        saved = save(skopeo, wanted, architectures, path, reporter)
-    if form == "json":
-        about = {"file": str(path), "format": FORMAT, "bytes": saved.size, "sha256": saved.sha256}
-        print_json(about | {"images": [_as_json(image) for image in saved.images]})
-        return
-    for image in saved.images:
-        print(f"saved {image.wanted.source} ({', '.join(image.architectures)})")
-    print(f"Wrote {path}: {len(saved.images)} images, {in_mebibytes(saved.size)}, SHA-256 {saved.sha256}")
+    form, access = options.output_format(output), _access(ca_files, insecure, timeout)
+    present(partial(images.save_images, file, typed, config, arch or (), access), _print_saved, form)
 
 
 def push_images(
@@ -168,16 +131,17 @@ def push_images(
 
     It sends only what the registry lacks. It needs skopeo, and uses your Docker logins.
     """
-    from fedctl.base.files import user_path
-    from fedctl.cli.ui.reporting import reporting
+    from fedctl.api import images
+    from fedctl.cli.ui.presenting import present
     from fedctl.config.models import values
-    from fedctl.registry.load import Loader
 
-    form, registry = options.output_format(output), _target_registry(to)
+    form, access = options.output_format(output), _access(ca_files, insecure, timeout)
     checksum = sha256 and parsing.parsed("--sha256", values.sha256, sha256)
-    with _skopeo(ca_files, insecure, timeout) as skopeo, reporting() as reporter:
-        loaded = Loader(skopeo, registry, drop_architectures, reporter).push(user_path(file), checksum)
-    _print_loaded(loaded, registry, form)
+    present(
+        partial(images.push_images, file, to, checksum, access, drop_architectures=drop_architectures),
+        _print_loaded,
+        form,
+    )
 
 
 def mirror_images(
@@ -195,73 +159,37 @@ def mirror_images(
 
     The settings say where the images come from. It needs skopeo, and uses your Docker logins.
     """
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.registry.load import Loader
-    from fedctl.registry.names import wanted_images
-    from fedctl.registry.oci import parse_architectures
+    from fedctl.api import images
+    from fedctl.cli.ui.presenting import present
 
-    form, registry = options.output_format(output), _target_registry(to)
-    wanted = wanted_images(*chosen_settings(typed, config))
-    architectures = parse_architectures(arch or _DEFAULT_ARCHITECTURES)
-    with _skopeo(ca_files, insecure, timeout) as skopeo, reporting() as reporter:
-        loaded = Loader(skopeo, registry, drop_architectures, reporter).mirror(wanted, architectures)
-    _print_loaded(loaded, registry, form)
-
-
-def _target_registry(text: str) -> str:
-    from fedctl.config.models import values
-    from fedctl.registry.names import names_a_host
-
-    if "@" in text:
-        raise InputError("--to cannot hold a user or a password", next_step="log in with `docker login`")
-    registry = parsing.parsed("--to", values.registry, text)
-    if not names_a_host(registry.partition("/")[0]):
-        raise InputError(
-            f"--to: {registry!r} names no host, so the images would go to Docker Hub",
-            next_step=f"use the host's full name or its port; for Docker Hub, write docker.io/{registry}",
-        )
-    return registry
-
-
-def _skopeo(
-    ca_files: list[str] | None, insecure: list[str] | None, timeout: str
-) -> "AbstractContextManager[Skopeo]":
-    from fedctl.base.durations import parse_duration
-    from fedctl.registry.access import Trust
-    from fedctl.registry.skopeo import open_skopeo
-
-    return open_skopeo(
-        Trust(ca_files or (), insecure or ()), parsing.parsed("--timeout", parse_duration, timeout)
+    form, access = options.output_format(output), _access(ca_files, insecure, timeout)
+    present(
+        partial(
+            images.mirror_images, to, typed, config, arch or (), access, drop_architectures=drop_architectures
+        ),
+        _print_loaded,
+        form,
     )
 
 
-def _as_json(image: "Image") -> "Obj":
-    return {
-        "source": str(image.wanted.source),
-        "digest": image.top.digest,
-        "architectures": image.architectures,
-        "bytes": sum(image.blob_sizes.values()),
-    }
+def _access(ca_files: list[str] | None, insecure: list[str] | None, timeout: str) -> "Access":
+    from fedctl.api.images import Access
+    from fedctl.base.durations import parse_duration
+
+    return Access(ca_files or (), insecure or (), parsing.parsed("--timeout", parse_duration, timeout))
 
 
-def _print_loaded(loaded: "list[Loaded]", registry: str, form: str) -> None:
-    from fedctl.cli.ui.output import print_json
-    from fedctl.cli.ui.reporting import Lines
+def _print_saved(result: "Report[str]") -> None:
+    saved = result.facts
+    for image in saved["images"]:
+        print(f"saved {image['source']} ({', '.join(image['architectures'])})")
+    print(f"Wrote {saved['file']}: {len(saved['images'])} images, {result.detail}, SHA-256 {saved['sha256']}")
 
-    for image, target, _ in loaded:
-        if not image.wanted.follows_registry:
-            Lines().note(
-                f"{image.wanted.source} was named by a setting of its own: for init, set that to {target}"
-            )
-    if form == "json":
-        images = [
-            {"name": str(target), "action": action} | _as_json(image) for image, target, action in loaded
-        ]
-        print_json({"registry": registry, "images": images})
-        return
-    for image, target, action in loaded:
-        print(f"{action} {target} ({', '.join(image.architectures)})")
-    print(f"Install from there with: fedctl init --private-image-registry {registry}")
+
+def _print_loaded(result: "Report[None]") -> None:
+    for image in result.facts["images"]:
+        print(f"{image['action']} {image['name']} ({', '.join(image['architectures'])})")
+    print(f"Install from there with: fedctl init --private-image-registry {result.facts['registry']}")
 
 
 def add_to(app: typer.Typer) -> None:

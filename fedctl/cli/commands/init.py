@@ -71,10 +71,10 @@ def init(
 
     Settings are stored in the cluster, so a later run needs only the flags that change.
     """
+    from fedctl.api.calls import read_flags
     from fedctl.base.durations import parse_duration
     from fedctl.config.load.settings import split_commas
     from fedctl.config.phases import ignored_checks, skipped_phases
-    from fedctl.plane.plan.request import read_request
 
     problems: list[str] = []
     form = parsed_or_noted("--output", lambda given: options.output_format(given, "yaml"), output, problems)
@@ -85,13 +85,12 @@ def init(
         "--ignore-preflight-errors", ignored_checks, split_commas(ignore or []), problems
     )
     ttl = parsed_or_noted("--token-ttl", parse_duration, token_ttl, problems) if token_ttl else None
-    request = read_request(typed, split_commas(unset or []), problems, config)
+    request = read_flags(typed, split_commas(unset or []), problems, config)
 
     from fedctl import api
     from fedctl.cli.ui import consent
     from fedctl.cli.ui.init_result import show_installation
     from fedctl.cli.ui.reporting import reporting
-    from fedctl.plane.options import Options
 
     asking = consent.Asking(
         "Turn failover on?", yes, deletes_data, dry_run, form == "json", keeps_stdout=form == "yaml"
@@ -109,7 +108,7 @@ def init(
         )
         if dry_run and result.forecast:
             consent.show_and_ask(asking, reporter, result.forecast)
-    show_installation(result, Options(dry_run, skipped), reporter, form, show_token=not skip_token_print)
+    show_installation(result, skipped, reporter, form, dry_run=dry_run, show_token=not skip_token_print)
 
 
 def add_to(app: typer.Typer) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fedctl.base.durations import parse_duration
-from fedctl.base.errors import FedctlError, InputError
+from fedctl.base.errors import InputError
 from fedctl.base.text import split_commas
 from fedctl.cli.args import member_options as shared
 from fedctl.cli.args import options
@@ -19,8 +19,7 @@ from fedctl.cli.args.parsing import parsed
 from fedctl.cli.ui.output import ending_if_unread
 
 if TYPE_CHECKING:
-    from fedctl.workloads.reading.get import Wanted
-    from fedctl.workloads.reading.logs import Source
+    from fedctl.api.parts import Source
 
 EXAMPLES = """
   fedctl logs web-6b7f9c5d4-x2x7k -C east
@@ -32,17 +31,12 @@ _WHICH, _HOW_MUCH = "Containers", "Lines"
 _TAIL_WITH_A_SELECTOR = 10
 
 
-def _wanted(
-    words: list[str], labels: str, container: str, *, all_containers: bool
-) -> "tuple[Wanted | None, str]":
-    from fedctl.workloads.reading.get import parse_words
-
+def _container(words: list[str], labels: str, container: str, *, all_containers: bool) -> str:
     if bool(words) == bool(labels) or len(words) > 2:
         raise InputError("name a Pod or a KIND/NAME, and perhaps a container; or pass --selector")
     if len(words[1:]) + bool(container) + all_containers > 1:
         raise InputError("name the container once: after the Pod, with --container, or with --all-containers")
-    wanted = parse_words([words[0] if "/" in words[0] else f"pod/{words[0]}"])[0] if words else None
-    return wanted, "".join(words[1:]) or container
+    return "".join(words[1:]) or container
 
 
 def _moment(given: str) -> str:
@@ -91,11 +85,6 @@ class _Writer:
         with self._turn, ending_if_unread():
             sys.stdout.buffer.write(b"".join(prefix + line + b"\n" for line in lines))
             sys.stdout.buffer.flush()
-
-    def warn(self, subject: str, error: FedctlError) -> None:
-        from fedctl.member.cluster.proxy import failure_text
-
-        print(f"Warning: {subject}: {failure_text(error)}", file=sys.stderr)
 
 
 def logs(
@@ -201,16 +190,15 @@ def logs(
     namespace: shared.PlaneNamespace = "",
 ) -> None:
     """Print the logs of containers on the members, which it reads in parallel."""
+    from fedctl.api import Host, reading
     from fedctl.cli.ui.reporting import Lines
-    from fedctl.workloads.reading.logs import LogQuery, read
-    from fedctl.workloads.reading.places import Places
 
     form, seconds, within = (
         options.output_format(output),
         shared.request_seconds(request_timeout),
         shared.checked_namespace(object_namespace),
     )
-    wanted, container = _wanted(words or [], labels, container, all_containers=all_containers)
+    container = _container(words or [], labels, container, all_containers=all_containers)
     switches = {
         "follow": follow,
         "previous": previous,
@@ -227,29 +215,22 @@ def logs(
     )
     if clusters is not None and not names:
         raise InputError("--cluster needs at least one name")
-    with shared.opened_plane(kubeconfig, context, namespace, Lines()) as plane:
-        within = within or plane.default_namespace
-        query = LogQuery(
-            within,
-            wanted,
-            labels,
-            container,
-            all_pods,
-            all_containers,
-            parameters,
-            most_followed,
-            wait_seconds,
-            ignores_errors,
-        )
-        writer = _Writer(form, names_member=len(names) != 1, names_pod=prefix or all_pods)
-        answers = read(Places(plane.cluster, names or None, seconds), query, writer.write, writer.warn)
-    answers.raise_failures()
-    if not any(answers.results.values()):
-        raise FedctlError(
-            f"found no Pod for {labels or (words or [])[0]} in the namespace "
-            f"{within} of {', '.join(names) or 'any member'}",
-            next_step=f"see which there are: fedctl get pods -s members -n {within}",
-        )
+    where = reading.Where(Host(kubeconfig, context, namespace), names, within, seconds)
+    writer = _Writer(form, names_member=len(names) != 1, names_pod=prefix or all_pods)
+    reading.logs(
+        words[0] if words else "",
+        where,
+        writer.write,
+        Lines(),
+        labels=labels,
+        container=container,
+        all_pods=all_pods,
+        all_containers=all_containers,
+        parameters=parameters,
+        most_followed=most_followed,
+        wait_seconds=wait_seconds,
+        ignores_errors=ignores_errors,
+    )
 
 
 def add_to(app: typer.Typer) -> None:

@@ -1,5 +1,6 @@
 """`fedctl maintenance`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -21,18 +22,13 @@ def run(
     namespace: options.Namespace = "",
 ) -> None:
     """Do one scheduled task with the stored settings, after waiting for the lock. The CronJobs run this."""
-    from fedctl.cli.ui.reporting import reporting
+    from fedctl.api import Host, jobs
+    from fedctl.cli.ui.presenting import present
     from fedctl.config.models.values import dns_label, one_of
-    from fedctl.kube.auth.kubeconfig import load_target
-    from fedctl.kube.client import Cluster
-    from fedctl.lifecycle import maintenance
-    from fedctl.plane.store import locate
 
     task = parsing.parsed("TASK", one_of(*_TASKS), task)
     namespace = namespace and parsing.parsed("--namespace", dns_label, namespace)
-    with Cluster(load_target(kubeconfig or None, context or None)) as host, reporting() as reporter:
-        result = maintenance.run(host, locate(host, namespace), task, reporter)
-    print(result)
+    present(partial(jobs.run_task, task, Host(kubeconfig, context, namespace)), print)
 
 
 def add_to(app: typer.Typer) -> None:

@@ -16,8 +16,8 @@ from fedctl.cli.ui.table import print_table
 
 if TYPE_CHECKING:
     from fedctl.api import Fleet
+    from fedctl.api.parts import Outcome
     from fedctl.cli.ui.reporting import Lines
-    from fedctl.member.fleet.run import Outcome
 
 APPLY_EXAMPLES = """
   fedctl members apply -f fleet.yaml --dry-run

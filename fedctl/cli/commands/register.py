@@ -161,16 +161,16 @@ def register(
     """Add the current cluster in pull mode, and wait until it is Ready. Its agent connects to the control plane."""
 
     from fedctl import api
+    from fedctl.api.members import register_problems
     from fedctl.cli.ui.enrolment import member_from_flags, present_membership
     from fedctl.config.models.values import seconds
-    from fedctl.member.join.discovery import read_invitation
 
     form, problems = options.output_format(output), list[str]()
     # All that is wrong with the command line is reported together.
     if invitation:
         token = "" if token == os.environ.get("FEDCTL_TOKEN") else token
     elif address:
-        read_invitation(address, token, hashes or [], problems, unpinned=unpinned)
+        problems += register_problems(address, token, hashes or [], unpinned=unpinned)
     else:
         problems.append("pass the control plane's HOST:PORT with a token, or --invitation FILE")
     discovery = parsed_or_noted("--discovery-timeout", seconds, patience, problems) if patience else None

@@ -2,6 +2,7 @@
 
 import sys
 from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,11 +15,9 @@ from fedctl.cli.ui import advice
 from fedctl.config.flags import TOPICS, only
 
 if TYPE_CHECKING:
-    from fedctl.api import RestorePlan
-    from fedctl.lifecycle.restore.resuming import Effect
-    from fedctl.plane.options import Options
-    from fedctl.plane.plan.request import Request
-    from fedctl.workloads.forecast.result import Forecast
+    from fedctl.api import Report, Restoration, RestorePlan
+    from fedctl.api.parts import Effect, Forecast
+    from fedctl.cli.ui.reporting import Lines
 
 RESTORE_EXAMPLES = """
   fedctl restore karmada.tar.gz
@@ -41,60 +40,23 @@ def _age_text(age: timedelta | None) -> str:
     return "and its age is not known" if age is None else f"and is {format_duration(age)} old"
 
 
-def _backup_json(source: object, created: object, age: timedelta | None) -> dict[str, object]:
-    return {"source": str(source), "created": created, "ageSeconds": age and round(age.total_seconds())}
-
-
 def _chooses_an_image(path: str) -> bool:
     return path.startswith("images.") or path in ("etcd.local.image", "components.karmadaAPIServer.image")
 
 
-def _drill(
-    file: str, identities: list[str], request: "Request", form: str, without: list[str], *, dry_run: bool
-) -> None:
-    from fedctl.cli.ui.output import print_json
-    from fedctl.cli.ui.reporting import reporting
+def _show_drill(result: "Report[tuple[str, timedelta | None]]", *, dry_run: bool) -> None:
     from fedctl.cli.ui.table import print_table
-    from fedctl.kube.gate import Gate
-    from fedctl.lifecycle.restore.drill import drill
-    from fedctl.lifecycle.restore.source import opened
 
-    with opened(file, identities, request) as (backup, host, store), reporting() as reporter:
-        counts = drill(Gate(host, dry_run=dry_run), store, backup, request, reporter, without)
-    if form == "json":
-        about = _backup_json(backup.path, backup.manifest.get("created"), backup.age)
-        print_json({"dryRun": dry_run, "backup": about, "objects": counts, "warnings": reporter.warnings})
-    elif dry_run:
-        print(
-            f"{backup.path} is whole, {_age_text(backup.age)}. "
-            f"A drill would read it in the namespace {store.namespace}."
-        )
+    (namespace, age), source, counts = (
+        result.detail,
+        result.facts["backup"]["source"],
+        result.facts["objects"],
+    )
+    if dry_run:
+        print(f"{source} is whole, {_age_text(age)}. A drill would read it in the namespace {namespace}.")
     else:
         print_table(["RESOURCE", "OBJECTS"], [[name, str(count)] for name, count in counts.items()])
-        print(
-            f"Read all {sum(counts.values())} objects. {backup.path} can be restored, {_age_text(backup.age)}."
-        )
-
-
-def _keep_data(file: str, identities: list[str], request: "Request", form: str, *, dry_run: bool) -> None:
-    from fedctl.cli.ui.output import changes_json, print_changes, print_json
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.kube.gate import Gate
-    from fedctl.lifecycle.restore.keep_data import put_back
-    from fedctl.lifecycle.restore.source import opened
-
-    with opened(file, identities, request) as (backup, host, store), reporting() as reporter:
-        gate = Gate(host, dry_run=dry_run)
-        install = put_back(gate, store, backup, reporter)
-        if install.state.operation == "removed" and not dry_run:
-            reporter.warn(
-                "the control plane is not running. To start it on the data that it left: fedctl init"
-            )
-    if form == "json":
-        about = _backup_json(backup.path, backup.manifest.get("created"), backup.age)
-        print_json(changes_json(gate.changes, reporter.warnings, dry_run=dry_run) | {"backup": about})
-    else:
-        print_changes(gate.changes, dry_run=dry_run)
+        print(f"Read all {sum(counts.values())} objects. {source} can be restored, {_age_text(age)}.")
 
 
 def _summary(plan: "RestorePlan") -> str:
@@ -116,24 +78,17 @@ def _summary(plan: "RestorePlan") -> str:
     return "\n".join(lines)
 
 
-def _abort(request: "Request", chosen: "Options", form: str, *, yes: bool) -> None:
-    from fedctl.cli.ui.output import changes_json, confirm, print_changes, print_json
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.kube.gate import Gate
-    from fedctl.lifecycle.restore.abort import abort, under_way
-    from fedctl.plane.access.host import open_requested_host
+def _show(result: "Restoration", *, dry_run: bool) -> None:
+    from fedctl.cli.ui.output import print_changes
 
-    with open_requested_host(request) as (host, store), reporting() as reporter:
-        gate = Gate(host, dry_run=chosen.dry_run)
-        under_way(store)
-        confirm("Discard the restored data, and return to what it replaced?", yes=yes or chosen.dry_run)
-        abort(gate, store, chosen, reporter)
-    if form == "json":
-        print_json(changes_json(gate.changes, reporter.warnings, dry_run=chosen.dry_run))
-    elif chosen.dry_run:
-        print_changes(gate.changes, dry_run=True)
+    if dry_run:
+        print_changes(result.changes, dry_run=True)
+        print("The forecast for the workloads needs the restored data. The real run shows it, and then asks.")
     else:
-        print("The restore is rolled back.")
+        print(
+            f"Restored.{f' The kubeconfig is {result.kubeconfig}.' if result.kubeconfig else ''}",
+            advice.in_prose("`fedctl status --wait` shows the members coming back."),
+        )
 
 
 def restore(
@@ -186,16 +141,13 @@ def restore(
     Members get nothing until you have seen what would change in them, and agreed.
     """
     from fedctl import api
+    from fedctl.api.calls import read_flags
     from fedctl.cli.ui import consent
-    from fedctl.cli.ui.output import changes_json, confirm, print_changes, print_json
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.plane.plan.request import read_request
+    from fedctl.cli.ui.output import confirm
+    from fedctl.cli.ui.presenting import present, present_change
 
-    form, chosen = (
-        options.output_format(output),
-        parsing.run_options("restore", skip, ignore, dry_run=dry_run),
-    )
-    request = read_request(typed)
+    form, chosen = options.output_format(output), parsing.leniency(skip, ignore)
+    request, keys = read_flags(typed), identities or ()
     if abort == bool(file):
         raise InputError("name a backup to restore, or pass --abort")
     if abort + drill + keep_data > 1:
@@ -206,17 +158,45 @@ def restore(
         # A drill needs other images where the nodes cannot get the backup's.
         others = {path: texts for path, texts in typed.items() if not _chooses_an_image(path)}
         parsing.refuse_unused("--drill", others, skip_phases=skip, ignore_preflight_errors=ignore)
-        return _drill(file, identities or [], request, form, without or [], dry_run=dry_run)
+        trial = partial(
+            api.drill,
+            file,
+            settings=request,
+            identity_files=keys,
+            without_admission_rules=without or (),
+            dry_run=dry_run,
+        )
+        present(
+            lambda reporter: trial(reporter=reporter),
+            partial(_show_drill, dry_run=dry_run),
+            form,
+            dry_run=dry_run,
+        )
+        return
     if keep_data:
         parsing.refuse_unused("--keep-data", typed, skip_phases=skip, ignore_preflight_errors=ignore)
-        return _keep_data(file, identities or [], request, form, dry_run=dry_run)
+        present_change(
+            partial(api.restore_secrets, file, settings=request, identity_files=keys),
+            form,
+            None,
+            dry_run=dry_run,
+        )
+        return
     if file == "-" and not (yes or dry_run):
         raise InputError(
             "with the backup on standard input, no question can be answered", next_step="pass --yes"
         )
     if abort:
         parsing.refuse_unused("--abort", typed, identity=identities)
-        return _abort(request, chosen, form, yes=yes)
+        question = "Discard the restored data, and return to what it replaced?"
+        present_change(
+            partial(api.abort_restore, settings=request, **chosen),
+            form,
+            lambda _: "The restore is rolled back.",
+            dry_run=dry_run,
+            ask=lambda _: confirm(question, yes=yes or dry_run),
+        )
+        return
 
     def approve_plan(plan: "RestorePlan") -> bool:
         print(_summary(plan), file=sys.stderr if form == "json" else sys.stdout, flush=True)
@@ -225,51 +205,31 @@ def restore(
 
     shown: list[Forecast] = []
 
-    def approve_effects(effects: "list[Effect]") -> bool:
-        question = "Resume dispatching to member clusters?" * bool(effects)
-        asking = consent.Asking(question, yes, deletes_data, dry_run, form == "json", "insist")
-        return consent.show_and_ask(asking, reporter, shown[-1])
-
     def note(forecast: "Forecast") -> bool:
         shown.append(forecast)
         return True
 
-    with reporting() as reporter:
-        result = api.restore(
+    def call(reporter: "Lines") -> "Restoration":
+        def approve_effects(effects: "list[Effect]") -> bool:
+            question = "Resume dispatching to member clusters?" * bool(effects)
+            asking = consent.Asking(question, yes, deletes_data, dry_run, form == "json", "insist")
+            return consent.show_and_ask(asking, reporter, shown[-1])
+
+        return api.restore(
             file,
             settings=request,
-            identity_files=identities or (),
+            identity_files=keys,
             approve_plan=approve_plan,
             approve_effects=approve_effects,
             approve_forecast=note,
             delete_volume_data=deletes_data,
             dry_run=dry_run,
-            skip_phases=chosen.skipped,
-            ignore_checks=chosen.ignored,
             without_admission_rules=without or (),
             reporter=reporter,
+            **chosen,
         )
-    path = result.kubeconfig and str(result.kubeconfig)
-    if form == "json":
-        members = [effect.as_json() for effect in result.members]
-        about = {
-            "namespace": result.namespace,
-            "server": result.server,
-            "kubeconfig": path,
-            "members": members,
-            "forecast": result.forecast and result.forecast.as_json(),
-            "backup": result.plan and _backup_json(result.plan.source, result.plan.created, result.plan.age),
-        }
-        print_json(changes_json(result.changes, reporter.warnings, dry_run=dry_run) | about)
-    elif dry_run:
-        print_changes(result.changes, dry_run=True)
-        print("The forecast for the workloads needs the restored data. The real run shows it, and then asks.")
-    else:
-        print(
-            f"Restored.{f' The kubeconfig is {path}.' if path else ''}",
-            advice.in_prose("`fedctl status --wait` shows the members coming back."),
-        )
-    return None
+
+    present(call, partial(_show, dry_run=dry_run), form, dry_run=dry_run)
 
 
 def add_to(app: typer.Typer) -> None:

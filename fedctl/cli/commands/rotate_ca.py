@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fedctl.base.errors import InputError, not_one_of
 from fedctl.cli.args import options, parsing
 from fedctl.cli.args.options import boolean_flag, text
-from fedctl.config.flags import only
+from fedctl.config.flags import FEW_SETTINGS, only
 
 if TYPE_CHECKING:
-    from fedctl.lifecycle.rotation.loose_ends import LooseEnd
-    from fedctl.lifecycle.rotation.stages import Report
+    from fedctl.api import Report
+    from fedctl.api.parts import LooseEnd, Rotation
+    from fedctl.cli.ui.reporting import Lines
 
 EXAMPLES = """
   # After a leak: all three stages
@@ -44,30 +44,14 @@ def _print_list(heading: str, entries: "list[LooseEnd]") -> None:
         print("\n".join(advice.in_detail(str(entry)) for entry in entries))
 
 
-def _show(report: "Report", form: str, warnings: list[str], *, abort: bool, dry_run: bool) -> None:
+def _show(result: "Report[Rotation]", *, abort: bool, dry_run: bool) -> None:
     from fedctl.cli.ui import advice
-    from fedctl.cli.ui.output import changes_json, print_changes, print_json
+    from fedctl.cli.ui.output import print_changes
 
-    assert report.outcome is not None
-    rotation, last = report.outcome.install.state.rotation, report.stages[-1]
-    if form == "json":
-        about = {
-            "stages": list(report.stages),
-            "finished": rotation is None,
-            "caCertHash": None
-            if dry_run
-            else rotation.targets["ca"]
-            if rotation
-            else report.outcome.install.pki.ca_hash,
-            "kubeconfigs": sorted(report.kubeconfigs),
-            "dependents": [entry.as_json() for entry in report.dependents],
-            "exposed": [entry.as_json() for entry in report.exposed],
-        }
-        print_json(changes_json(report.outcome.changes, warnings, dry_run=dry_run) | about)
-        return
+    report, last = result.detail, result.detail.stages[-1]
     if dry_run:
         print(f"Stages to run: {', '.join(report.stages)}. The first would change:")
-        print_changes(report.outcome.changes, dry_run=True)
+        print_changes(result.changes or (), dry_run=True)
     else:
         print(
             "The rotation is undone, and only the old CAs are trusted."
@@ -108,35 +92,33 @@ def rotate_ca(
 
     It has three stages: trust both the old and the new CAs, reissue every certificate, and drop the old CAs.
     """
+    from fedctl import api
+    from fedctl.api.calls import read_flags
     from fedctl.cli.ui.output import confirm
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.kube.gate import Gate
-    from fedctl.lifecycle.rotation import stages
-    from fedctl.plane import operations
-    from fedctl.plane.access.host import open_host
-    from fedctl.plane.plan.request import read_request
+    from fedctl.cli.ui.presenting import approving, present
 
-    form = options.output_format(output)
-    purpose = operations.ABORT_ROTATION if abort else operations.ROTATE_CA
-    chosen = parsing.run_options(purpose, skip, ignore, dry_run=dry_run)
-    last = next((stage for stage in stages.STAGES if stage == (until or "drop")), None)
-    if last is None:
-        raise InputError(f"--until: {not_one_of(until, stages.STAGES)}")
-    asked = read_request(typed)
-    if abort and (until or asked.supplied):
-        raise InputError("--abort cannot be combined with --until or --ca-cert-file")
-    with open_host(kubeconfig, context, namespace) as (host, store), reporting() as reporter:
-        gate = Gate(host, dry_run=dry_run)
-        request = stages.prepare(gate, store, asked, chosen, reporter)
-        report = stages.Report(stages.stages_of(request, last))
-        with reporter.paused():
-            confirm(_QUESTION, yes=yes or dry_run or abort or not {"trust", "reissue"} <= {*report.stages})
-        stages.rotate(gate, store, request, report, chosen, reporter, force=force)
-    _show(report, form, reporter.warnings, abort=abort, dry_run=dry_run)
+    form, chosen = options.output_format(output), parsing.leniency(skip, ignore)
+
+    def ask(planned: "Report[Rotation]") -> None:
+        confirm(
+            _QUESTION, yes=yes or dry_run or abort or not {"trust", "reissue"} <= {*planned.detail.stages}
+        )
+
+    def call(reporter: "Lines") -> "Report[Rotation]":
+        return api.rotate_ca(
+            api.Host(kubeconfig, context, namespace),
+            read_flags(typed),
+            until=until,
+            abort=abort,
+            force=force,
+            approve=approving(ask, reporter),
+            dry_run=dry_run,
+            reporter=reporter,
+            **chosen,
+        )
+
+    present(call, lambda result: _show(result, abort=abort, dry_run=dry_run), form, dry_run=dry_run)
 
 
 def add_to_group(certs: typer.Typer) -> None:
-    settings = only(
-        "certificates.caCertFile", "certificates.caKeyFile", "karmadaDataPath", "waitComponentReadyTimeout"
-    )
-    options.command(certs, "rotate-ca", EXAMPLES, topics=settings)(rotate_ca)
+    options.command(certs, "rotate-ca", EXAMPLES, topics=only(*FEW_SETTINGS["certs rotate-ca"]))(rotate_ca)

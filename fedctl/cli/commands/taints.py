@@ -99,7 +99,7 @@ def uncordon(
             reporter=reporter,
         )
 
-    present(call, lambda result: _show_returns(result, dry_run=dry_run), form, dry_run=dry_run)
+    present(call, lambda result: _show_returns(result, dry_run=dry_run), form, dry_run=dry_run, warns=False)
 
 
 def taint(

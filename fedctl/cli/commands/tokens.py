@@ -14,8 +14,8 @@ from fedctl.cli.args.parsing import parsed_or_noted
 from fedctl.cli.ui.table import print_table
 
 if TYPE_CHECKING:
+    from fedctl.api.parts import Token
     from fedctl.cli.ui.reporting import Lines
-    from fedctl.plane.access.tokens import Token
 
 CREATE_EXAMPLES = """
   # The whole line to run against a new member

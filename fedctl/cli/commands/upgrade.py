@@ -1,6 +1,7 @@
 """`fedctl upgrade`."""
 
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,9 +12,10 @@ from fedctl.cli.ui import advice
 from fedctl.config.flags import ADDON_TOPICS, TOPICS
 
 if TYPE_CHECKING:
-    from fedctl.lifecycle.upgrade import UpgradePlan as Plan
-    from fedctl.plane.options import Options
-    from fedctl.plane.plan.request import Request
+    from fedctl.api import Report
+    from fedctl.api.parts import Request
+    from fedctl.api.parts import UpgradePlan as Plan
+    from fedctl.cli.ui.reporting import Lines
 
 EXAMPLES = """
   fedctl upgrade plan
@@ -28,23 +30,8 @@ To = Annotated[
 _AGENTS = "`fedctl members apply -f FILE` or `fedctl register ... --replace` upgrades them"
 
 
-def _lagging(plan: "Plan") -> list[dict[str, Any]]:
-    return [
-        {"name": member["name"], "agentVersion": member["agentVersion"]} for member in plan.lagging_agents
-    ]
-
-
-def _as_json(plan: "Plan") -> dict[str, Any]:
-    return {
-        "from": plan.source,
-        "to": plan.target.karmada,
-        "images": [{"component": name, "from": old, "to": new} for name, old, new in plan.images],
-        "notes": list(map(advice.in_prose, plan.notes)),
-        "problems": [
-            {"check": f.check, "cause": f.problem.cause, "warning": f.problem.warning} for f in plan.findings
-        ],
-        "laggingAgents": _lagging(plan),
-    }
+def _as_json(result: "Report[Plan]") -> dict[str, Any]:
+    return result.as_json() | {"notes": list(map(advice.in_prose, result.detail.notes))}
 
 
 def _plan_lines(plan: "Plan") -> list[str]:
@@ -59,7 +46,7 @@ def _plan_lines(plan: "Plan") -> list[str]:
 
 
 def _agent_lines(plan: "Plan") -> list[str]:
-    names = [f"{agent['name']} ({agent['agentVersion'] or 'unknown'})" for agent in _lagging(plan)]
+    names = [f"{agent['name']} ({agent['agentVersion'] or 'unknown'})" for agent in plan.lagging_agents]
     return (
         [f"Agents not at {plan.target.karmada}: {', '.join(names)}. {advice.in_prose(_AGENTS)}."]
         if names
@@ -74,43 +61,37 @@ def plan(
     output: options.Output = "text",
 ) -> None:
     """Show what an upgrade would change, and fail if something blocks it."""
-    from fedctl.check.checks import enforce
-    from fedctl.cli.ui.output import print_json
-    from fedctl.cli.ui.reporting import Lines
-    from fedctl.lifecycle.upgrade import plan_upgrade
-    from fedctl.plane.access.host import open_requested_host
-    from fedctl.plane.plan.request import read_request
+    from fedctl import api
+    from fedctl.api.calls import read_flags
+    from fedctl.cli.ui.presenting import present
 
-    form, chosen = (
-        options.output_format(output),
-        parsing.run_options("upgrade plan", None, ignore, dry_run=True),
+    def show(result: "Report[Plan]") -> None:
+        print("\n".join([*_plan_lines(result.detail), *_agent_lines(result.detail)]))
+
+    form, ignored = options.output_format(output), parsing.leniency(None, ignore)["ignore_checks"]
+    call = partial(api.plan_upgrade, settings=read_flags(typed), to=to, ignore_checks=ignored)
+    present(lambda reporter: call(reporter=reporter), show, form, as_json=_as_json)
+
+
+def _abort(request: "Request", chosen: parsing.Leniency, form: str, *, yes: bool, dry_run: bool) -> None:
+    from fedctl import api
+    from fedctl.cli.ui.output import confirm, print_changes
+    from fedctl.cli.ui.presenting import approving, present
+
+    def ask(planned: "Report[str]") -> None:
+        confirm(f"Roll back to {planned.facts['to']}?", yes=yes or dry_run, unattended="proceed")
+
+    def show(result: "Report[str]") -> None:
+        print_changes(result.changes or (), dry_run=dry_run)
+        print(f"{result.detail[0].upper()}{result.detail[1:]}.")
+
+    call = partial(api.abort_upgrade, settings=request, dry_run=dry_run, **chosen)
+    present(
+        lambda reporter: call(approve=approving(ask, reporter), reporter=reporter),
+        show,
+        form,
+        dry_run=dry_run,
     )
-    request = read_request(typed)
-    with open_requested_host(request) as (host, store):
-        planned = plan_upgrade(host, store, to, request)
-    if form == "json":
-        print_json(_as_json(planned))
-    else:
-        print("\n".join([*_plan_lines(planned), *_agent_lines(planned)]))
-    enforce(planned.findings, chosen.ignored, Lines())
-
-
-def _abort(request: "Request", chosen: "Options", form: str, *, yes: bool) -> None:
-    from fedctl.cli.ui.output import changes_json, confirm, print_changes, print_json
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.kube.gate import Gate
-    from fedctl.lifecycle.upgrade import rollback
-    from fedctl.plane.access.host import open_requested_host
-
-    with open_requested_host(request) as (host, store), reporting() as reporter:
-        gate, source = Gate(host, dry_run=chosen.dry_run), rollback.under_way(store).release.karmada
-        confirm(f"Roll back to {source}?", yes=yes or chosen.dry_run, unattended="proceed")
-        left = rollback.abort(gate, store, request.config.wait_component_ready_timeout, chosen, reporter)
-    if form == "json":
-        print_json(changes_json(gate.changes, reporter.warnings, dry_run=chosen.dry_run) | {"to": source})
-    else:
-        print_changes(gate.changes, dry_run=chosen.dry_run)
-        print(f"{left[0].upper()}{left[1:]}.")
 
 
 def apply(
@@ -127,54 +108,50 @@ def apply(
     abort: Annotated[bool, options.boolean_flag("--abort", help="Roll back an unfinished upgrade.")] = False,
 ) -> None:
     """Back up, update the CRDs, webhooks and roles, then the components. A failure is rolled back."""
-    from fedctl.base.files import user_path
-    from fedctl.check.checks import enforce
-    from fedctl.cli.ui.output import changes_json, confirm, print_changes, print_json
-    from fedctl.cli.ui.reporting import reporting
-    from fedctl.kube.gate import Gate
-    from fedctl.lifecycle.backup import encryption
-    from fedctl.lifecycle.upgrade import apply_upgrade, clear_abandoned_lock, plan_upgrade
-    from fedctl.plane import operations
-    from fedctl.plane.access.host import open_requested_host
-    from fedctl.plane.plan.request import read_request
+    from fedctl import api
+    from fedctl.api.calls import read_flags
+    from fedctl.cli.ui.output import confirm, print_changes
+    from fedctl.cli.ui.presenting import approving, present
 
-    form, chosen = (
-        options.output_format(output),
-        parsing.run_options("upgrade apply", skip, ignore, dry_run=dry_run),
-    )
-    request, keys = read_request(typed), encryption.recipients(recipients or [], recipient_files or [])
+    form, chosen = options.output_format(output), parsing.leniency(skip, ignore)
+    request = read_flags(typed)
     if abort:
         unused = {"to": to, "backup": backup, "recipient": recipients, "recipients_file": recipient_files}
         parsing.refuse_unused("--abort", typed, **unused)
-        return _abort(request, chosen, form, yes=yes)
-    prose, saved = sys.stderr if form == "json" else sys.stdout, ""
-    with open_requested_host(request) as (host, store), reporting() as reporter:
-        operations.require_allowed(store.install().state, chosen.purpose)
-        gate, planned = Gate(host, dry_run=dry_run), plan_upgrade(host, store, to, request)
-        print("\n".join(_plan_lines(planned)), file=prose, flush=True)
-        if planned.has_work:
-            enforce(planned.findings, chosen.ignored, reporter)
-            confirm("Upgrade?", yes=yes or dry_run, unattended="proceed")
-            saved = apply_upgrade(
-                gate, store, planned, user_path(backup).absolute() if backup else None, keys, chosen, reporter
-            )
-        else:
-            clear_abandoned_lock(gate, store.namespace)
-    if form == "json":
-        print_json(
-            changes_json(gate.changes, reporter.warnings, dry_run=dry_run)
-            | _as_json(planned)
-            | {"backup": saved or None}
+        _abort(request, chosen, form, yes=yes, dry_run=dry_run)
+        return
+
+    def ask(planned: "Report[Plan]") -> None:
+        print(
+            "\n".join(_plan_lines(planned.detail)),
+            file=sys.stderr if form == "json" else sys.stdout,
+            flush=True,
         )
-        return None
-    if dry_run:
-        print_changes(gate.changes, dry_run=True)
-    for line in [
-        *([f"Upgraded to {planned.target.karmada}. The backup from before is {saved}"] if saved else []),
-        *_agent_lines(planned),
-    ]:
-        print(line)
-    return None
+        confirm("Upgrade?", yes=yes or dry_run, unattended="proceed")
+
+    def call(reporter: "Lines") -> "Report[Plan]":
+        return api.upgrade(
+            settings=request,
+            to=to,
+            backup_file=backup,
+            recipients=recipients or (),
+            recipient_files=recipient_files or (),
+            approve=approving(ask, reporter),
+            dry_run=dry_run,
+            reporter=reporter,
+            **chosen,
+        )
+
+    def show(result: "Report[Plan]") -> None:
+        lines = [] if result.detail.has_work else _plan_lines(result.detail)
+        if saved := result.facts["backup"]:
+            lines.append(f"Upgraded to {result.facts['to']}. The backup from before is {saved}")
+        if dry_run:
+            print_changes(result.changes or (), dry_run=True)
+        for line in (*lines, *_agent_lines(result.detail)):
+            print(line)
+
+    present(call, show, form, dry_run=dry_run, as_json=_as_json)
 
 
 def add_to(app: typer.Typer) -> None:

@@ -13,9 +13,7 @@ from fedctl.cli.args import options
 from fedctl.cli.args.options import boolean_flag, text
 
 if TYPE_CHECKING:
-    from fedctl.workloads.why.chain import Explanation
-    from fedctl.workloads.why.steps import Step
-    from fedctl.workloads.why.survey import Survey
+    from fedctl.api.parts import Explanation, Step, Survey
 
 EXAMPLES = """
   fedctl why deployment/web -n shop

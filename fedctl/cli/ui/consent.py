@@ -8,7 +8,7 @@ from fedctl.cli.ui.output import confirm, is_attended
 from fedctl.cli.ui.reporting import Lines
 
 if TYPE_CHECKING:
-    from fedctl.workloads.forecast.result import Forecast
+    from fedctl.api.parts import Forecast
 
 
 class Asking(NamedTuple):

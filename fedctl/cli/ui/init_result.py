@@ -9,17 +9,17 @@ from fedctl.cli.ui import advice, values
 from fedctl.cli.ui.output import change_line, print_json
 from fedctl.cli.ui.reporting import Lines
 from fedctl.config.phases import PHASES
-from fedctl.plane.options import Options
-from fedctl.plane.store import STATE_SECRET
 
 _OPTIONAL_PHASES = {"preflight", "certs", "kubeconfig", "bootstrap-token", "prune", "show-join-command"}
 
 
-def _as_json(result: Installation, options: Options, reporter: Lines, *, show_token: bool) -> Obj:
+def _as_json(
+    result: Installation, skipped: frozenset[str], reporter: Lines, *, dry_run: bool, show_token: bool
+) -> Obj:
     return {
         "namespace": result.namespace,
         "karmadaVersion": result.karmada_version,
-        "dryRun": options.dry_run,
+        "dryRun": dry_run,
         "server": result.server,
         "certificateNames": result.certificate_names,
         "caCertHash": result.ca_cert_hash,
@@ -27,27 +27,26 @@ def _as_json(result: Installation, options: Options, reporter: Lines, *, show_to
         "token": result.token if show_token else None,
         "tokenExpires": result.token_expires,
         "registerCommand": result.register_command if show_token else None,
-        "skippedPhases": [phase.name for phase in PHASES if phase.name in options.skipped],
+        "skippedPhases": [phase.name for phase in PHASES if phase.name in skipped],
         "changes": [change.as_json() for change in result.changes],
         "forecast": result.forecast and result.forecast.as_json(),
         "warnings": reporter.warnings,
         "phaseSeconds": reporter.seconds,
-    } | (values.as_json(result.changed_settings, result.changes) if options.dry_run else {})
+    } | (values.as_json(result.changed_settings, result.changes) if dry_run else {})
 
 
 def _print_changes(result: Installation, *, dry_run: bool) -> None:
-    is_new = any(change.action == "created" and change.ref.name == STATE_SECRET for change in result.changes)
     if not result.changes:
         print("Nothing to change.")
     elif dry_run:
         values.print_with_values(result.changed_settings, result.changes)
-    elif not is_new:
+    elif not result.is_new:
         print("\n".join(change_line(change, dry_run=False) for change in result.changes))
 
 
-def _print_summary(result: Installation, options: Options, *, show_token: bool) -> None:
+def _print_summary(result: Installation, skipped: frozenset[str], *, show_token: bool) -> None:
     what = f"Karmada {result.karmada_version} in the namespace {result.namespace}"
-    if left_out := [p.name for p in PHASES if p.name in options.skipped - _OPTIONAL_PHASES]:
+    if left_out := [p.name for p in PHASES if p.name in skipped - _OPTIONAL_PHASES]:
         print(f"\n{what} is installed without these phases: {', '.join(left_out)}")
     else:
         print(f"\n{what} is ready.")
@@ -64,9 +63,9 @@ def _print_summary(result: Installation, options: Options, *, show_token: bool) 
         print(advice.in_prose("\nTo get its kubeconfig: fedctl kubeconfig"))
     if not result.takes_tokens:
         print(advice.in_prose("\nTo add a member: fedctl invite NAME"))
-    elif not result.token and "show-join-command" not in options.skipped:
+    elif not result.token and "show-join-command" not in skipped:
         print(advice.in_prose("\nTo add a member: fedctl token create --print-register-command"))
-    if result.token and result.register_command and "show-join-command" not in options.skipped:
+    if result.token and result.register_command and "show-join-command" not in skipped:
         validity = f"is valid until {result.token_expires}" if result.token_expires else "never expires"
         print(f"\nTo add a member, run this with the member's kubeconfig (the token {validity}):\n")
         print(
@@ -77,13 +76,19 @@ def _print_summary(result: Installation, options: Options, *, show_token: bool) 
 
 
 def show_installation(
-    result: Installation, options: Options, reporter: Lines, form: str, *, show_token: bool
+    result: Installation,
+    skipped: frozenset[str],
+    reporter: Lines,
+    form: str,
+    *,
+    dry_run: bool,
+    show_token: bool,
 ) -> None:
     if form == "yaml":
         print(dump_yaml(*result.host_objects), end="")
     elif form == "json":
-        print_json(_as_json(result, options, reporter, show_token=show_token))
+        print_json(_as_json(result, skipped, reporter, dry_run=dry_run, show_token=show_token))
     else:
-        _print_changes(result, dry_run=options.dry_run)
-        if not options.dry_run:
-            _print_summary(result, options, show_token=show_token)
+        _print_changes(result, dry_run=dry_run)
+        if not dry_run:
+            _print_summary(result, skipped, show_token=show_token)

@@ -1,18 +1,23 @@
 """Printing what `fedctl get` found, in karmadactl's columns or in another of kubectl's formats."""
 
+from __future__ import annotations
+
 import json
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fedctl.base.documents import dump_yaml
 from fedctl.base.errors import InputError, not_one_of
 from fedctl.base.objects import Obj, dig, labels_of, name_of
 from fedctl.cli.ui import field_paths
+from fedctl.cli.ui.output import ending_if_unread
 from fedctl.cli.ui.table import Table
-from fedctl.workloads.reading.get import Row
-from fedctl.workloads.reading.places import CONTROL_PLANE
+
+if TYPE_CHECKING:
+    from fedctl.api.parts import Row
 
 MEMBER_ANNOTATION = "fedctl.io/member"
 _TABLES = ("text", "wide")
@@ -51,6 +56,7 @@ class Printer:
     is_orphan: Callable[[str, Obj], bool] = lambda _member, _obj: False
     _table: Table = field(default_factory=Table)
     _titles: list[str] = field(default_factory=list)
+    _turn: threading.Lock = field(default_factory=threading.Lock)
 
     def __post_init__(self) -> None:
         form, _, argument = self.output.partition("=")
@@ -90,14 +96,14 @@ class Printer:
         metadata = {
             k: v for k, v in row.obj["metadata"].items() if k != "managedFields" or self.shows_managed_fields
         }
-        if row.place != CONTROL_PLANE:
+        if row.is_on_a_member:
             metadata["annotations"] = dig(metadata, "annotations", default={}) | {
                 MEMBER_ANNOTATION: row.place
             }
         return row.obj | {"metadata": metadata}
 
     def _adoption(self, row: Row) -> str:
-        if row.place == CONTROL_PLANE:
+        if not row.is_on_a_member:
             return "-"
         if labels_of(row.obj).get("karmada.io/managed") != "true":
             return "N"
@@ -110,7 +116,7 @@ class Printer:
             found = {
                 title: ",".join(map(_cell, find(self._whole(row)))) or _NONE for title, find in self._custom
             }
-            return cells | found | ({} if row.place == CONTROL_PLANE else {"CLUSTER": row.place})
+            return cells | found | ({} if not row.is_on_a_member else {"CLUSTER": row.place})
         if self.shows_namespace and row.kind.is_namespaced:
             cells["NAMESPACE"] = row.obj["metadata"]["namespace"]
         served = [
@@ -152,6 +158,9 @@ class Printer:
         else:
             print(dump_yaml(document) if self.form == "yaml" else self._template(document), end="")
 
+    def know_orphans_by(self, is_orphan: Callable[[str, Obj], bool]) -> None:
+        self.is_orphan = is_orphan
+
     def print_all(self, rows: list[Row], unanswered: list[Obj], *, is_one_object: bool) -> None:
         rows = self._sorted(rows)
         if self.form == "name":
@@ -173,9 +182,14 @@ class Printer:
             )
         elif rows:
             self._print_document(self._whole(rows[0]))
+        sys.stdout.flush()
 
     def print_more(self, rows: list[Row]) -> None:
-        """For a watch."""
+        """For a watch, from any thread."""
+        with self._turn, ending_if_unread():
+            self._print_changed(rows)
+
+    def _print_changed(self, rows: list[Row]) -> None:
         if self.needs_server_table or self._custom:
             self._print_rows(rows, with_kind=self.shows_kind)
         elif self.form == "name":

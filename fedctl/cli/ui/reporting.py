@@ -1,6 +1,7 @@
 """Progress on stderr: live on a terminal, plain lines elsewhere."""
 
 import contextlib
+import os
 import sys
 import threading
 import time
@@ -54,8 +55,12 @@ class Lines(Reporter):
             done.set()
             speaker.join()
 
-    def begin(self, task: str) -> None:
+    def start_clock(self, task: str) -> None:
+        """For details that belong to no task on the screen."""
         self._started[task] = time.monotonic()
+
+    def begin(self, task: str) -> None:
+        self.start_clock(task)
 
     def detail(self, task: str, text: str) -> None:
         """A short wait is not worth a line, and a long one shows that it is alive."""
@@ -95,18 +100,29 @@ class Lines(Reporter):
 class Live(Lines):
     """A spinner for each task under way, below the lines of those that are over."""
 
-    def __init__(self, progress: Any) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._progress = progress
         self._rows: dict[str, Any] = {}
+        self._made: Any = None
+
+    @property
+    def _progress(self) -> Any:
+        """A command that says nothing does not pay for importing rich."""
+        with self._lock:
+            self._made = self._made or _spinners()
+            return self._made
+
+    def stop(self) -> None:
+        """The next task starts it again."""
+        if self._made and self._made.live.is_started:
+            self._made.stop()
 
     def say(self, line: str, style: str = "") -> None:
         self._progress.console.print(line, style=style, markup=False, highlight=False, soft_wrap=True)
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        # The next task starts it again.
-        self._progress.stop()
+        self.stop()
         yield
 
     def begin(self, task: str) -> None:
@@ -117,6 +133,8 @@ class Live(Lines):
     def detail(self, task: str, text: str) -> None:
         if task in self._rows:
             self._progress.update(self._rows[task], detail=text)
+        else:
+            super().detail(task, text)
 
     def end(self, task: str, outcome: str) -> None:
         self._progress.remove_task(self._rows.pop(task))
@@ -125,22 +143,26 @@ class Live(Lines):
 
 @contextlib.contextmanager
 def reporting() -> Iterator[Lines]:
-    with _display() as reporter, telling(reporter.outside_a_task):
-        yield reporter
+    is_live = (
+        sys.stderr.isatty() and not options.debugging and os.environ.get("TERM") not in ("dumb", "unknown")
+    )
+    reporter = Live() if is_live else Lines()
+    try:
+        with telling(reporter.outside_a_task):
+            yield reporter
+    finally:
+        if isinstance(reporter, Live):
+            reporter.stop()
 
 
-@contextlib.contextmanager
-def _display() -> Iterator[Lines]:
-    if not sys.stderr.isatty() or options.debugging:
-        yield Lines()
-        return
+def _spinners() -> Any:
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
     from rich.table import Column
 
     console = Console(stderr=True)
     detail = Column(overflow="fold", ratio=1)
-    progress = Progress(
+    return Progress(
         SpinnerColumn("dots" if console.encoding.startswith("utf") else "line"),
         TextColumn("{task.description}", markup=False),
         TimeElapsedColumn(),
@@ -150,8 +172,3 @@ def _display() -> Iterator[Lines]:
         expand=True,
         redirect_stdout=False,
     )
-    try:
-        yield Lines() if console.is_dumb_terminal else Live(progress)
-    finally:
-        if progress.live.is_started:
-            progress.stop()

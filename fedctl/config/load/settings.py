@@ -133,10 +133,10 @@ def from_flags(typed: Mapping[str, list[str]]) -> tuple[Settings, list[str]]:
     return settings, problems
 
 
-def _leaves(settings: Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def leaves(settings: Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in settings.items():
         if isinstance(value, dict) and f"{prefix}{key}" not in FLAGS:
-            yield from _leaves(value, f"{prefix}{key}.")
+            yield from leaves(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 
@@ -146,7 +146,7 @@ def merge(base: Settings, flags: Settings) -> Settings:
     merged = copy.deepcopy(base)
     if get(flags, "karmadaCRDs") not in (None, get(base, "karmadaCRDs")):
         merged = without(merged, ["karmadaCRDsSHA256"])
-    for path, value in _leaves(flags):
+    for path, value in leaves(flags):
         earlier, shape = get(base, path), FLAGS[path].shape if path in FLAGS else "text"
         if isinstance(earlier, list) and shape == "arguments":
             value = extra_args.on_top_of(earlier, value)
@@ -161,7 +161,7 @@ def merge(base: Settings, flags: Settings) -> Settings:
 def dropped(stored: Settings, wanted: Settings) -> list[str]:
     """The paths of the settings that `wanted` lacks. Of a list or a mapping, it names the entries."""
     found = []
-    for path, value in _leaves(stored):
+    for path, value in leaves(stored):
         kept = get(wanted, path)
         if path.endswith(".extraArgs"):
             value, kept = ([f"--{entry['name']}" for entry in side or []] for side in (value, kept))

@@ -26,14 +26,14 @@ from fedctl.manifests import images
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.install import Install
 from fedctl.plane import presence
-from fedctl.plane.access import local_files
+from fedctl.plane.access import local_files, mistaken
 from fedctl.plane.etcd import data as etcd_data
 from fedctl.plane.etcd import resize
 from fedctl.plane.options import Options
 from fedctl.plane.plan import admission
 from fedctl.plane.plan.decide import decide, refuse_changes
 from fedctl.plane.plan.request import Request
-from fedctl.plane.store import STATE_SECRET, Current, Store, locate
+from fedctl.plane.store import STATE_SECRET, Current, Store, is_only_a_member, locate
 
 
 @contextlib.contextmanager
@@ -49,9 +49,17 @@ def _listing_missing_permissions(host: Cluster, namespace: str, reporter: Report
 
 
 def open_store(host: Cluster, request: Request, reporter: Reporter) -> Store:
-    namespace = locate(host, request.namespace)
+    namespace = locate(host, request.namespace or invocation.current().implied_namespace)
     with _listing_missing_permissions(host, namespace, reporter):
-        return Store(host, namespace)
+        store = Store(host, namespace)
+    if not store.stored:
+        mistaken.refuse_a_control_plane(host)
+        if not request.namespace and is_only_a_member(host):
+            raise RefusedError(
+                mistaken.as_a_member(host),
+                next_step=f"{mistaken.PASS_THE_HOST}. To install a new one here, pass --namespace {namespace}",
+            )
+    return store
 
 
 def _namespace(host: Cluster, name: str, reporter: Reporter) -> Obj | None:

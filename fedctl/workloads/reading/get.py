@@ -12,7 +12,7 @@ from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.http.limits import pause
 from fedctl.kube.kinds import Kind, UnknownKindError
 from fedctl.kube.paths import segment, selectors
-from fedctl.workloads.reading.places import Answers, Places, fetch
+from fedctl.workloads.reading.places import CONTROL_PLANE, Answers, Places, fetch
 
 _TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io,application/json"
 _WATCH_SECONDS = 30
@@ -58,6 +58,10 @@ class Row(NamedTuple):
     columns: Sequence[Obj] = ()
     cells: Sequence[object] = ()
     event: str = "ADDED"
+
+    @property
+    def is_on_a_member(self) -> bool:
+        return self.place != CONTROL_PLANE
 
 
 class Listing(NamedTuple):
