@@ -48,7 +48,10 @@ class Trouble(NamedTuple):
     patience: float = math.inf
     """How many seconds it may last before it counts as permanent."""
     advice: str = ""
-    is_about_image: bool = False
+
+    @property
+    def is_about_image(self) -> bool:
+        return self.state in _PULL_FAILURES or self.state in _HOPELESS
 
     def __str__(self) -> str:
         return f"{self.state}: {self.message}" if self.message else self.state
@@ -99,14 +102,10 @@ def _waiting_trouble(reason: str, message: str) -> Trouble:
         # A node that cannot reach its registry gets one more try, which the kubelet makes after 10 s.
         patience = 0 if _REGISTRY_SAID_NO.search(message) else 12
         return Trouble(
-            reason,
-            message,
-            math.inf if _REGISTRY_IS_BUSY.search(message) else patience,
-            _PULL_ADVICE,
-            is_about_image=True,
+            reason, message, math.inf if _REGISTRY_IS_BUSY.search(message) else patience, _PULL_ADVICE
         )
     if reason in _HOPELESS:
-        return Trouble(reason, message, 0, _PULL_ADVICE, is_about_image=True)
+        return Trouble(reason, message, 0, _PULL_ADVICE)
     return Trouble(reason, message, 10 if reason in _CANNOT_START else math.inf)
 
 
