@@ -11,6 +11,7 @@ import subprocess
 import pytest
 import yaml
 
+from fedctl import api
 from fedctl.base.objects import Ref, encode
 from fedctl.kube.auth.kubeconfig import load_target
 from fedctl.kube.client import Cluster
@@ -113,7 +114,7 @@ def shared_stage(lab, fedctl_for_module, tmp_path_factory):
         )
         host.kubectl("create", "serviceaccount", "seeing")
         with (
-            Cluster(load_target(str(plane.kubeconfig))) as api,
+            Cluster(load_target(str(plane.kubeconfig))) as inside,
             Cluster(load_target(str(host.kubeconfig))) as on_host,
         ):
             files = {
@@ -122,8 +123,8 @@ def shared_stage(lab, fedctl_for_module, tmp_path_factory):
             }
             on_host.apply(make.namespace_object(SHOP))
             for name in (SHOP, f"karmada-es-{SEEN}", "karmada-cluster"):
-                api.apply(make.namespace_object(name))
-            api.apply(
+                inside.apply(make.namespace_object(name))
+            inside.apply(
                 make.thing(
                     "v1",
                     "Secret",
@@ -132,7 +133,7 @@ def shared_stage(lab, fedctl_for_module, tmp_path_factory):
                     data={key: encode(text) for key, text in files.items()},
                 )
             )
-            yield Stage(plane, api, on_host, folder)
+            yield Stage(plane, inside, on_host, folder)
 
 
 @pytest.fixture
@@ -219,6 +220,24 @@ def test_drain(stage):
         "--timeout=1s",
         went_ahead=lambda: marks.is_held(stage.api.list(bindings.BINDINGS)[0], SEEN),
     )
+
+
+def test_the_library_keeps_the_rule(stage, capsys):
+    stage.place(make.claim(SHOP), make.on(SEEN))
+    host, before, shown = api.Host(str(stage.plane.kubeconfig)), stage.state(), []
+    with pytest.raises(api.RefusedError, match="could lose the data"):
+        api.unjoin(SEEN, host, force=True, approve=lambda _: True)
+    with pytest.raises(api.RefusedError, match=r"(?s)not confirmed.*the data in PVC data on seen is deleted"):
+        api.unjoin(SEEN, host, force=True, delete_volume_data=True)
+    planned = api.unjoin(SEEN, host, force=True, dry_run=True, approve=shown.append)
+    assert (shown[0].forecast.loses_data, planned.forecast) == (True, shown[0].forecast)
+    with pytest.raises(api.FedctlError, match="1 object would stay on seen") as staying:
+        api.drain(SEEN, host, dry_run=True)
+    assert [entry["result"] for entry in staying.value.result.as_json()["objects"]] == ["stays"]
+    assert stage.state() == before
+    assert [api.cordon(SEEN, host), api.cordon([SEEN], host)] == [{SEEN: True}, {SEEN: False}]
+    assert [entry.changed for entry in api.uncordon([SEEN, OTHER], host).members] == [True, False]
+    assert capsys.readouterr() == ("", "")
 
 
 def test_rebalance(stage):

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -135,6 +137,50 @@ def test_the_library_gives_what_the_commands_print_and_prints_nothing(plane, tmp
     )
     assert (plane.saved.size, plane.saved.encrypted) == (plane.saved.path.stat().st_size, False)
     assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("command", "call"),
+    [
+        (("addons", "list"), api.list_addons),
+        (("deinit", "--dry-run"), lambda host: api.uninstall(host, dry_run=True)),
+    ],
+)
+def test_a_report_holds_the_commands_json(plane, command, call):
+    printed = plane.run(*command, "-o", "json").json()
+    assert call(plane.where).as_json() == {key: value for key, value in printed.items() if key != "dryRun"}
+
+
+def test_a_function_that_is_not_approved_changes_nothing(plane):
+    before, asked = plane.versions(), []
+    with pytest.raises(api.RefusedError, match="not confirmed"):
+        api.uninstall(plane.where, purge_data=True, approve=asked.append)
+    assert {"kind": "StatefulSet", "namespace": plane.namespace, "name": "etcd"} in asked[0].facts["deleted"]
+    assert plane.versions() == before
+
+
+def test_calls_on_two_control_planes_run_at_once(plane):
+    both_hold_their_locks = threading.Barrier(2, timeout=60)
+
+    class Meeting(api.Reporter):
+        def begin(self, task):
+            if task == "etcd":
+                both_hold_their_locks.wait()
+
+    with Plane(plane.fedctl, plane.host) as second, ThreadPoolExecutor() as pool:
+        settings = {
+            "etcd": {"local": {"dataPath": second.etcd_folder}},
+            "images": {"helperImage": SHELL_IMAGE},
+            "components": {SERVER: {"networking": {"port": second.port}}},
+        }
+        calls = [
+            (plane.where, None),
+            (api.Host(plane.where.kubeconfig, namespace=second.namespace), settings),
+        ]
+        old, new = pool.map(lambda call: api.install(*call, skip_phases=SKIPPED, reporter=Meeting()), calls)
+    assert (old.changes, old.ca_cert_hash) == ([], plane.installation.ca_cert_hash)
+    assert (new.namespace, new.is_new) == (second.namespace, True)
+    assert {change.ref.namespace for change in new.changes}.isdisjoint({plane.namespace})
 
 
 def test_the_library_replaces_no_control_plane_unless_told_to(plane):

@@ -150,8 +150,11 @@ class Forecast:
         by_reason: dict[str, list[str]] = {}
         for member, reason in self.unseen.items():
             by_reason.setdefault(reason, []).append(member)
+        by_edit: dict[str, list[str]] = {}
+        for member, fields in self.edits.items():
+            by_edit.setdefault(_fields_text(fields), []).append(member)
         body = [
-            *(f"Cluster {member}: {_fields_text(fields)}" for member, fields in self.edits.items()),
+            *(f"Cluster {some_of(names)}: {text}" for text, names in by_edit.items()),
             *(line for outcome in shown for line in outcome.lines()),
             *[f"and {len(harmless) - _MOST_HARMLESS:,} more without a loss"]
             * (len(harmless) > _MOST_HARMLESS),

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from fedctl.base import progress
 from fedctl.base.errors import CancelledError
 from fedctl.base.objects import Ref, name_of
 from fedctl.kube import watch
@@ -129,3 +130,13 @@ def test_poll_does_not_wait_out_a_wrong_certificate(connect):
     cluster = connect(tls_server_name="other.test")
     with pytest.raises(TlsError):
         poll(cluster, lambda: cluster.list(PODS), timeout=5, what="the API")
+
+
+@pytest.mark.parametrize(("starting_seconds", "is_shown"), [(30, False), (0, True)])
+def test_poll_shows_a_failure_only_once_it_has_lasted(api, cluster, monkeypatch, starting_seconds, is_shown):
+    monkeypatch.setattr("fedctl.kube.waiting._QUIET_SECONDS", 0)
+    monkeypatch.setattr("fedctl.kube.watch._STARTING_SECONDS", starting_seconds)
+    api.script, told = [refuse(403, message="still starting"), answer(True)], []
+    with progress.telling(told.append):
+        poll(cluster, lambda: cluster.request("GET", "/").json(), timeout=9, what="it", interval=0)
+    assert ["still starting" in text for text in told] == [is_shown]
