@@ -3,10 +3,10 @@
 import contextlib
 
 from fedctl.base.objects import Ref, dig, holds, name_of
+from fedctl.config.well_known import CLUSTERS
 from fedctl.kube.auth.kubeconfig import load_target
 from fedctl.kube.client import Cluster
 from fedctl.kube.watch import poll, wait_for
-from fedctl.manifests.control_plane import CLUSTERS
 from fedctl.plane.apply.usable import webhook_sees_trial
 
 PATIENCE = 600

@@ -10,7 +10,7 @@ from fedctl.kube.auth.kubeconfig import load_target
 from fedctl.kube.client import Cluster
 from fedctl.manifests.member import execution_space
 from fedctl.member.cluster import record
-from fedctl.member.cluster.membership import cluster_ref
+from fedctl.member.cluster.lookup import cluster_ref
 from tests.lab.commands import LabError
 from tests.lab.waiting import eventually
 

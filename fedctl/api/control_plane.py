@@ -45,7 +45,7 @@ class Installation:
 
     @property
     def is_new(self) -> bool:
-        from fedctl.plane.store import STATE_SECRET
+        from fedctl.config.well_known import STATE_SECRET
 
         return any(change.action == "created" and change.ref.name == STATE_SECRET for change in self.changes)
 

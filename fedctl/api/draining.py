@@ -156,13 +156,14 @@ def uncordon(
     """Only a `rebalance` has a forecast. It raises, with the result, if new copies do not become ready in time."""
     from fedctl.kube.gate import Gate
     from fedctl.member.cluster import taints
+    from fedctl.member.cluster.lookup import find_members
     from fedctl.workloads.drain.rebalancing import Rebalance
 
     reporter, result, late = reporter or Reporter(), Uncordoning([]), []
     consent = Consent(approve, delete_volume_data, dry_run, reporter)
     with opened_plane(host, reporter) as plane:
         gate = Gate(plane.cluster, dry_run=dry_run)
-        for cluster in taints.find_members(plane.cluster, several(names)):
+        for cluster in find_members(plane.cluster, several(names)):
             run = Rebalance(plane, gate, name := name_of(cluster), deletes_data=delete_volume_data)
             planned = Return(name, consent.obtain(run.plan, partial(Return, name)) if rebalance else None)
             changed = taints.write(gate, cluster, taints.cordon_edit(cluster, cordoned=False))

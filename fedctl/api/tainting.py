@@ -27,12 +27,13 @@ def cordon(
     """For each member, whether it changed."""
     from fedctl.kube.gate import Gate
     from fedctl.member.cluster import taints
+    from fedctl.member.cluster.lookup import find_members
 
     with opened_plane(host, reporter or Reporter()) as plane:
         gate = Gate(plane.cluster, dry_run=dry_run)
         return {
             name_of(cluster): taints.write(gate, cluster, taints.cordon_edit(cluster, cordoned=True))
-            for cluster in taints.find_members(plane.cluster, several(names))
+            for cluster in find_members(plane.cluster, several(names))
         }
 
 
@@ -73,12 +74,13 @@ def taint(
     """KEY[=VALUE]:EFFECT adds a taint, and KEY[:EFFECT]- removes it."""
     from fedctl.kube.gate import Gate
     from fedctl.member.cluster import taints
+    from fedctl.member.cluster.lookup import find_members
     from fedctl.workloads.forecast.members import of_members
 
     reporter, edit = reporter or Reporter(), taints.parse_changes(several(changes), overwrite=overwrite)
     with opened_plane(host, reporter) as plane:
         with reporter.reading():
-            clusters = {name_of(found): found for found in taints.find_members(plane.cluster, several(names))}
+            clusters = {name_of(found): found for found in find_members(plane.cluster, several(names))}
         # All are worked out first, so that an edit which one member refuses reaches none.
         wanted = {name: taints.edited(cluster, edit) for name, cluster in clusters.items()}
         forecast = Consent(approve, delete_volume_data, dry_run, reporter).obtain(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.objects import Obj, Ref, condition, dig, holds, name_of
-from fedctl.base.secrecy import redacted as redacted
+from fedctl.base.secrecy import redacted
 from fedctl.kube import obstacles
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError

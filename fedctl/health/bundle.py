@@ -17,11 +17,10 @@ from fedctl.base.files import private_draft
 from fedctl.base.objects import Obj, Ref, dig, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
-from fedctl.base.secrecy import HIDDEN as HIDDEN
 from fedctl.base.secrecy import Scrubber
+from fedctl.config.well_known import CLUSTERS
 from fedctl.health.report import examine
 from fedctl.kube.client import Cluster
-from fedctl.manifests.control_plane import CLUSTERS
 from fedctl.manifests.install import Install
 from fedctl.member.cluster.works import WORKS
 from fedctl.plane.access import admin

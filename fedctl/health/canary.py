@@ -13,7 +13,8 @@ from fedctl.kube.client import Cluster
 from fedctl.kube.errors import WaitTimeoutError
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import wait_for
-from fedctl.member.cluster import membership, readiness
+from fedctl.member.cluster import readiness
+from fedctl.member.cluster.lookup import list_members
 
 # Karmada propagates nothing from its own namespaces, and every cluster has this one.
 _NAMESPACE = "default"
@@ -110,7 +111,7 @@ def _withdraw(gate: Gate, objects: list[Obj], binding: Ref, reporter: Reporter, 
 
 
 def verify(gate: Gate, timeout: float | None, reporter: Reporter) -> list[Arrival]:
-    members = membership.list_members(gate.cluster)
+    members = list_members(gate.cluster)
     # A Work for a member that is down could not be taken back until it returns.
     down = [
         Arrival(name_of(m), None, f"not Ready ({readiness.reason_of(m)})")

@@ -8,13 +8,14 @@ from fedctl.base.objects import Obj, Ref, condition, dig, holds, name_of
 from fedctl.base.text import counted, some_of
 from fedctl.cert.expiry import SOON
 from fedctl.config import releases
-from fedctl.health.lines import REPAIR, Line
+from fedctl.health.lines import Line
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.http.retry import TRANSIENT_SECONDS
 from fedctl.kube.http.transient import retry_transient
 from fedctl.manifests.install import Install
 from fedctl.plane.apply import usable
+from fedctl.plane.operations import REPAIR
 from fedctl.workloads.orphans.finding import Search
 
 _LEASE_SLACK_SECONDS = 60

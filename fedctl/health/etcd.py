@@ -7,7 +7,7 @@ from fedctl.base.durations import format_duration
 from fedctl.base.objects import dig, name_of
 from fedctl.cert import storage_keys
 from fedctl.check.nodes import NODES, objections
-from fedctl.health.lines import REPAIR, Line
+from fedctl.health.lines import Line
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.manifests.host import etcd_placement
@@ -15,6 +15,7 @@ from fedctl.manifests.install import Install
 from fedctl.plane import backup_record
 from fedctl.plane.etcd import room, survey
 from fedctl.plane.etcd.survey import Member
+from fedctl.plane.operations import REPAIR
 
 _WITHOUT_QUORUM = "start the other members; if their data is lost, bring a backup back: fedctl restore FILE"
 

@@ -4,19 +4,20 @@ from collections.abc import Iterable, Iterator
 
 from fedctl.base.objects import Obj, Ref, condition, dig, holds, name_of
 from fedctl.base.parallel import map_at_once
+from fedctl.base.secrecy import redacted
 from fedctl.cert.expiry import SOON, Lifetime
 from fedctl.check import cloud, pods
 from fedctl.check.nodes import NODES
 from fedctl.check.rollout import is_rolled_out, pods_of
 from fedctl.config.components import AGGREGATED_API_SERVER, MEMBER_FILTER, Component
-from fedctl.health.etcd import etcd as etcd
-from fedctl.health.lines import REPAIR, Line
+from fedctl.health.lines import Line
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.install import Install
 from fedctl.plane import operations
+from fedctl.plane.operations import REPAIR
 
 _HARMLESS_EDITS = ("metadata.", "spec.replicas", "spec.revisionHistoryLimit")
 
@@ -114,7 +115,7 @@ def component(host: Cluster, entry: Component, wanted: Obj) -> Line:
     if unready := next((pod for pod in own if not holds(pod, "Ready")), None):
         endings = (dig(status, "lastState", "terminated", "message") for status in pods.containers(unready))
         said = next(filter(None, endings), "")
-        last_words = [line for line in pods.redacted(said).splitlines() if line.strip()][-1:]
+        last_words = [line for line in redacted(said).splitlines() if line.strip()][-1:]
         text = "; ".join(
             [text, f"{name_of(unready)}: {pods.trouble_of(unready)}", *(line[:200] for line in last_words)]
         )

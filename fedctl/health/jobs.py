@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fedctl.base.durations import format_duration
 from fedctl.base.objects import Obj, Ref, condition, dig, holds, labels_of, name_of
 from fedctl.base.parallel import map_at_once
+from fedctl.base.secrecy import redacted
 from fedctl.check import pods
 from fedctl.config.schedules import next_run
 from fedctl.health.lines import Line
@@ -55,9 +56,7 @@ def _how_it_ended(pod: Obj) -> str:
     """For a container that fails, the kubelet keeps the end of its log, where fedctl's error is."""
     said = dig(next(iter(pods.containers(pod)), {}), "state", "terminated", "message", default="")
     errors = [
-        line.removeprefix("Error: ")
-        for line in pods.redacted(said).splitlines()
-        if line.startswith("Error: ")
+        line.removeprefix("Error: ") for line in redacted(said).splitlines() if line.startswith("Error: ")
     ]
     return errors[-1][:300] if errors else str(pods.trouble_of(pod) or "")
 

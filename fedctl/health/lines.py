@@ -3,7 +3,6 @@
 from typing import Literal, NamedTuple
 
 from fedctl.base.objects import Obj
-from fedctl.plane.operations import REPAIR as REPAIR
 
 
 class Line(NamedTuple):

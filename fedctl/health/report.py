@@ -14,24 +14,26 @@ from fedctl.base.progress import Reporter
 from fedctl.cert.expiry import Lifetime, lifetimes
 from fedctl.cert.pki import has_lasting_keys
 from fedctl.config import releases
+from fedctl.config.well_known import CLUSTERS
 from fedctl.health import control_plane as inside
 from fedctl.health import etcd as data
 from fedctl.health import host as outside
 from fedctl.health import jobs as scheduled
-from fedctl.health.lines import REPAIR, Line
+from fedctl.health.lines import Line
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.http.limits import waiting_until
 from fedctl.kube.http.retry import TRANSIENT_SECONDS
 from fedctl.kube.paths import path_of
 from fedctl.manifests.blueprint import Blueprint
-from fedctl.manifests.control_plane import CLUSTERS, definitions
+from fedctl.manifests.control_plane import definitions
 from fedctl.manifests.install import Install
 from fedctl.member.cluster import readiness, roster
 from fedctl.member.cluster.lookup import list_members
 from fedctl.member.cluster.plane import Plane
 from fedctl.plane import backup_record, operations, presence
 from fedctl.plane.access import admin
+from fedctl.plane.operations import REPAIR
 from fedctl.plane.store import crds_of
 from fedctl.workloads.orphans import finding
 from fedctl.workloads.why.survey import survey

@@ -16,10 +16,10 @@ from fedctl.check.rollout import wait_for_rollout
 from fedctl.config import components
 from fedctl.config.components import Component
 from fedctl.config.phases import phase_of
+from fedctl.config.well_known import MARKER
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll, wait_for
-from fedctl.manifests.control_plane import MARKER
 from fedctl.manifests.install import Install
 from fedctl.plane.access import admin
 from fedctl.plane.apply.run import Run

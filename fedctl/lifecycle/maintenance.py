@@ -26,7 +26,7 @@ from fedctl.plane import engine, operations
 from fedctl.plane.apply import ownership
 from fedctl.plane.options import Options
 from fedctl.plane.plan.request import request_for
-from fedctl.plane.store import NEWER_FEDCTL, Store
+from fedctl.plane.store import Store, TooNewError
 
 _LOCK_SECONDS, _ASK_AGAIN_SECONDS = 1800, 2
 _NOTHING_DUE = "No certificate is due, so nothing was changed."
@@ -97,12 +97,9 @@ _UNDER_THE_LOCK: dict[str, Callable[[Gate, Store, Reporter], str]] = {
 def _advising_a_newer_image() -> Iterator[None]:
     try:
         yield
-    except RefusedError as error:
-        if error.next_step == NEWER_FEDCTL:
-            error.cause = f"this image of fedctl is older than the control plane's state: {error.cause}"
-            error.next_step = (
-                "build the image of the fedctl that you use, then: fedctl init --fedctl-image IMAGE"
-            )
+    except TooNewError as error:
+        error.cause = f"this image of fedctl is older than the control plane's state: {error.cause}"
+        error.next_step = "build the image of the fedctl that you use, then: fedctl init --fedctl-image IMAGE"
         raise
 
 
@@ -121,7 +118,7 @@ def _read(host: Cluster, namespace: str, task: str) -> Store:
             ),
         ]
         if unknown:
-            raise RefusedError(f"it does not know {unknown[0]}", next_step=NEWER_FEDCTL)
+            raise TooNewError(f"it does not know {unknown[0]}")
     if task not in store.install().config.schedules:
         raise RefusedError(f"this control plane has no schedule for the task {task}")
     return store

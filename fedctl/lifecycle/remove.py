@@ -12,12 +12,12 @@ from fedctl.cert.pki import Pki
 from fedctl.config.components import ETCD
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
+from fedctl.config.well_known import CLUSTERS, PKI_SECRET, STATE_SECRET
 from fedctl.kube.client import Cluster
 from fedctl.kube.discovery import namespace_contents
 from fedctl.kube.gate import Gate, is_ours
 from fedctl.kube.watch import wait_for
 from fedctl.manifests import helpers, images
-from fedctl.manifests.control_plane import CLUSTERS
 from fedctl.manifests.install import Install
 from fedctl.plane import backup_record, engine, helper_pods, mounted_keys, operations, presence, replaced
 from fedctl.plane.access import admin, local_files
@@ -27,7 +27,7 @@ from fedctl.plane.engine import Operation, Step
 from fedctl.plane.etcd import data as etcd_data
 from fedctl.plane.options import Options
 from fedctl.plane.plan.preflight import lost_state
-from fedctl.plane.store import PKI_SECRET, STATE_SECRET, Store
+from fedctl.plane.store import Store
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,7 @@ from fedctl.cert.table import ADMIN_GROUP, leaf
 from fedctl.config.components import KARMADA_NAMESPACE, WEBHOOK, Component
 from fedctl.config.evictions import evicts_under
 from fedctl.config.releases import REGISTRIES_FOR_CHINA
-from fedctl.config.well_known import ADMIN_USER, FAILOVER_POLICY
-from fedctl.config.well_known import CLUSTERS as CLUSTERS
-from fedctl.config.well_known import MARKER as MARKER
+from fedctl.config.well_known import ADMIN_USER, FAILOVER_POLICY, MARKER
 from fedctl.manifests import crds, member_filter
 from fedctl.manifests.install import Install
 from fedctl.manifests.render import labelled, render

@@ -4,12 +4,13 @@ from fedctl.base.objects import Obj, Ref, digest, secret_text
 from fedctl.base.progress import Reporter
 from fedctl.cert import storage_keys
 from fedctl.cert.pki import Pki, has_lasting_keys, keys_of_the_data
+from fedctl.config.well_known import PKI_SECRET, STATE_SECRET
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.manifests import host as manifests
 from fedctl.manifests import restore as scripts
 from fedctl.manifests.install import Install
-from fedctl.plane.store import PKI_SECRET, STATE_SECRET, Store, state_secret
+from fedctl.plane.store import Store, state_secret
 
 _SUFFIX = "-replaced"
 _RESTORING = "-restoring"

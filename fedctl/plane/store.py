@@ -22,8 +22,7 @@ from fedctl.config.load.settings import NOT_STORED, Settings, without
 from fedctl.config.load.validation import unknown_settings, validate
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
-from fedctl.config.well_known import PKI_SECRET as PKI_SECRET
-from fedctl.config.well_known import STATE_SECRET as STATE_SECRET
+from fedctl.config.well_known import PKI_SECRET, STATE_SECRET
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
@@ -38,8 +37,12 @@ GUARDED_FORMAT = 2
 """The same layout. Release 0.1.0 refuses it, so it marks a state that this release would act on wrongly."""
 _SERIES_OF_FORMAT_1 = (1, 18)
 ROLE_LABEL = "fedctl.io/role"
-NEWER_FEDCTL = "install a newer fedctl"
 _CRDS = "crds.json.gz"
+
+
+class TooNewError(RefusedError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, next_step="install a newer fedctl")
 
 
 def _secret(name: str, install: Install, files: dict[str, str]) -> Obj:
@@ -107,10 +110,7 @@ def _files(obj: Obj, highest: int = FORMAT) -> dict[str, str]:
     except (KeyError, ValueError):
         raise _damaged(obj, "it is not in fedctl's format") from None
     if version > highest:
-        raise RefusedError(
-            f"{Ref.of(obj)} has format {version}, and this fedctl reads up to {highest}",
-            next_step=NEWER_FEDCTL,
-        )
+        raise TooNewError(f"{Ref.of(obj)} has format {version}, and this fedctl reads up to {highest}")
     return files
 
 
@@ -134,10 +134,9 @@ def read_state(obj: Obj) -> Stored:
         raise _damaged(obj, "its config.json or state.json cannot be read") from None
     if problems := validate(settings).wrong_values:
         if unknown := unknown_settings(settings):
-            raise RefusedError(
+            raise TooNewError(
                 f"{Ref.of(obj)} has the setting {unknown[0]}, which this fedctl does not know "
-                "(a newer fedctl may have written it)",
-                next_step=NEWER_FEDCTL,
+                "(a newer fedctl may have written it)"
             )
         raise _damaged(obj, f"{problems[0]} (a newer fedctl may have written it)")
     return Stored(settings, state, base64.b64decode(obj["data"].get(_CRDS, "")))

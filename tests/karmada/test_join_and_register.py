@@ -13,7 +13,7 @@ from fedctl.kube.auth.kubeconfig import load_target, parse_target
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
-from fedctl.member.cluster.membership import cluster_ref
+from fedctl.member.cluster.lookup import cluster_ref
 from fedctl.plane.access.tokens import Token, await_signature
 from tests.lab.programs import Fedctl
 from tests.lab.waiting import eventually

@@ -15,7 +15,7 @@ from fedctl.base.objects import Ref, condition, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
 from fedctl.kube.auth.kubeconfig import load_target
-from fedctl.member.cluster.membership import list_members
+from fedctl.member.cluster.lookup import list_members
 from fedctl.member.cluster.plane import open_plane
 from fedctl.workloads import advice, bindings
 from fedctl.workloads.drain import marks

@@ -30,9 +30,9 @@ def diff(
     """
     from fedctl import api
     from fedctl.api.calls import read_flags
+    from fedctl.base.text import split_commas
     from fedctl.cli.ui import values
     from fedctl.cli.ui.presenting import present
-    from fedctl.config.load.settings import split_commas
 
     form, chosen = options.output_format(output), parsing.leniency(skip, ignore)
     request = read_flags(typed, split_commas(unset or []), file=config)

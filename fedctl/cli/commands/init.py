@@ -73,7 +73,7 @@ def init(
     """
     from fedctl.api.calls import read_flags
     from fedctl.base.durations import parse_duration
-    from fedctl.config.load.settings import split_commas
+    from fedctl.base.text import split_commas
     from fedctl.config.phases import ignored_checks, skipped_phases
 
     problems: list[str] = []

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fedctl.base.changes import real_changes
 from fedctl.base.errors import InputError
 from fedctl.cli.args import member_options as shared
 from fedctl.cli.args import options
 from fedctl.cli.args.options import boolean_flag, text
-from fedctl.cli.ui.output import change_line, real_changes
+from fedctl.cli.ui.output import change_line
 from fedctl.cli.ui.table import print_table
 
 if TYPE_CHECKING:

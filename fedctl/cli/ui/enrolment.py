@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from fedctl.api.members import Membership
 from fedctl.base.errors import InputError
+from fedctl.base.text import split_commas
 from fedctl.cli.ui.output import print_changes
 from fedctl.cli.ui.presenting import present
 from fedctl.config.load import settings
@@ -26,7 +27,7 @@ def member_from_flags(flags: Mapping[str, tuple[str, Any]], problems: list[str])
     for path, (flag, value) in flags.items():
         try:
             if isinstance(value, list):
-                value = _SYNTAX.get(path, settings.split_commas)(value)
+                value = _SYNTAX.get(path, split_commas)(value)
         except ValueError as error:
             problems.append(f"{flag}: {error}")
         else:

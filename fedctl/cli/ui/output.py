@@ -7,8 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
-from fedctl.base.changes import Change, Replacement
-from fedctl.base.changes import real_changes as real_changes
+from fedctl.base.changes import Change, Replacement, real_changes
 from fedctl.base.errors import RefusedError
 from fedctl.cli.ui import advice
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from fedctl.base.objects import dig
-from fedctl.base.text import split_commas as split_commas
+from fedctl.base.text import split_commas
 from fedctl.config import extra_args
 from fedctl.config.flags import FLAGS, NAMESPACE, Flag
 

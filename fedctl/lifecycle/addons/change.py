@@ -20,7 +20,7 @@ from fedctl.kube.gate import Gate
 from fedctl.lifecycle.addons import estimators
 from fedctl.lifecycle.upgrade.stages import finish_first
 from fedctl.manifests.install import Install
-from fedctl.member.cluster.membership import cluster_ref
+from fedctl.member.cluster.lookup import cluster_ref
 from fedctl.plane import engine
 from fedctl.plane.access import admin
 from fedctl.plane.apply.run import Run

@@ -13,10 +13,11 @@ from fedctl.kube.paths import path_of
 from fedctl.manifests.member import OWNER
 from fedctl.manifests.render import render
 from fedctl.member.cluster import credentials, membership, readiness
+from fedctl.member.cluster.lookup import list_members
 
 
 def find_member(control_plane: Cluster, name: str) -> Obj:
-    members = {name_of(obj): obj for obj in membership.list_members(control_plane)}
+    members = {name_of(obj): obj for obj in list_members(control_plane)}
     if name not in members:
         raise InputError(
             f"--cluster: {not_one_of(name, members)}" if members else "the control plane has no members"

@@ -10,7 +10,7 @@ from fedctl.config.components import ADDONS, ESTIMATOR, Component
 from fedctl.kube.client import Cluster
 from fedctl.manifests.install import Install
 from fedctl.manifests.monitoring import OWN_METRICS
-from fedctl.member.cluster.membership import cluster_ref
+from fedctl.member.cluster.lookup import cluster_ref
 
 
 class AddonState(NamedTuple):

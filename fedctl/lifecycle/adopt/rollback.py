@@ -11,6 +11,7 @@ from fedctl.check import pods, versions
 from fedctl.check.rollout import RolloutError, wait_for_rollout
 from fedctl.config import skew
 from fedctl.config.components import API_SERVER, ETCD
+from fedctl.config.well_known import PKI_SECRET, STATE_SECRET
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.gate import Gate
@@ -24,7 +25,7 @@ from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stopping import stop_workloads
 from fedctl.plane.engine import Operation, Step
 from fedctl.plane.options import Options
-from fedctl.plane.store import PKI_SECRET, STATE_SECRET, Store
+from fedctl.plane.store import Store
 
 UNFINISHED = "the adoption is not finished; the keys and settings are stored, and etcd's data is kept"
 ROLLED_BACK = "the adoption is rolled back, and karmadactl's workloads are in place again"

@@ -14,7 +14,8 @@ from fedctl.kube.errors import UnreachableError
 from fedctl.lifecycle.move import stages, write_stop
 from fedctl.lifecycle.move.plan import Side
 from fedctl.manifests.install import Install
-from fedctl.member.cluster import membership, redirection
+from fedctl.member.cluster import redirection
+from fedctl.member.cluster.lookup import list_members
 from fedctl.plane import engine, operations
 from fedctl.plane.access import admin
 from fedctl.plane.apply.run import Run
@@ -60,7 +61,7 @@ def _await_agents(report: stages.Report, run: Run) -> None:
     if phase_of(AGGREGATED_API_SERVER) in run.options.skipped:
         return
     with admin.connect(run.host.cluster, run.install, Reporter()) as control_plane:
-        members = membership.list_members(control_plane)
+        members = list_members(control_plane)
         names = {name_of(member) for member in members if dig(member, "spec", "syncMode") == "Pull"}
         connected = redirection.await_agents(control_plane, names, _AGENTS_SECONDS) if names else set()
     report.connected = sorted(connected)

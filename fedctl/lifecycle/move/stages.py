@@ -27,7 +27,8 @@ from fedctl.lifecycle.move import write_stop
 from fedctl.lifecycle.move.plan import MovePlan, Side
 from fedctl.lifecycle.restore import checks, volumes
 from fedctl.lifecycle.restore.stages import foreign_data
-from fedctl.member.cluster import membership, redirection
+from fedctl.member.cluster import redirection
+from fedctl.member.cluster.lookup import list_members
 from fedctl.plane import backup_record, engine, operations, writability
 from fedctl.plane.access import admin, local_files
 from fedctl.plane.apply import mirrors, usable
@@ -187,7 +188,7 @@ class _Mover:
         if phase_of(components.AGGREGATED_API_SERVER) in target.options.skipped:
             return
         with admin.connect(target.host.cluster, new, Reporter()) as control_plane:
-            members = membership.list_members(control_plane)
+            members = list_members(control_plane)
             self._pull_members = [entry for entry in members if dig(entry, "spec", "syncMode") == "Pull"]
             able = [
                 entry

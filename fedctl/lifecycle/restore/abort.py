@@ -8,6 +8,7 @@ from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
 from fedctl.cert.pki import Pki, has_lasting_keys, with_leaves
 from fedctl.config.models.state import Restore
+from fedctl.config.well_known import PKI_SECRET, STATE_SECRET
 from fedctl.init.steps import UPDATE
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle.restore import volumes
@@ -19,7 +20,7 @@ from fedctl.plane.apply.run import Run
 from fedctl.plane.apply.stopping import stop_workloads
 from fedctl.plane.engine import STORE, Operation, Step
 from fedctl.plane.options import Options
-from fedctl.plane.store import PKI_SECRET, STATE_SECRET, Store
+from fedctl.plane.store import Store
 
 
 def under_way(store: Store) -> Restore:

@@ -17,6 +17,7 @@ from fedctl.check import cluster as cluster_checks
 from fedctl.check import pods
 from fedctl.config.components import API_PORT
 from fedctl.config.models.state import Adaptations
+from fedctl.config.well_known import MARKER
 from fedctl.kube.client import PAGE_SIZE, Cluster
 from fedctl.kube.discovery import METADATA_ONLY, listable
 from fedctl.kube.errors import ApiError
@@ -29,7 +30,6 @@ from fedctl.lifecycle.backup.pipe import Pipe
 from fedctl.lifecycle.remove import delete_namespace_if_unused
 from fedctl.lifecycle.restore import volumes
 from fedctl.lifecycle.restore.drill_pod import drill_pod
-from fedctl.manifests.control_plane import MARKER
 from fedctl.manifests.install import Install
 from fedctl.plane import backup_record, engine, helper_pods, writability
 from fedctl.plane.access import admin

@@ -13,6 +13,7 @@ from fedctl.config.components import pair
 from fedctl.config.load import settings as explicit
 from fedctl.config.load.validation import validate
 from fedctl.config.models.state import Rotation, RotationStage, State
+from fedctl.config.well_known import PKI_SECRET
 from fedctl.health.host import drift
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
@@ -26,7 +27,7 @@ from fedctl.plane import engine, mounted_keys, operations, presence, replaced
 from fedctl.plane.access import admin
 from fedctl.plane.engine import Operation, Step
 from fedctl.plane.options import Options
-from fedctl.plane.store import PKI_SECRET, Store
+from fedctl.plane.store import Store
 
 COMMAND = "restore --keep-data"
 

@@ -17,6 +17,7 @@ from fedctl.check.checks import Finding, Problem, enforce
 from fedctl.config import components
 from fedctl.config.models.state import Restore
 from fedctl.config.phases import EVERY_PHASE, phase_of
+from fedctl.config.well_known import CLUSTERS
 from fedctl.init.steps import phase_step
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
@@ -27,7 +28,6 @@ from fedctl.lifecycle.restore import checks, drill, resuming, suspension, volume
 from fedctl.lifecycle.restore.plan import COMMAND, RestorationPlan
 from fedctl.manifests import host as manifests
 from fedctl.manifests import restore as scripts
-from fedctl.manifests.control_plane import CLUSTERS
 from fedctl.manifests.install import Install
 from fedctl.member.cluster.plane import Plane
 from fedctl.plane import engine, helper_pods, mounted_keys, operations, replaced, writability

@@ -10,7 +10,8 @@ from fedctl.config.components import AGGREGATED_API_SERVER
 from fedctl.config.models.state import Rotation
 from fedctl.config.phases import phase_of
 from fedctl.lifecycle.rotation.loose_ends import LooseEnd, how_to_renew
-from fedctl.member.cluster import membership, redirection
+from fedctl.member.cluster import redirection
+from fedctl.member.cluster.lookup import list_members
 from fedctl.member.cluster.record import CREDENTIAL_BEGINS
 from fedctl.plane import operations
 from fedctl.plane.apply.run import Run
@@ -22,7 +23,7 @@ _RESTART_SECONDS = 330
 def members_of(run: Run) -> list[Obj]:
     if phase_of(AGGREGATED_API_SERVER) in run.options.skipped:
         return []
-    return membership.list_members(run.control_plane().cluster)
+    return list_members(run.control_plane().cluster)
 
 
 def _waiting(run: Run, rotation: Rotation) -> list[Obj]:

@@ -12,8 +12,7 @@ from fedctl.manifests.install import Install
 from fedctl.manifests.monitoring import targets
 from fedctl.manifests.monitoring.alerts import rule_groups
 from fedctl.manifests.monitoring.dashboard import dashboard
-from fedctl.manifests.monitoring.targets import METRICS_FILE as METRICS_FILE
-from fedctl.manifests.monitoring.targets import OWN_METRICS as OWN_METRICS
+from fedctl.manifests.monitoring.targets import OWN_METRICS
 from fedctl.manifests.render import render
 
 OPERATOR_API = "monitoring.coreos.com/v1"

@@ -7,8 +7,6 @@ from fedctl.base.objects import Obj, Ref, dig, holds, name_of
 from fedctl.config.models.member import Member
 from fedctl.config.models.urls import is_loopback
 from fedctl.kube.client import Cluster
-from fedctl.member.cluster.lookup import cluster_ref as cluster_ref
-from fedctl.member.cluster.lookup import list_members as list_members
 from fedctl.plane.access.mistaken import is_control_plane
 
 MembershipStatus = Literal["new", "same", "rebuilt"]

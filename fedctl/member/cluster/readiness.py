@@ -11,7 +11,7 @@ from fedctl.kube.errors import ApiError, UnreachableError
 from fedctl.kube.paths import path_of
 from fedctl.kube.waiting import Wait
 from fedctl.kube.watch import snapshots
-from fedctl.member.cluster.membership import cluster_ref
+from fedctl.member.cluster.lookup import cluster_ref
 
 _UNREACHABLE_SECONDS = 6
 

@@ -11,10 +11,10 @@ from fedctl.base.errors import RefusedError
 from fedctl.base.objects import Obj, Ref, dig, labels_of
 from fedctl.base.progress import Reporter
 from fedctl.config.models.member import Member
+from fedctl.config.well_known import CLUSTERS
 from fedctl.kube.auth.target import Target
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
-from fedctl.manifests.control_plane import CLUSTERS
 
 DECLARED = "fedctl.io/declared"
 """The labels and taints that a fleet file gave, so that it can take them away again and leave others."""

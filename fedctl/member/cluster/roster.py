@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 from fedctl.base.objects import Obj, Ref, condition, dig, labels_of, name_of, secret_text
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
-from fedctl.member.cluster import agent_certificate, membership, record, taints
+from fedctl.member.cluster import agent_certificate, record, taints
+from fedctl.member.cluster.lookup import list_members
 
 _MOST_NAMESPACES = 4
 
@@ -106,7 +107,7 @@ def _push_secrets(control_plane: Cluster, clusters: list[Obj]) -> dict[Ref, Obj]
 
 
 def summarise(control_plane: Cluster) -> list[Summary]:
-    clusters = sorted(membership.list_members(control_plane), key=name_of)
+    clusters = sorted(list_members(control_plane), key=name_of)
     secrets = _push_secrets(control_plane, clusters)
     requests = agent_certificate.requests_by_user(control_plane) if any(map(_rotates, clusters)) else {}
     return [

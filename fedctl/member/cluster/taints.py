@@ -12,7 +12,6 @@ from fedctl.config.models.member import Taint
 from fedctl.config.taints import is_taint_change
 from fedctl.kube.gate import Gate
 from fedctl.member.cluster import record
-from fedctl.member.cluster.lookup import find_members as find_members
 
 UNSCHEDULABLE = "cluster.karmada.io/unschedulable"
 

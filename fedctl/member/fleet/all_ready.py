@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj, condition, holds, name_of
 from fedctl.base.parallel import map_at_once
+from fedctl.config.well_known import CLUSTERS
 from fedctl.kube.client import Cluster
 from fedctl.kube.waiting import Wait
 from fedctl.kube.watch import snapshots
-from fedctl.manifests.control_plane import CLUSTERS
 from fedctl.member.cluster import readiness
 
 _INQUIRIES_AT_ONCE = 32

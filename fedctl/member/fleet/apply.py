@@ -8,7 +8,7 @@ from fedctl.base.objects import Obj, name_of
 from fedctl.base.progress import Reporter
 from fedctl.config.load.file import read_document
 from fedctl.kube.auth.target import Target
-from fedctl.member.cluster import membership
+from fedctl.member.cluster.lookup import list_members
 from fedctl.member.cluster.plane import Plane
 from fedctl.member.cluster.record import Intent, as_scheduled_by
 from fedctl.member.fleet import targets
@@ -28,7 +28,7 @@ def read_file(path: str, *, may_be_empty: bool) -> list[Candidate]:
 
 
 def start(plane: Plane, intent: Intent, reporter: Reporter, parallel: int, *, dry_run: bool) -> FleetRun:
-    return FleetRun(plane, membership.list_members(plane.cluster), intent, reporter, parallel, dry_run)
+    return FleetRun(plane, list_members(plane.cluster), intent, reporter, parallel, dry_run)
 
 
 class Intended(NamedTuple):

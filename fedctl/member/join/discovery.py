@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import dig
+from fedctl.base.text import split_commas
 from fedctl.cert import pem
-from fedctl.config.load.settings import split_commas
 from fedctl.config.models import values
 from fedctl.config.models.urls import server_url
 from fedctl.kube.auth.kubeconfig import parse_target

@@ -20,6 +20,7 @@ from fedctl.kube.paths import path_of
 from fedctl.kube.watch import poll
 from fedctl.manifests import member as manifests
 from fedctl.member.cluster import membership, record
+from fedctl.member.cluster.lookup import cluster_ref
 from fedctl.member.cluster.plane import Plane
 from fedctl.member.join import invitation_file
 from fedctl.member.join.agent_roles import grant_roles
@@ -84,7 +85,7 @@ def invite(
 ) -> InvitationFile | None:
     """It ends any earlier invitation for that name. None in a dry run."""
     cluster, name = gate.cluster, member.name
-    known, entrance = cluster.get(membership.cluster_ref(name)), find_entrance(plane, reporter)
+    known, entrance = cluster.get(cluster_ref(name)), find_entrance(plane, reporter)
     _require_vacant(known, replace=replace)
     member = record.settled(member, known)
     for earlier in cluster.list(REQUESTS, labels=f"{manifests.INVITATION_FOR}={name}"):

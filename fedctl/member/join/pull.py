@@ -27,6 +27,7 @@ from fedctl.manifests.control_plane import REGISTRIES_TO_TRY
 from fedctl.manifests.images import karmada_image
 from fedctl.member.cluster import credentials, membership, readiness, record
 from fedctl.member.cluster.installed import Installed, find_agent, settings_secret
+from fedctl.member.cluster.lookup import list_members
 from fedctl.member.cluster.record import Intent
 from fedctl.member.join import agent_pod, agent_settings, pending_key
 from fedctl.member.join.invited import InvitedRegistrar
@@ -66,7 +67,7 @@ def _refuse_another_agent(installed: Installed, member: Member, registrar: Regis
 def _tried(identity: Identity, ca_pem: str, registrar: Registrar) -> _Access | None:
     connection = registrar.as_agent(identity, ca_pem)
     try:
-        return _Access(identity, connection, membership.list_members(connection))
+        return _Access(identity, connection, list_members(connection))
     except ApiError:
         return None
 
@@ -294,7 +295,7 @@ class _Registration:
             connection = registrar.as_agent(certificate, registrar.authority)
             if self.invited:
                 # Only now can it see whether this cluster is a member under another name.
-                self._judge(member, membership.list_members(connection))
+                self._judge(member, list_members(connection))
         plane = self.remote.to(connection)
         revise = partial(self._cluster, notes=_notes(member, image, certificate))
         written = _once_authorised(connection, lambda: record.write_cluster(plane, known, revise))

@@ -17,6 +17,7 @@ from fedctl.kube.gate import Gate
 from fedctl.kube.watch import wait_for
 from fedctl.manifests import member as manifests
 from fedctl.member.cluster import credentials, membership, readiness, record
+from fedctl.member.cluster.lookup import cluster_ref, list_members
 from fedctl.member.cluster.membership import MembershipStatus
 from fedctl.member.cluster.readiness import NotReadyError
 from fedctl.member.cluster.record import Intent
@@ -151,7 +152,7 @@ def check_route(plane: Gate, enrolment: Enrolment) -> None:
     if plane.dry_run or not (moved and enrolment.standing == "same" and holds(before, "Ready")):
         return
     if why := readiness.why_unreachable(plane.cluster, name):
-        plane.patch(membership.cluster_ref(name), {"spec": route})
+        plane.patch(cluster_ref(name), {"spec": route})
         raise NotReadyError(
             f"the control plane cannot reach {name} at {enrolment.cluster['spec']['apiEndpoint']}",
             details=[why],
@@ -179,7 +180,7 @@ def join(
     plane: Gate, host: Cluster | None, remote: Gate, member: Member, intent: Intent, reporter: Reporter
 ) -> Enrolment:
     with reporter.task("enrol"):
-        enrolment = enrol(plane, remote, member, membership.list_members(plane.cluster), intent, reporter)
+        enrolment = enrol(plane, remote, member, list_members(plane.cluster), intent, reporter)
     try:
         check_route(plane, enrolment)
     finally:

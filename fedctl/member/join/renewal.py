@@ -7,6 +7,7 @@ from fedctl.config.models.member import Member
 from fedctl.kube.gate import Gate
 from fedctl.member.cluster import membership
 from fedctl.member.cluster.installed import find_agent
+from fedctl.member.cluster.lookup import cluster_ref
 from fedctl.member.cluster.plane import Plane
 from fedctl.member.cluster.record import Intent
 from fedctl.member.join import pull
@@ -17,7 +18,7 @@ from fedctl.member.join.registrar import AdminRegistrar
 
 def _require_its_agent(plane: Plane, remote: Gate, member: Member) -> None:
     """With a wrong kubeconfig, a renewal must not put another cluster in the member's place."""
-    name, known = member.name, plane.cluster.get(membership.cluster_ref(member.name))
+    name, known = member.name, plane.cluster.get(cluster_ref(member.name))
     if known is None:
         raise RefusedError(f"there is no member {name}", next_step="fedctl members list")
     if dig(known, "spec", "syncMode") != "Pull":

@@ -15,7 +15,7 @@ from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll
 from fedctl.manifests import member as manifests
 from fedctl.member.cluster import works
-from fedctl.member.cluster.membership import cluster_ref
+from fedctl.member.cluster.lookup import cluster_ref
 from fedctl.member.leave.departure import Departure
 
 _BINDINGS = [Ref("work.karmada.io/v1alpha2", kind) for kind in ("ResourceBinding", "ClusterResourceBinding")]

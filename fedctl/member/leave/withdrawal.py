@@ -12,7 +12,7 @@ from fedctl.kube.gate import Gate
 from fedctl.kube.http.limits import pause
 from fedctl.kube.waiting import Wait, explaining
 from fedctl.member.cluster import readiness, works
-from fedctl.member.cluster.membership import cluster_ref
+from fedctl.member.cluster.lookup import cluster_ref
 from fedctl.member.leave.departure import Departure
 from fedctl.member.leave.impact import Item
 

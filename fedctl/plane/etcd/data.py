@@ -10,12 +10,12 @@ from fedctl.check import pods
 from fedctl.check.checks import Problem
 from fedctl.config.components import ETCD
 from fedctl.config.load import rules
+from fedctl.config.well_known import MARKER
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import wait_for
 from fedctl.manifests import helpers
 from fedctl.manifests import host as manifests
-from fedctl.manifests.control_plane import MARKER
 from fedctl.manifests.install import Install
 from fedctl.plane import helper_pods, presence
 from fedctl.plane.store import neighbours

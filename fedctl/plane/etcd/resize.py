@@ -15,11 +15,11 @@ from fedctl.base.objects import Obj
 from fedctl.check import cluster as cluster_checks
 from fedctl.check.checks import Problem
 from fedctl.config.components import ETCD, etcd_members
+from fedctl.config.well_known import MARKER
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll
 from fedctl.manifests.arguments import peer_url, storage_root
-from fedctl.manifests.control_plane import MARKER
 from fedctl.manifests.host import claim_of
 from fedctl.manifests.install import Install
 from fedctl.plane.etcd import survey

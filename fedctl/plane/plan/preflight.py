@@ -18,6 +18,7 @@ from fedctl.check.nodes import NODES
 from fedctl.config.components import ETCD, ETCD_CLIENT_SERVICE
 from fedctl.config.load import rules
 from fedctl.config.models.state import LATEST_DEFAULTS, Adaptations
+from fedctl.config.well_known import STATE_SECRET
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
@@ -33,7 +34,7 @@ from fedctl.plane.options import Options
 from fedctl.plane.plan import admission
 from fedctl.plane.plan.decide import decide, refuse_changes
 from fedctl.plane.plan.request import Request
-from fedctl.plane.store import STATE_SECRET, Current, Store, is_only_a_member, locate
+from fedctl.plane.store import Current, Store, is_only_a_member, locate
 
 
 @contextlib.contextmanager

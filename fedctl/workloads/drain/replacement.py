@@ -7,7 +7,7 @@ from fedctl.base.text import counted
 from fedctl.kube.client import Cluster
 from fedctl.manifests.member import execution_space
 from fedctl.member.cluster import works
-from fedctl.member.cluster.membership import cluster_ref
+from fedctl.member.cluster.lookup import cluster_ref
 from fedctl.workloads import bindings
 from fedctl.workloads.drain import marks
 

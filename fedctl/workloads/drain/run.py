@@ -15,6 +15,7 @@ from fedctl.kube.http.limits import pause
 from fedctl.kube.waiting import Wait
 from fedctl.manifests.member import execution_space
 from fedctl.member.cluster import taints, works
+from fedctl.member.cluster.lookup import find_members
 from fedctl.member.cluster.plane import Plane
 from fedctl.workloads import advice, bindings
 from fedctl.workloads.drain import marks, returning
@@ -56,7 +57,7 @@ class Drain:
 
     def carry_out(self, reporter: Reporter, timeout: float | None) -> None:
         self._wait = Wait(timeout)
-        (cluster,) = taints.find_members(self._gate.cluster, [self._member])
+        (cluster,) = find_members(self._gate.cluster, [self._member])
         with reporter.task("cordon"):
             taints.write(self._gate, cluster, taints.cordon_edit(cluster, cordoned=True))
             returning.recall(self._gate, self._member)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj, dig, holds
 from fedctl.kube.client import Cluster
+from fedctl.member.cluster.lookup import find_members
 from fedctl.member.cluster.plane import Plane
 from fedctl.member.cluster.proxy import ProxiedMember, ask_each
-from fedctl.member.cluster.taints import find_members
 from fedctl.workloads import bindings, overriding
 from fedctl.workloads.bindings import ref_json
 from fedctl.workloads.scheduler import filters

@@ -17,7 +17,8 @@ from fedctl.kube.discovery import METADATA_ONLY
 from fedctl.kube.errors import ApiError
 from fedctl.kube.kinds import Kind, Kinds
 from fedctl.kube.obstacles import time_of_event
-from fedctl.member.cluster import controller_manager, membership
+from fedctl.member.cluster import controller_manager
+from fedctl.member.cluster.lookup import list_members
 from fedctl.member.cluster.plane import Plane
 from fedctl.member.cluster.works import WORKS
 from fedctl.workloads import advice, bindings
@@ -165,7 +166,7 @@ def _own_facts(cluster: Cluster, word: str, name: str, namespace: str) -> Facts:
 
 
 def _members(cluster: Cluster) -> dict[str, Obj]:
-    return {name_of(member): member for member in sorted(membership.list_members(cluster), key=name_of)}
+    return {name_of(member): member for member in sorted(list_members(cluster), key=name_of)}
 
 
 def about_one(plane: Plane, word: str, name: str, namespace: str) -> Facts:

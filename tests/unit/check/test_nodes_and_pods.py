@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from fedctl.base.secrecy import redacted
 from fedctl.check import nodes, pods
 from fedctl.manifests.host import CONTROL_PLANE_TOLERATIONS as TOLERATIONS
 from tests.unit.samples import install_of, node
@@ -116,7 +117,7 @@ def test_crashes_before_this_run_do_not_count():
 def test_logs_lose_tokens_and_keys():
     key = install_of().pki["ca.key"]
     log = f"token abcdef.0123456789abcdef used\n{key}next\n{key[:80]}"
-    assert pods.redacted(log) == "token <redacted> used\n<redacted>\nnext\n<redacted>"
+    assert redacted(log) == "token <redacted> used\n<redacted>\nnext\n<redacted>"
 
 
 def test_a_port_number_is_not_taken_for_a_registrys_refusal():
