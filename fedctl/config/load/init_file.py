@@ -94,7 +94,7 @@ def _open(path: str) -> "Document":
     from fedctl.config.load.file import read_document
 
     document = read_document(path, MAX_BYTES)
-    if document.data.get("kind") == "Fleet":
+    if document.data.get("kind") == "Fleet" or ("members" in document.data and "spec" not in document.data):
         raise FleetFileError(document)
     return document
 

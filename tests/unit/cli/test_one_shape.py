@@ -71,3 +71,11 @@ def test_a_path_takes_kubectls_brackets(path, found):
     assert (
         field_paths.finder(f".containers{path}")({"containers": [{"image": name} for name in "abc"]}) == found
     )
+
+
+def test_a_fleet_file_with_a_mistyped_kind_is_judged_as_a_fleet_file(cli, tmp_path):
+    (file := tmp_path / "fleet.yaml").write_text("apiVersion: fedctl.io/v1alpha1\nkind: FLEET\nmembers: []\n")
+    result = cli("config", "validate", file)
+    assert (result.code, "expected Fleet" in result.err, "unknown key" in result.err) == (2, True, False), (
+        result.err
+    )
