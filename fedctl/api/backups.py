@@ -40,7 +40,7 @@ class BackupFile:
             "encrypted": self.encrypted,
             "snapshot": self.snapshot_sha256
             and {"bytes": self.snapshot_size, "sha256": self.snapshot_sha256},
-            "deleted": self.deleted,
+            "deleted": list(self.deleted),
         }
 
 

@@ -55,7 +55,7 @@ def uninstall(
             "deleted": [{"kind": ref.kind, "namespace": ref.namespace, "name": ref.name} for ref in refs],
             "erased": [*filter(None, [plan.erased_folder]), *map(str, plan.local_files)] if plan else [],
             "kept": plan.kept if plan else [],
-            "members": plan.members if plan else [],
+            "members": list(plan.members) if plan else [],
         }
         require(approve, result := Report(facts, Removal(cluster.target.server, plan)), dry_run=dry_run)
         if plan:
