@@ -86,7 +86,7 @@ def test_a_label_in_a_fleet_file_deletes_nothing_unconfirmed(placing, namespace,
     renamed = fleet_file(placing, tmp_path, "production")
 
     preview = placing.fedctl(*apply, renamed, "--dry-run").stdout
-    assert "Cluster east: labels.env: prod -> production" in preview
+    assert "Cluster east, west: labels.env: prod -> production" in preview
     assert f"Deployment {namespace}/web: east (1), west (1) -> no member" in preview
     refusal = placing.fedctl(*apply, renamed, check=False)
     assert refusal.returncode == 3, refusal

@@ -1,6 +1,8 @@
 import io
 import sys
+import threading
 
+from fedctl.base import progress
 from fedctl.cli.ui.reporting import Lines
 
 
@@ -15,3 +17,20 @@ def test_a_line_of_progress_is_one_write_so_that_no_debug_line_lands_inside_it(m
     monkeypatch.setattr(sys, "stderr", Recorder())
     Lines().say("[etcd] done")
     assert [text for text in writes if text] == ["[etcd] done\n"]
+
+
+def test_reading_speaks_only_if_it_lasts_and_then_says_what_it_does():
+    said, has_spoken = [], threading.Event()
+
+    class Listening(Lines):
+        def say(self, line, style=""):
+            said.append(line)
+            has_spoken.set()
+
+    with Listening().reading():
+        pass
+    assert said == []
+    with Listening().reading():
+        progress.tell("judging 1,200 objects")
+        assert has_spoken.wait(30)
+    assert said[0] == "Judging 1,200 objects..."
