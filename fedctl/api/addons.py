@@ -48,7 +48,7 @@ def _choice(
     chosen, asked = addons_named(names, member, enabling=enabling), few_settings("addons", settings).settings
     if member and ESTIMATOR not in chosen:
         reporter.warn(f"--cluster has no effect: it is for {ESTIMATOR.name}")
-    target = load_target(str(way_in[0]) or None, way_in[1] or None) if any(way_in) else None
+    target = load_target(way_in[0], way_in[1]) if any(way_in) else None
     return Choice(chosen, member, target, asked, dry_run, MONITORING in names)
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from fedctl.api.arguments import checked, several
 from fedctl.api.calls import CURRENT_CONTEXT, Host, opened_plane
 from fedctl.api.members import MemberSettings, member_of
+from fedctl.base.advice import advised
 from fedctl.base.changes import Change, real_changes
 from fedctl.base.errors import FedctlError, InputError, not_one_of
 from fedctl.base.objects import Obj
@@ -118,7 +119,7 @@ def delete_tokens(
             raise FedctlError(
                 f"there is no token {', '.join(unknown)}; an expired one is deleted by itself",
                 result=deleted,
-                next_step="see which there are: fedctl token list",
+                next_step=f"see which there are: {advised('token list')}",
             )
     return deleted
 

@@ -14,6 +14,7 @@ from fedctl.api.calls import (
     requested_host,
 )
 from fedctl.api.results import Report, always, report, require
+from fedctl.base.advice import advised
 from fedctl.base.changes import real_changes
 from fedctl.base.errors import InputError
 from fedctl.base.files import user_path
@@ -51,7 +52,7 @@ def adopt(
         if store.stored and (path or keys) and not (path and path.exists()):
             raise InputError(
                 "only the first run of an adoption makes a backup",
-                next_step="leave out --backup and the recipients; for a new backup: fedctl backup FILE",
+                next_step=f"leave out --backup and the recipients; for a new backup: {advised('backup FILE')}",
             )
         if path and not store.stored:
             check_target(path, overwrite=False)
@@ -60,7 +61,7 @@ def adopt(
         for member in plan.estimators:
             reporter.warn(
                 f"the estimator for {member} holds an operator's kubeconfig, so it is deleted; "
-                f"afterwards: fedctl addons enable {ESTIMATOR.name} -C {member}"
+                f"afterwards: {advised(f'addons enable {ESTIMATOR.name} -C {member}')}"
             )
         facts = {
             "namespace": plan.install.namespace,

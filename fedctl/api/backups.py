@@ -69,7 +69,7 @@ def backup(
     from fedctl.plane.access.host import open_host
 
     reporter = reporter or Reporter()
-    with as_one_command(), contextlib.ExitStack() as stack:
+    with as_one_command(reporter), contextlib.ExitStack() as stack:
         keys = encryption.recipients(recipients, recipient_files)
         destination = places.destination(file, stack)
         if places.is_in_bucket(file) and not (keys or allow_unencrypted):
@@ -199,7 +199,7 @@ def restore(
             refusal.details.append("Dispatching stays suspended. The API answers, and you can edit objects.")
             raise
 
-    with as_one_command(is_destructive=True):
+    with as_one_command(reporter, is_destructive=True):
         options, request = options_of(skip_phases, ignore_checks, dry_run=dry_run), request_of(host, settings)
         options = replace(options, without_admission_rules=frozenset(without_admission_rules))
         with opened(file, identity_files, request) as (saved, cluster, store):

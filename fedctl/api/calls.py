@@ -57,7 +57,7 @@ def opened_plane(
     from fedctl.member.cluster.plane import open_plane
 
     with as_one_command(reporter, changes=changes, is_destructive=is_destructive):
-        target = load_target(str(host.kubeconfig) or None, host.context or None)
+        target = load_target(host.kubeconfig, host.context)
         with open_plane(target, reporter, host.namespace) as plane:
             yield plane
 

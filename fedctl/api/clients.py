@@ -30,7 +30,7 @@ def client(
     with contextlib.ExitStack() as stack:
         # Only the opening counts as a call, so that a call in the caller's block is one of its own.
         with as_one_command(changes=False):
-            target = load_target(str(host.kubeconfig) or None, host.context or None)
+            target = load_target(host.kubeconfig, host.context)
             plane = stack.enter_context(open_plane(target, reporter or Reporter(), host.namespace))
             if member:
                 find_members(plane.cluster, [member])

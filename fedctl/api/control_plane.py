@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from fedctl.api.arguments import checked
 from fedctl.api.calls import CURRENT_CONTEXT, Host, Settings, as_one_command, options_of, request_of
+from fedctl.base.advice import advised
 from fedctl.base.changes import Change, ChangedField, masked, real_changes
 from fedctl.base.errors import InputError
 from fedctl.base.objects import Obj
@@ -100,7 +101,7 @@ def install(
             foresee() if dry_run else approved(foresee, approve_forecast, deletes_data=delete_volume_data)
         )
 
-    with as_one_command(is_destructive=True):
+    with as_one_command(reporter, is_destructive=True):
         options = replace(options_of(skip_phases, ignore_checks, dry_run=dry_run), token_ttl=token_ttl)
         request = request_of(host, settings, str(config_file), unset)
         if token_ttl and token_ttl < timedelta():
@@ -244,6 +245,6 @@ def kubeconfig(
         return credential.short_lived_admin(plane, ttl)
     if (usable := with_valid_admin(plane)) is not plane:
         reporter.warn(
-            "the stored certificate has expired, so this one lasts a day; `fedctl certs renew` issues new ones"
+            f"the stored certificate has expired, so this one lasts a day; `{advised('certs renew')}` issues new ones"
         )
     return usable.admin_kubeconfig()

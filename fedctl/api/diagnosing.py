@@ -6,6 +6,7 @@ from pathlib import Path
 from fedctl.api.arguments import checked
 from fedctl.api.calls import CURRENT_CONTEXT, Host, opened_host, opened_plane
 from fedctl.api.results import Report, report
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError
 from fedctl.base.files import user_path
 from fedctl.base.progress import Reporter
@@ -30,12 +31,12 @@ def verify(
         if not (arrivals or gate.changes):
             cause, way_on = (
                 "there is no member to send a test workload to",
-                "add one: fedctl register, or fedctl join",
+                f"add one: fedctl register, or {advised('join')}",
             )
             raise FedctlError(cause, result=result, next_step=way_on)
         if (failed := [a.member for a in arrivals if a.problem]) and not dry_run:
             raise FedctlError(
-                f"the canary did not reach {', '.join(failed)}", result=result, next_step="fedctl status"
+                f"the canary did not reach {', '.join(failed)}", result=result, next_step=advised("status")
             )
     return result
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from fedctl.api.arguments import checked, several
 from fedctl.api.calls import CURRENT_CONTEXT, Host, opened_plane
 from fedctl.api.consent import Consent, is_harmless
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj, name_of
 from fedctl.base.progress import Reporter
@@ -66,7 +67,7 @@ def drain(
 
     reporter, ways_in = reporter or Reporter(), {}
     if member_kubeconfig or member_context:
-        ways_in[name] = load_target(str(member_kubeconfig) or None, member_context or None)
+        ways_in[name] = load_target(member_kubeconfig, member_context)
     with opened_plane(host, reporter) as plane:
         find_members(plane.cluster, [name])
         run = Drain(plane, name, ways_in, deletes_data=delete_volume_data)
@@ -76,8 +77,8 @@ def drain(
             run.carry_out(reporter, timeout)
         if staying := (result := Drainage(name, run.moves, forecast)).staying:
             left = (
-                f"{name} is cordoned. `fedctl drain {name}{' --delete-volume-data' * delete_volume_data}` "
-                f"continues the drain, and `fedctl uncordon {name}` takes back any unfinished move"
+                f"{name} is cordoned. `{advised('drain', name, '--delete-volume-data' * delete_volume_data)}` "
+                f"continues the drain, and `{advised(f'uncordon {name}')}` takes back any unfinished move"
             )
             raise FedctlError(
                 f"{counted(len(staying), 'object')} {'would stay' if dry_run else 'still'} on {name}:",

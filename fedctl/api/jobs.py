@@ -17,7 +17,7 @@ def _located(host: Host) -> Iterator[tuple["Cluster", str]]:
     from fedctl.kube.client import Cluster
     from fedctl.plane.store import locate
 
-    with Cluster(load_target(host.kubeconfig or None, host.context or None)) as cluster:
+    with Cluster(load_target(host.kubeconfig, host.context)) as cluster:
         yield cluster, locate(cluster, host.namespace)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from fedctl.api.arguments import checked
 from fedctl.api.calls import CURRENT_CONTEXT, Host, as_one_command, opened_plane
 from fedctl.api.consent import Consent, is_harmless
+from fedctl.base.advice import advised
 from fedctl.base.changes import Change, real_changes
 from fedctl.base.errors import FedctlError, InputError
 from fedctl.base.objects import Obj
@@ -68,8 +69,8 @@ def _named_or_current(kubeconfig: str, context: str, name: str) -> "Target":
 
     if not context:
         with contextlib.suppress(InputError):
-            return load_target(kubeconfig or None, name)
-    return load_target(kubeconfig or None, context or None)
+            return load_target(kubeconfig, name)
+    return load_target(kubeconfig, context)
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ class _Removal:
         if (target := agents_target(remote, self.name, self.layout)) is None:
             self.consent.reporter.warn(
                 "without an agent the control plane cannot be asked; if it still lists the member: "
-                f"fedctl unregister {self.name} --karmada-config FILE --force"
+                f"{advised(f'unregister {self.name} --karmada-config FILE --force')}"
             )
             nothing = Departure(self.name, "", self.layout.cluster_namespace)
             return Leaving(nothing, [], Forecast(), without_agent=remote.target.server)
@@ -195,10 +196,10 @@ def unregister(
     consent = Consent(approve, delete_volume_data, dry_run, reporter or Reporter())
     layout = _layout(name, cluster_namespace, agent_namespace, agent_name)
     removal = _Removal(name, "Pull", layout, LeaveOptions(force, keep_workloads, timeout), consent)
-    with as_one_command(is_destructive=True), contextlib.ExitStack() as stack:
+    with as_one_command(reporter, is_destructive=True), contextlib.ExitStack() as stack:
         remote = None
         if member_kubeconfig or member_context or host == CURRENT_CONTEXT:
-            target = load_target(str(member_kubeconfig) or None, member_context or None)
+            target = load_target(member_kubeconfig, member_context)
             remote = stack.enter_context(Cluster(target, f"member {name}"))
             if host == CURRENT_CONTEXT:
                 return removal.carry_out_as_agent(remote)

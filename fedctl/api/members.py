@@ -105,12 +105,12 @@ def join(
     from fedctl.member.join import push
 
     reporter = reporter or Reporter()
-    with as_one_command(), contextlib.ExitStack() as stack:
+    with as_one_command(reporter), contextlib.ExitStack() as stack:
         if problems := join_problems(host, member_kubeconfig or member_context, as_user, as_groups or as_uid):
             raise InputError.of(problems)
         member = member_of(name, "Push", settings)
-        member_target = load_target(str(member_kubeconfig) or None, member_context or None)
-        plane_target = load_target(str(host.kubeconfig) or None, host.context or None)
+        member_target = load_target(member_kubeconfig, member_context)
+        plane_target = load_target(host.kubeconfig, host.context)
         if not (member.endpoint or member_target.server.startswith("https://")):
             raise InputError(f"the control plane would send its token in the clear to {member_target.server}")
         plane = stack.enter_context(open_plane(plane_target, reporter, host.namespace))
@@ -179,7 +179,7 @@ def register(
     from fedctl.member.join.registrar import TokenRegistrar
 
     reporter, problems = reporter or Reporter(), list[str]()
-    with as_one_command(), contextlib.ExitStack() as stack:
+    with as_one_command(reporter), contextlib.ExitStack() as stack:
         hashes = [ca_cert_hashes] if isinstance(ca_cert_hashes, str) else ca_cert_hashes
         line = read_invitation(
             address, token, hashes, [] if invitation else problems, unpinned=skip_ca_verification
@@ -191,7 +191,7 @@ def register(
         invited = invitation_file.read(invitation) if invitation else None
         member = member_of(name or "unnamed", "Pull", settings)
         member = _as_invited(member, name, invited) if invited else member
-        target = load_target(str(member_kubeconfig) or None, member_context or None)
+        target = load_target(member_kubeconfig, member_context)
         gate = Gate(remote := stack.enter_context(Cluster(target, "member")), dry_run=dry_run)
         try:
             if not (name or invited):
@@ -235,7 +235,7 @@ def renew_member(
     reporter, member = reporter or Reporter(), member_of(name, "Pull", None)
     if not (member_kubeconfig or member_context):
         raise InputError("say how to reach the member, with --cluster-kubeconfig or --cluster-context")
-    target = load_target(str(member_kubeconfig) or None, member_context or None)
+    target = load_target(member_kubeconfig, member_context)
     with Cluster(target, f"member {name}") as remote, opened_plane(host, reporter) as plane:
         enrolment = renew_agent(plane, gate := Gate(remote, dry_run=dry_run), member, timeout, reporter)
     return membership_of(enrolment, gate.changes)

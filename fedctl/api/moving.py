@@ -36,7 +36,7 @@ def _target(source: "Side", kubeconfig: str, context: str) -> Iterator["Side"]:
     from fedctl.plane.store import Store
 
     kubeconfig = str(kubeconfig) or invocation.current().kubeconfig
-    with Cluster(load_target(kubeconfig or None, context or None), _TARGET) as host:
+    with Cluster(load_target(kubeconfig, context), _TARGET) as host:
         store = Store(host, source.store.namespace)
         if store.stored and store.version == source.store.version:
             raise InputError("the target is the host that this control plane is on")

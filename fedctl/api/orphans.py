@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from fedctl.api.arguments import checked, several
 from fedctl.api.calls import CURRENT_CONTEXT, Host, opened_plane
 from fedctl.api.consent import Consent, is_harmless
+from fedctl.base.advice import advised
 from fedctl.base.changes import Change, real_changes
 from fedctl.base.errors import FedctlError, InputError
 from fedctl.base.objects import Obj, Ref
@@ -61,7 +62,7 @@ def _whole(result: Orphans) -> Orphans:
             result=result,
             details=[f"- {member}: {cause}" for member, cause in result.unseen.items()],
             left=None if result.forecast is None else "any orphans on those are as they were",
-            next_step="see which are Ready: fedctl members list",
+            next_step=f"see which are Ready: {advised('members list')}",
         )
     return result
 

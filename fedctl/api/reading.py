@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from fedctl.api.calls import Host, opened_plane
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, InputError
 from fedctl.base.objects import Obj
 from fedctl.base.progress import Reporter
@@ -161,5 +162,5 @@ def logs(
         raise FedctlError(
             f"found no Pod for {labels or named} in the namespace {within} "
             f"of {', '.join(where.members) or 'any member'}",
-            next_step=f"see which there are: fedctl get pods -s members -n {within}",
+            next_step=f"see which there are: {advised(f'get pods -s members -n {within}')}",
         )

@@ -16,6 +16,7 @@ from fedctl.api.calls import (
     requested_host,
 )
 from fedctl.api.results import Report, always, report, require
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj
 from fedctl.base.progress import Reporter
 
@@ -74,7 +75,7 @@ def restore_secrets(
         gate = Gate(cluster, dry_run=dry_run)
         if put_back(gate, store, saved, reporter).state.operation == "removed" and not dry_run:
             reporter.warn(
-                "the control plane is not running. To start it on the data that it left: fedctl init"
+                f"the control plane is not running. To start it on the data that it left: {advised('init')}"
             )
     return report(gate.changes, backup=backup_facts(saved.path, saved.manifest.get("created"), saved.age))
 

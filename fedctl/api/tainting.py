@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from fedctl.api.arguments import checked, several
 from fedctl.api.calls import CURRENT_CONTEXT, Host, opened_plane
 from fedctl.api.consent import Consent, is_harmless
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, name_of
 from fedctl.base.progress import Reporter
 
@@ -55,7 +56,7 @@ def _warn_if_nothing_is_evicted(plane: "Plane", name: str, added: Sequence[Obj],
         if entry["effect"] == "NoExecute" and behaviour.evicts(plane) is False:
             reporter.warn(
                 f"{taint_text(entry)} will evict nothing, because failover is off; "
-                f"to move workloads now: fedctl drain {name}"
+                f"to move workloads now: {advised(f'drain {name}')}"
             )
 
 

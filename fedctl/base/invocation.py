@@ -4,6 +4,10 @@ import contextlib
 from collections.abc import Callable, Iterator
 from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fedctl.base.advice import Suggestion
 
 
 @dataclass
@@ -22,6 +26,8 @@ class Invocation:
     namespace_flag: str = "--namespace"
     namespace: str | None = None
     """What another command must be given to find the same control plane. None until a host was opened."""
+    spell: "Callable[[Suggestion], str] | None" = None
+    """How the command line writes out an advised command."""
     lock_checks: list[Callable[[], None]] = field(default_factory=list)
     """One for each lock that it holds. Each covers its writes to every cluster, from every thread."""
 

@@ -4,6 +4,7 @@ import contextlib
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from fedctl.base.advice import advised
 from fedctl.base.durations import format_duration
 from fedctl.base.objects import Obj
 from fedctl.cert.pki import Pki
@@ -34,10 +35,10 @@ class Lifetime(NamedTuple):
     @property
     def remedy(self) -> str:
         if self.signer:
-            return "fedctl certs renew"
+            return advised("certs renew")
         if self.name.removeprefix(OTHER) in (*AUTHORITIES, ESTIMATOR_AUTHORITY):
-            return "fedctl certs rotate-ca"
-        return f"you supplied {self.name}, so pass a new file for it to `fedctl init`"
+            return advised("certs rotate-ca")
+        return f"you supplied {self.name}, so pass a new file for it to `{advised('init')}`"
 
     def as_json(self) -> Obj:
         return {

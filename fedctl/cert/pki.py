@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from cryptography.exceptions import InvalidSignature
 
+from fedctl.base.advice import advised
 from fedctl.base.durations import parse_duration
 from fedctl.base.errors import RefusedError
 from fedctl.cert import issue, pem
@@ -84,7 +85,7 @@ def lost(what: str) -> RefusedError:
     return RefusedError(
         f"{what} is missing or damaged in the Secret fedctl-pki",
         details=["fedctl never makes a new one, as that would lock out everyone who relies on the old."],
-        next_step="take it from a backup: fedctl restore --keep-data FILE",
+        next_step=f"take it from a backup: {advised('restore --keep-data FILE')}",
     )
 
 
@@ -163,7 +164,7 @@ def issue_pair(
         ended = authority.certificate.not_valid_after_utc
         raise RefusedError(
             f"the CA {leaf.signer!r} expired on {ended:%Y-%m-%d} and can sign nothing more",
-            next_step="fedctl certs rotate-ca",
+            next_step=advised("certs rotate-ca"),
         )
     key = issue.new_key(algorithm)
     certificate = issue.issue(leaf, key, authority, lifetime, names)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, dig, name_of
 from fedctl.check import nodes as node_facts
 from fedctl.check.checks import Problem
 from fedctl.manifests.install import Install
 
 _LOCAL_PROVIDERS = ("kind:", "k3s:", "rke2:")
-_TO_A_LOAD_BALANCER = "fedctl init --service-type LoadBalancer"
 
 
 def are_managed(nodes: list[Obj]) -> bool:
@@ -28,7 +28,7 @@ def _on_a_replaceable_node(install: Install) -> Problem:
     if install.state.holds_data or install.config.etcd.local.asks_for_a_node:
         return Problem(
             f"etcd's data is on the node {install.state.etcd_node}, and is lost when the cloud replaces that node",
-            f"move it to a PVC: fedctl backup FILE, then fedctl restore FILE {claims}"
+            f"move it to a PVC: {advised('backup FILE')}, then {advised(f'restore FILE {claims}')}"
             if install.state.holds_data
             else f"pass {claims}",
             warning=True,
@@ -47,7 +47,9 @@ def replaceable_nodes(install: Install, nodes: list[Obj]) -> Iterator[Problem]:
     if publishes_a_node(install):
         yield Problem(
             f"members connect to {install.endpoint}, a node's address, and lose it when the cloud replaces that node",
-            _TO_A_LOAD_BALANCER if install.state.holds_data else "pass --service-type LoadBalancer",
+            advised("init --service-type LoadBalancer")
+            if install.state.holds_data
+            else "pass --service-type LoadBalancer",
             warning=True,
         )
 
@@ -61,7 +63,7 @@ def lost_address(install: Install, nodes: list[Obj]) -> Iterator[Problem]:
     ):
         yield Problem(
             f"no node has the published address {install.endpoint} any more, so members cannot connect to it",
-            f"fedctl init --karmada-apiserver-advertise-address {node_facts.addresses(nodes)[0]}, "
+            f"{advised(f'init --karmada-apiserver-advertise-address {node_facts.addresses(nodes)[0]}')}, "
             "then register each pull member again with --replace",
             warning=True,
         )
@@ -72,5 +74,5 @@ def lost_etcd_node(install: Install, nodes: list[Obj]) -> Iterator[Problem]:
     if pinned and pinned not in map(name_of, nodes):
         yield Problem(
             f"etcd's data is on the node {pinned}, which the cluster no longer has",
-            "if that node cannot come back, restore the latest backup onto another: fedctl restore FILE",
+            f"if that node cannot come back, restore the latest backup onto another: {advised('restore FILE')}",
         )

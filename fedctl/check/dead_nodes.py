@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fedctl.base.advice import advised, advised_kubectl
 from fedctl.base.objects import Obj, Ref, dig, holds, labels_of, name_of
 from fedctl.check import nodes as node_facts
 from fedctl.check.checks import Check, Finding, Problem, examine
@@ -24,7 +25,7 @@ def _only_node_of(host: Cluster, claim: Ref, nodes: list[Obj]) -> str:
 
 
 def _steps_to_give_up(refs: list[Ref], namespace: str, *, replaces_data: bool) -> Iterator[str]:
-    kubectl = f"kubectl -n {namespace}"
+    kubectl = advised_kubectl(f"-n {namespace}")
     pods, claims = ([ref.name for ref in refs if (ref.kind == "Pod") == is_pod] for is_pod in (True, False))
     if claims and replaces_data:
         # Otherwise empty members would start on new PVCs, and could outvote the one that is left.
@@ -34,7 +35,7 @@ def _steps_to_give_up(refs: list[Ref], namespace: str, *, replaces_data: bool) -
     if claims and replaces_data:
         yield f"{kubectl} delete pvc {' '.join(claims)}"
     elif claims:
-        yield f"fedctl etcd replace {' '.join(name.removeprefix('etcd-data-') for name in claims)}"
+        yield advised(f"etcd replace {' '.join(name.removeprefix('etcd-data-') for name in claims)}")
 
 
 def _problems(host: Cluster, install: Install, *, replaces_data: bool) -> Iterator[Problem]:
@@ -51,7 +52,7 @@ def _problems(host: Cluster, install: Install, *, replaces_data: bool) -> Iterat
         # Kubernetes deletes the Pods of a node that is gone.
         if not name or holds(known.get(name), "Ready") or not (name in known or has_claims):
             continue
-        steps = [f"kubectl delete node {name}"] * (name in known)
+        steps = [advised_kubectl(f"delete node {name}")] * (name in known)
         steps += _steps_to_give_up(refs, namespace, replaces_data=replaces_data)
         yield Problem(
             f"the node {name} is {'not Ready' if name in known else 'gone'}, and holds {', '.join(map(str, refs))}",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from fedctl.base.advice import advised, advised_kubectl
 from fedctl.base.errors import nearest
 from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of, name_of
 from fedctl.base.parallel import map_at_once
@@ -186,7 +187,7 @@ def _claims(site: Site) -> Iterator[Problem]:
         names = " ".join(claim.name.removeprefix("etcd-data-") for claim in missing)
         yield Problem(
             "an etcd member has lost its data",
-            f"fedctl etcd replace {names}",
+            advised(f"etcd replace {names}"),
             [f"{claim} is missing" for claim in missing],
         )
     elif missing:
@@ -200,7 +201,10 @@ def _claims(site: Site) -> Iterator[Problem]:
 def pull_secrets(cluster: Cluster, namespace: str, names: tuple[str, ...]) -> Iterator[Problem]:
     for name in names:
         secret = cluster.get(Ref("v1", "Secret", name, namespace))
-        fix = f"kubectl -n {namespace} create secret docker-registry {name} ... (create the namespace first)"
+        fix = (
+            advised_kubectl(f"-n {namespace} create secret docker-registry {name} ...")
+            + " (create the namespace first)"
+        )
         if secret is None:
             yield Problem(f"the pull Secret {namespace}/{name} does not exist", fix)
         elif secret.get("type") not in ("kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg"):
@@ -220,7 +224,9 @@ def forbids_host_path(namespace: Obj | None) -> bool:
 
 
 def pod_security_fix(install: Install) -> str:
-    allow = f"allow it: kubectl label namespace {install.namespace} {_ENFORCE}=privileged --overwrite"
+    allow = "allow it: " + advised_kubectl(
+        f"label namespace {install.namespace} {_ENFORCE}=privileged --overwrite"
+    )
     claims = "use --etcd-storage-mode PVC and --storage-classes-name"
     return f"{claims}, or {allow}" if install.config.storage == "hostPath" else allow
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref
 from fedctl.check import mounts
 from fedctl.check.checks import Problem
@@ -39,7 +40,7 @@ def operator_problems(host: Cluster, install: Install) -> Iterator[Problem]:
         yield Problem(
             "the host lacks the Prometheus Operator's CRDs ServiceMonitor and PrometheusRule",
             "install the Prometheus Operator, or set addons.monitoring.prometheusOperator to false: "
-            "fedctl addons enable monitoring --no-prometheus-operator",
+            f"{advised('addons enable monitoring --no-prometheus-operator')}",
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fedctl.base.advice import advised
 from fedctl.check.checks import Problem
 from fedctl.config import skew
 from fedctl.config.components import API_SERVER, DESCHEDULER, ESTIMATOR, ETCD, SCHEDULER, Component
@@ -42,7 +43,7 @@ def minor_steps(before: Install, after: Install) -> Iterator[Problem]:
     """All that matters for data that comes from a snapshot."""
     for component, old, new in _versions(before, after):
         if fault := skew.step_fault(old, new):
-            later = "; `fedctl init` can then move it one minor version at a time" if new > old else ""
+            later = f"; `{advised('init')}` can then move it one minor version at a time" if new > old else ""
             yield Problem(
                 f"{component.name} {fault}",
                 f"keep its version with {_keeping(component, before, after)}{later}",
@@ -57,11 +58,11 @@ def steps(before: Install, after: Install) -> Iterator[Problem]:
             yield Problem(
                 f"etcd {skew.text_of(old)} must be upgraded to {skew.text_of(last)} before 3.6",
                 f"keep its version with {_keeping(ETCD, before, after)}, "
-                f"or first run: fedctl init --etcd-image {etcd_image_at(before, last)}",
+                f"or first run: {advised(f'init --etcd-image {etcd_image_at(before, last)}')}",
             )
         elif component is ETCD and old < skew.ADVISED_BEFORE_3_6 and (old[:2], new[:2]) == ((3, 5), (3, 6)):
-            advised = skew.text_of(skew.ADVISED_BEFORE_3_6)
-            yield Problem(f"etcd's upgrade guide advises {advised} or later before 3.6", warning=True)
+            least = skew.text_of(skew.ADVISED_BEFORE_3_6)
+            yield Problem(f"etcd's upgrade guide advises {least} or later before 3.6", warning=True)
 
 
 def _newer_etcd(install: Install) -> str:
@@ -75,7 +76,7 @@ def risk_to_members(install: Install) -> Iterator[Problem]:
     if version and (3, 6) <= version < skew.FIRST_SOUND_3_6 and has_several:
         yield Problem(
             f"etcd {skew.text_of(version)} can crash as a member is added, or corrupt one that is defragmented",
-            f"first run: fedctl init {_newer_etcd(install)}",
+            f"first run: {advised(f'init {_newer_etcd(install)}')}",
             warning=True,
         )
 

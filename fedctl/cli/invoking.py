@@ -2,16 +2,10 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any, Self
-
-import typer
+from typing import Any
 
 from fedctl.base import invocation, journal, progress
-from fedctl.base.errors import FedctlError
-from fedctl.cli import main
-from fedctl.cli.args import options
 from fedctl.cli.args.syntax import WORDS
-from fedctl.cli.commands import MODULES
 from fedctl.cli.ui import advice
 from fedctl.cli.ui.reporting import Lines
 
@@ -61,21 +55,6 @@ def _wait_seconds(ctx: Any, flag: str) -> int | None:
     return None
 
 
-class _EveryCommand(dict[str, Any]):
-    """Advice may name any command. Building all takes a tenth of a second, so each is built when it is named."""
-
-    @property
-    def commands(self) -> Self:
-        return self
-
-    def __contains__(self, name: object) -> bool:
-        return name == "version" or any(name in names for names in MODULES.values())
-
-    def __missing__(self, name: str) -> Any:
-        self.update(typer.main.get_group(main.build_app(name)).commands)
-        return self[name]
-
-
 @contextlib.contextmanager
 def invoked(ctx: Any) -> Iterator[None]:
     name, given = ctx.command_path.partition(" ")[2], _given(ctx)
@@ -90,17 +69,13 @@ def invoked(ctx: Any) -> Iterator[None]:
         kubeconfig=given.get("--kubeconfig", ""),
         context=given.get("--context", ""),
         namespace_flag="--karmada-namespace" if "--karmada-namespace" in with_a_value else "--namespace",
+        spell=advice.Adviser(name, given).spell,
     )
     changes = "dry_run" in ctx.params or name == "token create"
-    options.command_name = name
-    advice.adviser = advice.Adviser(_EveryCommand(), name, ctx.command, given)
-    try:
-        with invocation.running(facts), progress.telling(Lines().outside_a_task):
-            try:
-                with journal.keeping() if changes else contextlib.nullcontext():
-                    yield
-            except FedctlError as error:
-                advice.in_error(error)
-                raise
-    finally:
-        advice.adviser = None
+    ctx.ensure_object(list).append(name)
+    with (
+        invocation.running(facts),
+        progress.telling(Lines().outside_a_task),
+        journal.keeping() if changes else contextlib.nullcontext(),
+    ):
+        yield

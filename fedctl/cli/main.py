@@ -89,7 +89,7 @@ def __getattr__(name: str) -> typer.Typer:
 
 
 def _report(error: Exception) -> int:
-    if options.debugging:
+    if options.is_debugging():
         import traceback
 
         traceback.print_exception(error)
@@ -114,15 +114,18 @@ def run() -> NoReturn:
         # Asking for its completion flags is what makes Typer answer the shells.
         typer.main.get_install_completion_arguments()
     code: int | str | None = 0
+    started: list[str] = []  # It gets the name of the command.
     try:
-        _app_for(sys.argv[1:])(prog_name="fedctl", max_content_width=110, help_option_names=["--help", "-h"])
+        _app_for(sys.argv[1:])(
+            prog_name="fedctl", max_content_width=110, help_option_names=["--help", "-h"], obj=started
+        )
     except SystemExit as ending:
         code = ending.code
     except Exception as error:
         code = _report(error)
-        code = DIFF_FAILED if (options.command_name, code) == ("diff", 1) else code
+        code = DIFF_FAILED if (started, code) == (["diff"], 1) else code
     if code == INTERRUPTED:
-        if options.command_name not in _RUN_UNTIL_INTERRUPTED:
+        if not any(name in _RUN_UNTIL_INTERRUPTED for name in started):
             print("Interrupted. Nothing is lost: run the same command again to resume.", file=sys.stderr)
         sys.stdout.flush()
         # Threads that are in the middle of a request would delay an ordinary exit.

@@ -6,11 +6,13 @@ import json
 import tarfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fedctl import __version__
+from fedctl.base import invocation
 from fedctl.base.documents import dump_yaml
 from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.files import private_draft
@@ -129,7 +131,9 @@ def _contents(host: Cluster, install: Install, reporter: Reporter) -> dict[str, 
 def collect(host: Cluster, install: Install, reporter: Reporter) -> dict[str, str]:
     """The bundle's files, by name."""
     scrubber = Scrubber()
-    contents = {name: scrubber.value(value) for name, value in _contents(host, install, reporter).items()}
+    # Advice in its short form names no file or context of this machine.
+    with invocation.running(replace(invocation.current(), spell=None)):
+        contents = {name: scrubber.value(value) for name, value in _contents(host, install, reporter).items()}
     contents["format.json"] = json.dumps({"kind": "fedctl support bundle", "format": 1})
     return {
         name: scrubber.text(value if isinstance(value, str) else dump_yaml(value))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
+from fedctl.base.advice import advised, advised_kubectl
 from fedctl.base.durations import format_duration
 from fedctl.base.objects import Obj, Ref, condition, dig, holds, name_of
 from fedctl.base.text import counted, some_of
@@ -15,7 +16,6 @@ from fedctl.kube.http.retry import TRANSIENT_SECONDS
 from fedctl.kube.http.transient import retry_transient
 from fedctl.manifests.install import Install
 from fedctl.plane.apply import usable
-from fedctl.plane.operations import REPAIR
 from fedctl.workloads.orphans.finding import Search
 
 _LEASE_SLACK_SECONDS = 60
@@ -48,7 +48,7 @@ def api_services(cluster: Cluster) -> Iterator[Line]:
                 name_of(service),
                 "broken",
                 str(condition(service, "Available").get("message")),
-                REPAIR,
+                advised("init"),
             )
 
 
@@ -56,10 +56,16 @@ def webhook(cluster: Cluster) -> Line:
     try:
         called = retry_transient(cluster, lambda: usable.webhook_sees_trial(cluster))
     except ApiError as error:
-        return Line("APIs", "webhooks", "broken", f"a dry-run policy is refused: {error.message}", REPAIR)
+        return Line(
+            "APIs", "webhooks", "broken", f"a dry-run policy is refused: {error.message}", advised("init")
+        )
     if not called:
         return Line(
-            "APIs", "webhooks", "broken", "a dry-run policy passes without the webhook being called", REPAIR
+            "APIs",
+            "webhooks",
+            "broken",
+            "a dry-run policy passes without the webhook being called",
+            advised("init"),
         )
     return Line("APIs", "webhooks", "ok", "a dry-run policy passes")
 
@@ -72,7 +78,7 @@ def leases(cluster: Cluster, install: Install) -> Iterator[Line]:
         age = datetime.now(UTC) - datetime.fromisoformat(renewed) if renewed else None
         if age is None or age.total_seconds() > _LEASE_SLACK_SECONDS:
             since = f"for {format_duration(age)}" if age else "yet"
-            logs = f"kubectl -n {install.namespace} logs deploy/{component.name}"
+            logs = advised_kubectl(f"-n {install.namespace} logs deploy/{component.name}")
             yield Line("Components", component.name, "broken", f"does no work: no Pod has led {since}", logs)
 
 
@@ -87,9 +93,9 @@ def _skew(agent: str | None, version: str) -> str:
 def member(summary: Obj, version: str, unreachable: str) -> Line:
     name, is_pull, credential = summary["name"], summary["mode"] == "Pull", summary["credential"]
     renew = (
-        f"fedctl members renew {name} --cluster-kubeconfig FILE"
+        advised(f"members renew {name} --cluster-kubeconfig FILE")
         if is_pull
-        else f"fedctl join {name} --replace"
+        else advised(f"join {name} --replace")
     )
     left = (
         datetime.fromisoformat(credential["expires"]) - datetime.now(UTC) if credential["expires"] else None
@@ -131,7 +137,7 @@ def member(summary: Obj, version: str, unreachable: str) -> Line:
             name,
             "warning",
             f"{text}; {skew}" if skew else text,
-            f"{'fedctl register ... --replace' if skew else renew}, or fedctl members apply",
+            f"{'fedctl register ... --replace' if skew else renew}, or {advised('members apply')}",
         )
     return Line("Members", name, "ok", text)
 
@@ -143,7 +149,7 @@ def workloads(counts: Mapping[str, int]) -> Line:
     )
     text += f", {counts['unseen']} that fedctl could not see" * bool(counts["unseen"])
     if any(count for key, count in counts.items() if key != "total"):
-        return Line("Workloads", "all", "warning", text, "fedctl why --all")
+        return Line("Workloads", "all", "warning", text, advised("why --all"))
     return Line("Workloads", "all", "ok", text)
 
 
@@ -151,7 +157,7 @@ def orphans(search: Search, members: int) -> Line:
     others = f"; {members - search.searched:,} not searched" * (search.searched < members)
     if named := some_of(f"{Ref.of(obj)} on {member}" for member, obj in search.orphans):
         return Line(
-            "Workloads", "orphans", "warning", f"no longer managed: {named}{others}", "fedctl orphans list"
+            "Workloads", "orphans", "warning", f"no longer managed: {named}{others}", advised("orphans list")
         )
     return Line(
         "Workloads", "orphans", "ok", f"no orphaned workload on {counted(search.searched, 'member')}{others}"

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Collection, Iterator
 
+from fedctl.base.advice import advised
 from fedctl.base.durations import format_duration
 from fedctl.base.objects import dig, name_of
 from fedctl.cert import storage_keys
@@ -15,20 +16,24 @@ from fedctl.manifests.install import Install
 from fedctl.plane import backup_record
 from fedctl.plane.etcd import room, survey
 from fedctl.plane.etcd.survey import Member
-from fedctl.plane.operations import REPAIR
-
-_WITHOUT_QUORUM = "start the other members; if their data is lost, bring a backup back: fedctl restore FILE"
 
 
 def _in_trouble(member: Member, members: list[Member], install: Install) -> Line:
     if member.is_off_limits:
         return Line("etcd", member.name, "warning", member.problem.replace("does not answer", "not asked", 1))
     if install.state.etcd_change:
-        step = REPAIR
+        step = advised("init")
     elif member.is_lost:
-        step = survey.how_to_replace(members) or "bring its data or its node back; or: fedctl restore FILE"
+        step = (
+            survey.how_to_replace(members)
+            or f"bring its data or its node back; or: {advised('restore FILE')}"
+        )
     else:
-        step = _WITHOUT_QUORUM if member.status and not survey.has_quorum(members) else REPAIR
+        step = (
+            f"start the other members; if their data is lost, bring a backup back: {advised('restore FILE')}"
+            if member.status and not survey.has_quorum(members)
+            else advised("init")
+        )
     return Line("etcd", member.name, "broken", member.problem, step)
 
 
@@ -41,13 +46,15 @@ def _line(member: Member, members: list[Member], install: Install) -> Line:
     text += f", of which {member.size_in_use / 2**20:.1f} MiB hold data" * (is_mostly_free and is_tight)
     # The file never shrinks by itself.
     needs_quota = is_tight and not is_mostly_free
-    more_room = f"fedctl init {room.larger_quota(members, install)}" if needs_quota else "fedctl etcd defrag"
+    more_room = (
+        advised(f"init {room.larger_quota(members, install)}") if needs_quota else advised("etcd defrag")
+    )
     if room.NO_SPACE in member.alarms:
         return Line(
             "etcd", member.name, "broken", f"full, and takes no writes (alarm NOSPACE); {text}", more_room
         )
     if member.alarms:
-        step = "bring a backup back: fedctl restore FILE"
+        step = f"bring a backup back: {advised('restore FILE')}"
         return Line(
             "etcd", member.name, "broken", f"takes no writes (alarm {', '.join(member.alarms)})", step
         )
@@ -68,7 +75,9 @@ def sharing_a_node(members: list[Member], usable_nodes: Collection[str]) -> Iter
     has_room = bool(set(usable_nodes) - by_node.keys())
     for node, names in by_node.items():
         if node and len(names) > 1 and len(members) - len(names) < survey.quorum_of(len(members)):
-            step = f"{'' if has_room else 'add a node, or bring one back. Then: '}fedctl etcd replace {names[-1]}"
+            step = "add a node, or bring one back. Then: " * (not has_room) + advised(
+                "etcd replace", names[-1]
+            )
             text = f"{' and '.join(names)} share the node {node}, so etcd loses its quorum with that node"
             yield Line("etcd", "placement", "warning", text, step)
 
@@ -94,7 +103,9 @@ def etcd(host: Cluster, install: Install) -> list[Line]:
 
 def encryption(install: Install) -> Iterator[Line]:
     if not storage_keys.is_settled(install.pki, install.config, install.state):
-        yield Line("etcd", "encryption", "warning", "not all Secrets and Works are rewritten yet", REPAIR)
+        yield Line(
+            "etcd", "encryption", "warning", "not all Secrets and Works are rewritten yet", advised("init")
+        )
     elif key := storage_keys.writer(install.pki):
         yield Line("etcd", "encryption", "ok", f"Secrets and Works are encrypted with {key}")
 
@@ -104,7 +115,7 @@ def backups(records: backup_record.Records, install: Install) -> Iterator[Line]:
     backup, drill = records["backup"], records["drill"]
     is_external = install.config.storage == "external"
     if backup is None:
-        step = f"fedctl backup FILE{' --without-data' * is_external}"
+        step = advised(f"backup FILE{' --without-data' * is_external}")
         yield Line("Backups", "last backup", "warning", "none is recorded", step)
     for subject, record in (("last backup", backup), ("last drill", drill)):
         if record:
@@ -115,4 +126,4 @@ def backups(records: backup_record.Records, install: Install) -> Iterator[Line]:
                 ", ".join(filter(None, [f"{format_duration(record.age)} ago", record.place])),
             )
     if backup and not (drill or is_external):
-        yield Line("Backups", "last drill", "warning", "none is recorded", "fedctl restore --drill FILE")
+        yield Line("Backups", "last drill", "warning", "none is recorded", advised("restore --drill FILE"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from fedctl.base.advice import advised, advised_kubectl
 from fedctl.base.objects import Obj, Ref, condition, dig, holds, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.base.secrecy import redacted
@@ -17,7 +18,6 @@ from fedctl.kube.gate import Gate
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.install import Install
 from fedctl.plane import operations
-from fedctl.plane.operations import REPAIR
 
 _HARMLESS_EDITS = ("metadata.", "spec.replicas", "spec.revisionHistoryLimit")
 
@@ -84,10 +84,14 @@ def drift(cluster: Cluster, objects: Iterable[Obj]) -> list[Line]:
             if error.status == 404:
                 return Line("Drift", subject, "warning", f"the {cluster.name} does not serve this kind")
             return Line(
-                "Drift", subject, "broken", f"differs from the stored settings: {error.message}", REPAIR
+                "Drift",
+                subject,
+                "broken",
+                f"differs from the stored settings: {error.message}",
+                advised("init"),
             )
         if action == "created":
-            return Line("Drift", subject, "broken", f"missing from the {cluster.name}", REPAIR)
+            return Line("Drift", subject, "broken", f"missing from the {cluster.name}", advised("init"))
         if not fields:
             return None
         harmless = all(path.startswith(_HARMLESS_EDITS) for path in fields)
@@ -97,7 +101,7 @@ def drift(cluster: Cluster, objects: Iterable[Obj]) -> list[Line]:
             subject,
             "warning" if harmless else "broken",
             f"differs from the stored settings in {listed}",
-            REPAIR,
+            advised("init"),
         )
 
     return list(filter(None, map_at_once(judge, objects)))
@@ -106,9 +110,9 @@ def drift(cluster: Cluster, objects: Iterable[Obj]) -> list[Line]:
 def component(host: Cluster, entry: Component, wanted: Obj) -> Line:
     live, name, namespace = host.get(Ref.of(wanted)), entry.name, wanted["metadata"]["namespace"]
     if live is None:
-        return Line("Components", name, "broken", f"its {wanted['kind']} is missing", REPAIR)
+        return Line("Components", name, "broken", f"its {wanted['kind']} is missing", advised("init"))
     if live["spec"]["replicas"] == 0:
-        return Line("Components", name, "broken", "stopped: it is scaled to 0", REPAIR)
+        return Line("Components", name, "broken", "stopped: it is scaled to 0", advised("init"))
     own = pods_of(host, live)
     ready, count = sum(holds(pod, "Ready") for pod in own), live["spec"]["replicas"]
     text = f"{ready}/{count} ready"
@@ -124,11 +128,13 @@ def component(host: Cluster, entry: Component, wanted: Obj) -> Line:
             name,
             "broken",
             text,
-            f"kubectl -n {namespace} describe pod {name_of(unready)}; {REPAIR}",
+            f"{advised_kubectl(f'-n {namespace} describe pod {name_of(unready)}')}; {advised('init')}",
         )
     if ready < count or not is_rolled_out(live):
         why = condition(live, "ReplicaFailure").get("message", "it is rolling out")
-        return Line("Components", name, "broken" if ready < count else "warning", f"{text}; {why}", REPAIR)
+        return Line(
+            "Components", name, "broken" if ready < count else "warning", f"{text}; {why}", advised("init")
+        )
     tag = live["spec"]["template"]["spec"]["containers"][0]["image"].rpartition("/")[2].partition(":")[2]
     restarts = sum(map(pods.restarts, own))
     return Line("Components", name, "ok", f"{text}, {tag}" + (f", {restarts} restarts" if restarts else ""))
@@ -146,7 +152,7 @@ def isolation(host: Cluster, blueprint: Blueprint) -> Iterator[Line]:
             "not kept apart: any bootstrap token opens every pull member, "
             "and any agent can have another member's token sent to it"
         )
-        yield Line("Isolation", "members", "warning", text, REPAIR)
+        yield Line("Isolation", "members", "warning", text, advised("init"))
     elif image:
         yield Line(
             "Isolation", "members", "ok", f"kept apart by {MEMBER_FILTER.name}, {image.rpartition('/')[2]}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from fedctl.base.advice import advised_kubectl
 from fedctl.base.durations import format_duration
 from fedctl.base.objects import Obj, Ref, condition, dig, holds, labels_of, name_of
 from fedctl.base.parallel import map_at_once
@@ -63,7 +64,7 @@ def _how_it_ended(pod: Obj) -> str:
 
 def _failure_of(job: Obj, every_pod: list[Obj]) -> Failure | None:
     """A Job whose Pod cannot start counts too, long before Kubernetes gives up on it."""
-    kubectl = f"kubectl -n {job['metadata']['namespace']}"
+    kubectl = advised_kubectl(f"-n {job['metadata']['namespace']}")
     own = [pod for pod in every_pod if labels_of(pod).get("job-name") == name_of(job)]
     pod, failed = max(own, key=_created, default=None), condition(job, "Failed")
     if holds(job, "Failed"):
@@ -125,10 +126,10 @@ def lines(found: list[History], namespace: str) -> Iterator[Line]:
         if entry.is_suspended:
             text, step = (
                 f"suspended; {text}",
-                f"""kubectl -n {namespace} patch {cron_job} -p '{{"spec":{{"suspend":false}}}}'""",
+                advised_kubectl(f"""-n {namespace} patch {cron_job} -p '{{"spec":{{"suspend":false}}}}'"""),
             )
         elif failure and entry.is_failing:
             step = failure.next_step
         elif entry.deadline < datetime.now(UTC):
-            text, step = f"overdue; {text}", f"kubectl -n {namespace} describe {cron_job}"
+            text, step = f"overdue; {text}", advised_kubectl(f"-n {namespace} describe {cron_job}")
         yield Line("Maintenance", entry.task, "warning" if step else "ok", text, step)

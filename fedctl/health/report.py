@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, field
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import CancelledError, FedctlError, RefusedError
 from fedctl.base.objects import Obj, Ref
 from fedctl.base.parallel import map_at_once, result_of
@@ -33,7 +34,6 @@ from fedctl.member.cluster.lookup import list_members
 from fedctl.member.cluster.plane import Plane
 from fedctl.plane import backup_record, operations, presence
 from fedctl.plane.access import admin
-from fedctl.plane.operations import REPAIR
 from fedctl.plane.store import crds_of
 from fedctl.workloads.orphans import finding
 from fedctl.workloads.why.survey import survey
@@ -83,7 +83,7 @@ class Report(Reporter):
             except CancelledError:
                 raise
             except FedctlError as error:
-                return [Line(*key, "broken", error.cause, error.next_step or REPAIR)]
+                return [Line(*key, "broken", error.cause, error.next_step or advised("init"))]
 
         self.lines += [line for lines in map_at_once(run, list(probes), limit=16) for line in lines]
 
@@ -227,7 +227,7 @@ def _examine(host: Cluster, install: Install, *, with_workloads: bool) -> Report
     try:
         blueprint = Blueprint(install)
     except (KeyError, RefusedError) as missing:
-        step = REPAIR if has_lasting_keys(install.pki) else presence.PUT_BACK
+        step = advised("init") if has_lasting_keys(install.pki) else advised(presence.PUT_BACK)
         text = f"incomplete: {missing.args[0]}" if install.pki else "the Secret is gone"
         report.lines.append(Line("Certificates", "fedctl-pki", "broken", text, step))
         return report

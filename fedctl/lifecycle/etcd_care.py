@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import InputError, RefusedError, not_one_of
 from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
@@ -69,7 +70,7 @@ def _change_for(install: Install, names: Sequence[str]) -> EtcdChange:
     if replicas - len(to_wipe) < survey.quorum_of(replicas):
         raise RefusedError(
             f"without {', '.join(to_wipe)}, etcd has no quorum from which a new member could copy the data",
-            next_step="if that data is lost, bring the newest backup back: fedctl restore FILE",
+            next_step=f"if that data is lost, bring the newest backup back: {advised('restore FILE')}",
         )
     return earlier.replace(to_wipe=to_wipe)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.progress import Reporter
 from fedctl.config.evictions import evicts_more
@@ -64,7 +65,7 @@ def _agree_to_evictions(host: Cluster, store: Store, request: Request, agree: Ag
         except (ApiError, UnreachableError) as error:
             raise RefusedError(
                 f"fedctl cannot tell what failover would evict: {error.cause}",
-                next_step="get the control plane running without that setting first: fedctl init",
+                next_step=f"get the control plane running without that setting first: {advised('init')}",
             ) from None
 
     agree(foresee)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import BusyError, RefusedError
 from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
@@ -99,7 +100,9 @@ def _advising_a_newer_image() -> Iterator[None]:
         yield
     except TooNewError as error:
         error.cause = f"this image of fedctl is older than the control plane's state: {error.cause}"
-        error.next_step = "build the image of the fedctl that you use, then: fedctl init --fedctl-image IMAGE"
+        error.next_step = (
+            f"build the image of the fedctl that you use, then: {advised('init --fedctl-image IMAGE')}"
+        )
         raise
 
 

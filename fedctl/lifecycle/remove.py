@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import CancelledError, FedctlError, RefusedError
 from fedctl.base.objects import INSTALL_LABEL, Ref, dig, labels_of, name_of
 from fedctl.base.parallel import map_at_once
@@ -140,7 +141,7 @@ def plan_removal(
 ) -> RemovalPlan | None:
     """None if there is nothing of fedctl's."""
     if problem := next(lost_state(host, store), None):
-        raise RefusedError(problem.cause, next_step=f"first: {presence.PUT_BACK}")
+        raise RefusedError(problem.cause, next_step=f"first: {advised(presence.PUT_BACK)}")
     if store.stored is None and store.pki is None:
         return None
     install = store.install() if store.stored else _only_keys(store)

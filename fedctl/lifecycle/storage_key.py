@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.progress import Reporter
 from fedctl.cert import storage_keys
@@ -26,7 +27,7 @@ def rotate(gate: Gate, store: Store, settings: Settings, options: Options, repor
     install = running_install(store, COMMAND)
     if not storage_keys.is_wanted(install.pki, install.config):
         raise RefusedError(
-            "this control plane does not encrypt its Secrets", next_step="fedctl init --encrypt-secrets"
+            "this control plane does not encrypt its Secrets", next_step=advised("init --encrypt-secrets")
         )
     request = replace(request_for(settings), scope=Scope(adds_storage_key=True))
     return engine.perform(Operation(COMMAND, (STORE, UPDATE)), gate, store, request, options, reporter)

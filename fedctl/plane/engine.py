@@ -9,6 +9,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from fedctl.base.advice import advised
 from fedctl.base.changes import Change, ChangedField, differences
 from fedctl.base.errors import BusyError, FedctlError, RefusedError
 from fedctl.base.objects import Obj, Ref
@@ -70,7 +71,7 @@ def advise_to_resume(run: Run, error: FedctlError) -> None:
         error.left = (
             error.left or f"settings, keys and data are kept in the namespace {run.install.namespace}"
         )
-        error.then(f"run `fedctl {run.options.purpose}` again with what you change; it resumes here")
+        error.then(f"run `{advised(run.options.purpose)}` again with what you change; it resumes here")
 
 
 def can_roll_back_after(error: FedctlError) -> bool:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import RefusedError
 from fedctl.config.models.state import State
 
-REPAIR = "fedctl init"
 PURGE = "deinit --purge-data"
 ABORT_RESTORE = "restore --abort"
 ABORT_ADOPTION = "adopt --abort"
@@ -40,8 +40,8 @@ class Unfinished(NamedTuple):
     resume: str
     undo: str
     also_allowed: tuple[str, ...]
-    advice: str = ""
-    """Where naming the two commands would not be enough."""
+    advice: tuple[str, ...] = ()
+    """Where naming the two commands would not be enough: a text, and the commands for its gaps."""
 
     @property
     def command(self) -> str:
@@ -53,12 +53,12 @@ class Unfinished(NamedTuple):
     @property
     def next_step(self) -> str:
         if self.advice:
-            return self.advice
+            return self.advice[0].format(*map(advised, self.advice[1:]))
         if self.undo == "init":
             # Whoever runs another command wants the control plane back.
-            return REPAIR
-        resume = f"fedctl {self.resume}{' FILE' * (self.resume == 'restore')}"
-        return f"{resume}, or to undo it: fedctl {self.undo}" if self.undo else resume
+            return advised("init")
+        resume = advised(self.resume, "FILE" * (self.resume == "restore"))
+        return f"{resume}, or to undo it: {advised(self.undo)}" if self.undo else resume
 
 
 def _restore_is_at(*stages: str) -> Callable[[State], bool]:
@@ -161,8 +161,10 @@ OPERATIONS = (
         MOVE,
         ABORT_MOVE,
         (FINISH_MOVE, "restore", PURGE),
-        "finish or abort the move with the other host's kubeconfig. If that host is gone for good: "
-        f"fedctl {FINISH_MOVE}",
+        (
+            "finish or abort the move with the other host's kubeconfig. If that host is gone for good: {}",
+            FINISH_MOVE,
+        ),
     ),
     Unfinished(
         "move, until the cut-over",
@@ -171,7 +173,7 @@ OPERATIONS = (
         MOVE,
         ABORT_MOVE,
         (),
-        "fedctl move --to-kubeconfig FILE, or to undo it: fedctl move --abort",
+        ("{}, or to undo it: {}", "move --to-kubeconfig FILE", ABORT_MOVE),
     ),
     Unfinished(
         "move, after the cut-over",
@@ -181,7 +183,7 @@ OPERATIONS = (
         "",
         # After `move --finish` on the other host, this one holds only an old copy.
         (ABORT_MOVE, PURGE),
-        f"fedctl move --to-kubeconfig FILE. If that host is gone for good: fedctl {ABORT_MOVE} --force",
+        ("{}. If that host is gone for good: {}", "move --to-kubeconfig FILE", f"{ABORT_MOVE} --force"),
     ),
     Unfinished(
         "move, once it is finished",
@@ -190,7 +192,7 @@ OPERATIONS = (
         MOVE,
         "",
         (ABORT_MOVE, PURGE),
-        "use the new host's kubeconfig. To delete the old data: fedctl deinit --purge-data",
+        ("use the new host's kubeconfig. To delete the old data: {}", PURGE),
     ),
     Unfinished(
         "restore, until dispatching resumes",
@@ -254,4 +256,6 @@ def require_allowed(state: State, command: str) -> None:
 
 def how_to_repair(state: State) -> str:
     """The command that makes the control plane work again, and is not refused."""
-    return next((operation.next_step for operation in under_way(state) if operation not in ROTATIONS), REPAIR)
+    return next(
+        (operation.next_step for operation in under_way(state) if operation not in ROTATIONS), advised("init")
+    )

@@ -6,7 +6,7 @@ from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import is_ours
 
-PUT_BACK = "fedctl restore --keep-data FILE"
+PUT_BACK = "restore --keep-data FILE"
 """The command that takes those Secrets from a backup."""
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from fedctl.base import invocation
+from fedctl.base.advice import advised
 from fedctl.base.errors import BusyError, FedctlError, InputError, RefusedError
 from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, encode, labels_of, secret_text
 from fedctl.base.parallel import map_at_once
@@ -99,7 +100,7 @@ def crds_of(install: Install) -> list[Obj]:
 def _damaged(obj: Obj, why: str) -> RefusedError:
     return RefusedError(
         f"{Ref.of(obj)} is damaged: {why}",
-        next_step=f"delete it, and take it from a backup: {presence.PUT_BACK}",
+        next_step=f"delete it, and take it from a backup: {advised(presence.PUT_BACK)}",
     )
 
 
@@ -156,7 +157,7 @@ class Current:
             raise FedctlError(
                 f"the namespace {self.namespace} has no control plane that fedctl manages",
                 next_step="check that --kubeconfig and --context are the host's, and --namespace; "
-                "or install one: fedctl init",
+                f"or install one: {advised('init')}",
             )
         stored = self.stored
         return Install(self.namespace, stored.config, stored.state, self.pki or Pki(), stored.packed_crds)
@@ -188,7 +189,7 @@ class Store(Current):
             raise FedctlError(
                 f"a control plane that fedctl installed runs in the namespace {self.namespace}, "
                 f"but its Secret {STATE_SECRET} is gone",
-                next_step=presence.PUT_BACK,
+                next_step=advised(presence.PUT_BACK),
             )
         if self.stored is None and not self._suffix and is_only_a_member(self._host):
             raise FedctlError(mistaken.as_a_member(self._host), next_step=mistaken.PASS_THE_HOST)

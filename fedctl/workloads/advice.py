@@ -1,12 +1,12 @@
-"""The commands that a fix names. The command line adds the kubeconfig to each."""
+"""The commands that a fix names."""
 
 import json
 import shlex
 from datetime import UTC, datetime, timedelta
 
+from fedctl.base.advice import advised, advised_kubectl
 from fedctl.base.objects import Obj, Ref, dig
 
-IN_THE_CONTROL_PLANE = "in the control plane: "
 _BUILT_IN_GROUPS = ("", "apps", "batch", "policy.karmada.io", "work.karmada.io")
 
 
@@ -21,7 +21,8 @@ def naming(ref: Ref) -> str:
 
 
 def kubectl(verb: str, ref: Ref, *words: str) -> str:
-    return f"{IN_THE_CONTROL_PLANE}kubectl {verb} {naming(ref)} {shlex.join(words)}".rstrip()
+    command = f"{verb} {naming(ref)} {shlex.join(words)}".rstrip()
+    return f"in the control plane: {advised_kubectl(command, 'control plane')}"
 
 
 def change_object(ref: Ref) -> str:
@@ -59,5 +60,9 @@ def rescheduling(binding: Obj) -> Obj:
     return {"rescheduleTriggeredAt": max(timestamp(), after_it)}
 
 
-def why(ref: Ref) -> str:
-    return f"fedctl why {naming(ref)}"
+def why(ref: Ref, member: str = "") -> str:
+    return advised("why", naming(ref), member and f"--member {member}")
+
+
+def check_controllers() -> str:
+    return f"if this lasts, check the control plane with its host's kubeconfig: {advised('status')}"

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Annotated, Any
@@ -62,10 +63,6 @@ _NEEDLESS_YES = Annotated[bool, typer.Option("--yes", "-y", hidden=True)]
 
 _NAMES_ONLY = ContextVar("names_only", default=False)
 
-debugging = False
-command_name = ""
-"""Of the command that was started last."""
-
 
 def output_format(given: str, *others: str) -> str:
     choices = ("text", "json", *others)
@@ -80,11 +77,11 @@ def group(help: str) -> typer.Typer:
     )
 
 
-def _start_debugging() -> None:
-    import logging
+def is_debugging() -> bool:
+    return logging.getLogger("fedctl").level == logging.DEBUG
 
-    global debugging
-    debugging = True
+
+def _start_debugging() -> None:
     # Only our own logger: the libraries' would print headers and bodies.
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("debug %(relativeCreated)6d ms %(message)s"))

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fedctl.base.advice import advised
 from fedctl.cli.args import member_options, options
 from fedctl.cli.args.options import boolean_flag, text
-from fedctl.cli.ui import advice
 
 if TYPE_CHECKING:
     from fedctl.api import Report
@@ -100,9 +100,7 @@ def deinit(
             print(*(["Done."] * (not dry_run)), *(f"Kept {entry}" for entry in plan.kept), sep="\n")
         if plan and not purge_data:
             print(
-                advice.in_prose(
-                    "`fedctl init` brings it back; `fedctl deinit --purge-data` deletes it permanently."
-                )
+                f"`{advised('init')}` brings it back; `{advised('deinit --purge-data')}` deletes it permanently."
             )
 
     present(call, show, form, dry_run=dry_run, warns=False)

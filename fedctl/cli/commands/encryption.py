@@ -4,6 +4,7 @@ from functools import partial
 
 import typer
 
+from fedctl.base.advice import advised
 from fedctl.cli.args import options, parsing
 from fedctl.config.flags import FEW_SETTINGS, only
 
@@ -29,18 +30,13 @@ def rotate(
     """Encrypt the stored Secrets and Works with a new key, and drop the old one."""
     from fedctl import api
     from fedctl.api.calls import read_flags
-    from fedctl.cli.ui import advice
     from fedctl.cli.ui.output import print_changes
     from fedctl.cli.ui.presenting import present
 
     def show(result: api.Report[None]) -> None:
         print_changes(result.changes or (), dry_run=dry_run)
         if key := result.facts["key"]:
-            print(
-                advice.in_prose(
-                    f"The key is now {key}. No backup holds it yet, so take one: fedctl backup FILE"
-                )
-            )
+            print(f"The key is now {key}. No backup holds it yet, so take one: {advised('backup FILE')}")
 
     form, chosen = options.output_format(output), parsing.leniency(skip, ignore)
     call = partial(

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fedctl.base import invocation
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError
 from fedctl.cli.args import member_options, options
 from fedctl.cli.args.options import boolean_flag, text
-from fedctl.cli.ui import advice
 
 if TYPE_CHECKING:
     from fedctl.api import Status
@@ -26,7 +26,7 @@ def _condensed(lines: "list[Line]") -> "list[Line]":
     if len(healthy) <= _MOST_HEALTHY_MEMBERS:
         return lines
     summary = healthy[0]._replace(
-        subject=f"{len(healthy)} members", text=advice.in_prose("Ready; `fedctl members list` has each")
+        subject=f"{len(healthy)} members", text=(f"Ready; `{advised('members list')}` has each")
     )
     hidden = set(healthy[:-1])
     return [summary if line is healthy[-1] else line for line in lines if line not in hidden]
@@ -41,7 +41,7 @@ def _print_report(result: "Status") -> None:
             print(area := line.area)
         print(f"  {_MARKS[line.level]:4}  {line.subject:{width}}  {' '.join(line.text.split())}")
         if line.next_step:
-            print(f"        Next: {advice.in_step(line.next_step)}")
+            print(f"        Next: {line.next_step}")
 
 
 def _print_metrics(result: "Status") -> None:

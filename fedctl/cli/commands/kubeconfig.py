@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import InputError
 from fedctl.cli.args import member_options, options, parsing
 from fedctl.cli.args.options import boolean_flag, text
@@ -44,12 +45,11 @@ def _show_merge(result: "Report[None]", *, dry_run: bool) -> None:
 
 
 def _revoked(result: "Report[None]") -> str:
-    from fedctl.cli.ui import advice
 
     return (
         f"Every earlier copy of the administrator's kubeconfig is revoked. "
         f"The new one is {result.facts['kubeconfig']}.\n"
-    ) + advice.in_prose("An intruder could have made other credentials. To end those: fedctl certs rotate-ca")
+    ) + (f"An intruder could have made other credentials. To end those: {advised('certs rotate-ca')}")
 
 
 def kubeconfig(

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fedctl.base.advice import advised
 from fedctl.base.durations import format_duration
 from fedctl.base.errors import InputError
 from fedctl.cli.args import member_options, options, parsing
 from fedctl.cli.args.options import boolean_flag, text
-from fedctl.cli.ui import advice
 from fedctl.config.flags import TOPICS, only
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def _show(result: "Restoration", *, dry_run: bool) -> None:
     else:
         print(
             f"Restored.{f' The kubeconfig is {result.kubeconfig}.' if result.kubeconfig else ''}",
-            advice.in_prose("`fedctl status --wait` shows the members coming back."),
+            (f"`{advised('status --wait')}` shows the members coming back."),
         )
 
 

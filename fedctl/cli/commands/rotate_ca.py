@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fedctl.base.advice import advised
 from fedctl.cli.args import options, parsing
 from fedctl.cli.args.options import boolean_flag, text
 from fedctl.config.flags import FEW_SETTINGS, only
@@ -28,24 +29,22 @@ _QUESTION = (
 )
 _AFTER = {
     "trust": "Both the old and the new CAs are trusted. A kubeconfig that you issue from now on outlasts the rotation. "
-    "To continue: fedctl certs rotate-ca",
+    "To continue",
     "reissue": "Every certificate is from the new CAs. An old kubeconfig no longer trusts the API server, "
-    "but its credential is still accepted. To end that: fedctl certs rotate-ca",
+    "but its credential is still accepted. To end that",
     "drop": "The old CAs and the old ServiceAccount key are no longer trusted. "
-    "Earlier backups hold the old keys, so take a new one: fedctl backup FILE",
+    "Earlier backups hold the old keys, so take a new one",
 }
 
 
 def _print_list(heading: str, entries: "list[LooseEnd]") -> None:
-    from fedctl.cli.ui import advice
 
     if entries:
         print(f"\n{heading}\n")
-        print("\n".join(advice.in_detail(str(entry)) for entry in entries))
+        print("\n".join(map(str, entries)))
 
 
 def _show(result: "Report[Rotation]", *, abort: bool, dry_run: bool) -> None:
-    from fedctl.cli.ui import advice
     from fedctl.cli.ui.output import print_changes
 
     report, last = result.detail, result.detail.stages[-1]
@@ -56,7 +55,7 @@ def _show(result: "Report[Rotation]", *, abort: bool, dry_run: bool) -> None:
         print(
             "The rotation is undone, and only the old CAs are trusted."
             if abort
-            else advice.in_prose(_AFTER[last])
+            else f"{_AFTER[last]}: {advised('backup FILE' if last == 'drop' else 'certs rotate-ca')}"
         )
         for path in sorted(report.kubeconfigs):
             print(f"{path} is up to date.")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import InputError
 from fedctl.base.text import split_commas
 from fedctl.cli.args import member_options as shared
@@ -112,7 +113,7 @@ def list_tokens(
     def call(reporter: "Lines") -> "list[Token]":
         found = api.list_tokens(api.Host(kubeconfig, context, namespace), reporter=reporter)
         if not found and form == "text":
-            reporter.note("there are no tokens; `fedctl token create` makes one")
+            reporter.note(f"there are no tokens; `{advised('token create')}` makes one")
         return found
 
     def show(found: "list[Token]") -> None:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fedctl.base.advice import advised
 from fedctl.cli.args import options, parsing
 from fedctl.cli.args.options import text
-from fedctl.cli.ui import advice
 from fedctl.config.flags import ADDON_TOPICS, TOPICS
 
 if TYPE_CHECKING:
@@ -27,11 +27,10 @@ EXAMPLES = """
 To = Annotated[
     str, text("--to", metavar="VERSION", help="Default: one minor version towards the default release.")
 ]
-_AGENTS = "`fedctl members apply -f FILE` or `fedctl register ... --replace` upgrades them"
 
 
 def _as_json(result: "Report[Plan]") -> dict[str, Any]:
-    return result.as_json() | {"notes": list(map(advice.in_prose, result.detail.notes))}
+    return result.as_json() | {"notes": list(result.detail.notes)}
 
 
 def _plan_lines(plan: "Plan") -> list[str]:
@@ -41,17 +40,14 @@ def _plan_lines(plan: "Plan") -> list[str]:
     return [
         *lines,
         *(f"  {name}: {old} -> {new}" for name, old, new in plan.images),
-        *(f"Note: {advice.in_prose(note)}" for note in plan.notes),
+        *(f"Note: {note}" for note in plan.notes),
     ]
 
 
 def _agent_lines(plan: "Plan") -> list[str]:
     names = [f"{agent['name']} ({agent['agentVersion'] or 'unknown'})" for agent in plan.lagging_agents]
-    return (
-        [f"Agents not at {plan.target.karmada}: {', '.join(names)}. {advice.in_prose(_AGENTS)}."]
-        if names
-        else []
-    )
+    how = f"`{advised('members apply -f FILE')}` or `fedctl register ... --replace` upgrades them"
+    return [f"Agents not at {plan.target.karmada}: {', '.join(names)}. {how}."] if names else []
 
 
 def plan(

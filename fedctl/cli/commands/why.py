@@ -47,7 +47,6 @@ def _condensed(steps: "Sequence[Step]") -> "list[Step]":
 
 
 def _tree(steps: "Sequence[Step]", indent: str = "", link: str = "") -> Iterator[str]:
-    from fedctl.cli.ui import advice
 
     for at, step in enumerate(steps, 1):
         branch, below = ("`- ", "   ") if at == len(steps) else ("|- ", "|  ")
@@ -58,7 +57,7 @@ def _tree(steps: "Sequence[Step]", indent: str = "", link: str = "") -> Iterator
         )
         yield f"{indent}{branch}{heading}"
         if step.next_step and step.level != "broken":
-            yield f"{indent}{below}   Fix: {advice.in_step(step.next_step)}"
+            yield f"{indent}{below}   Fix: {step.next_step}"
         yield from _tree(step.children, indent + below, step.link)
 
 

@@ -3,9 +3,10 @@
 import shlex
 
 from fedctl.api.control_plane import Installation
+from fedctl.base.advice import advised
 from fedctl.base.documents import dump_yaml
 from fedctl.base.objects import Obj
-from fedctl.cli.ui import advice, values
+from fedctl.cli.ui import values
 from fedctl.cli.ui.output import change_line, print_json
 from fedctl.cli.ui.reporting import Lines
 from fedctl.config.phases import PHASES
@@ -60,11 +61,11 @@ def _print_summary(result: Installation, skipped: frozenset[str], *, show_token:
             f"\nTo use it:\n\n  export KUBECONFIG={shlex.quote(str(result.kubeconfig))}\n  kubectl get {listed}"
         )
     else:
-        print(advice.in_prose("\nTo get its kubeconfig: fedctl kubeconfig"))
+        print(f"\nTo get its kubeconfig: {advised('kubeconfig')}")
     if not result.takes_tokens:
-        print(advice.in_prose("\nTo add a member: fedctl invite NAME"))
+        print(f"\nTo add a member: {advised('invite NAME')}")
     elif not result.token and "show-join-command" not in skipped:
-        print(advice.in_prose("\nTo add a member: fedctl token create --print-register-command"))
+        print(f"\nTo add a member: {advised('token create --print-register-command')}")
     if result.token and result.register_command and "show-join-command" not in skipped:
         validity = f"is valid until {result.token_expires}" if result.token_expires else "never expires"
         print(f"\nTo add a member, run this with the member's kubeconfig (the token {validity}):\n")

@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 from fedctl.base.changes import Change, Replacement, real_changes
 from fedctl.base.errors import RefusedError
-from fedctl.cli.ui import advice
 
 _WOULD = {"created": "create", "updated": "update", "repaired": "repair", "deleted": "delete"}
 _MOST_FIELDS = 4
@@ -18,7 +17,7 @@ _READER_LEFT = 141
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(advice.in_json(value), indent=2))
+    print(json.dumps(value, indent=2))
 
 
 def change_line(change: Change, *, dry_run: bool) -> str:

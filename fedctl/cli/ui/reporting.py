@@ -11,7 +11,6 @@ from typing import Any
 from fedctl.base.parallel import start_thread
 from fedctl.base.progress import Reporter, telling
 from fedctl.cli.args import options
-from fedctl.cli.ui import advice
 
 _REPEAT_SECONDS = 20
 _QUIET_SECONDS = 3
@@ -89,10 +88,9 @@ class Lines(Reporter):
             )
 
     def note(self, text: str) -> None:
-        self.say(f"Note: {advice.in_prose(text)}")
+        self.say(f"Note: {text}")
 
     def warn(self, text: str) -> None:
-        text = advice.in_prose(text)
         self.warnings.append(text)
         self.say(f"Warning: {text}", "yellow")
 
@@ -144,7 +142,9 @@ class Live(Lines):
 @contextlib.contextmanager
 def reporting() -> Iterator[Lines]:
     is_live = (
-        sys.stderr.isatty() and not options.debugging and os.environ.get("TERM") not in ("dumb", "unknown")
+        sys.stderr.isatty()
+        and not options.is_debugging()
+        and os.environ.get("TERM") not in ("dumb", "unknown")
     )
     reporter = Live() if is_live else Lines()
     try:

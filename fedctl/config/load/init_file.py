@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import Field, JsonValue, ValidationError
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import InputError
 from fedctl.config.components import ADDONS, COMPONENTS
 from fedctl.config.load import container_rules, fitness, named_files
@@ -85,7 +86,7 @@ class FleetFileError(InputError):
 
     def __init__(self, document: "Document") -> None:
         cause = f"{document.where(('kind',))}: this is a fleet file, and not a {KIND}"
-        super().__init__(cause, next_step="pass it to `fedctl members apply -f FILE`")
+        super().__init__(cause, next_step=f"pass it to `{advised('members apply -f FILE')}`")
         self.document = document
 
 

@@ -8,6 +8,7 @@ import posixpath
 from dataclasses import replace
 
 from fedctl.base import progress
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.objects import Obj, Ref
 from fedctl.base.parallel import map_at_once
@@ -107,7 +108,7 @@ def _drop_earlier_values(key: str, run: Run) -> None:
         raise FedctlError(
             "fedctl must ask every etcd member, to see that none keeps the earlier values",
             details=[f"{member.name}: {member.problem}" for member in down],
-            next_step=survey.how_to_replace(members) or "fedctl etcd status",
+            next_step=survey.how_to_replace(members) or advised("etcd status"),
         )
     _require_all_under(key, install, run, members)
     room.defragment(run.host, install, members, compact=True)

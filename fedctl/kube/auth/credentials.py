@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from urllib3 import HTTPHeaderDict
 
+from fedctl.base.advice import advised_kubectl
 from fedctl.base.documents import read_text
 from fedctl.base.errors import InputError
 from fedctl.base.objects import encode
@@ -104,7 +105,8 @@ class Credentials:
                 # Renewing uses up the refresh token, so it is left to kubectl, which stores the next one.
                 raise CredentialError(
                     "the kubeconfig's OIDC id-token has expired",
-                    next_step="run `kubectl version`, which renews it, then this command again",
+                    next_step=f"run `{advised_kubectl('version', 'kubeconfig')}`, which renews it, "
+                    "then this command again",
                 )
         return Credential(token, target.cert_pem, target.key_pem, expires)
 

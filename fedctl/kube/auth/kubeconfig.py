@@ -185,9 +185,9 @@ class Kubeconfigs:
         return outcome
 
 
-def load_target(path: str | None = None, context: str | None = None) -> Target:
-    """The cluster that `kubectl --kubeconfig PATH --context CONTEXT` would talk to."""
-    return Kubeconfigs().target(path, context)
+def load_target(path: str | Path | None = None, context: str | None = None) -> Target:
+    """The cluster that `kubectl --kubeconfig PATH --context CONTEXT` would talk to. An empty value is not passed."""
+    return Kubeconfigs().target(str(path) if path else None, context or None)
 
 
 def parse_target(text: str, source: str, context: str | None = None) -> Target:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from fedctl.base.advice import advised
 from fedctl.base.changes import Change
 from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.objects import Obj, name_of
@@ -112,7 +113,8 @@ def enable(host: Cluster, store: Store, choice: Choice, reporter: Reporter) -> l
             pass
     elif DESCHEDULER in choice.addons and not install.config.estimated:
         reporter.warn(
-            f"the descheduler acts only on members with an estimator: fedctl addons enable {ESTIMATOR.name} -C MEMBER"
+            "the descheduler acts only on members with an estimator: "
+            f"{advised(f'addons enable {ESTIMATOR.name} -C MEMBER')}"
         )
     return _apply(Operation(_ENABLE, steps), gate, store, request, reporter)
 
@@ -120,7 +122,7 @@ def enable(host: Cluster, store: Store, choice: Choice, reporter: Reporter) -> l
 def _account_stays(member: str, error: FedctlError) -> str:
     return (
         f"the estimator's read-only account stays in {member}: {error.cause}. "
-        f"Once it answers: fedctl addons disable {ESTIMATOR.name} -C {member}"
+        f"Once it answers: {advised(f'addons disable {ESTIMATOR.name} -C {member}')}"
     )
 
 

@@ -3,6 +3,7 @@
 from functools import partial
 
 from fedctl.base import progress
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.objects import Obj, Ref, dig, labels_of, name_of
 from fedctl.base.parallel import map_at_once
@@ -124,7 +125,7 @@ def _forget(run: Run) -> None:
 
 
 def _advise_to_repeat(_: Run, error: FedctlError) -> None:
-    error.then(f"continue with: fedctl {operations.ABORT_ADOPTION}")
+    error.then(f"continue with: {advised(operations.ABORT_ADOPTION)}")
 
 
 def plan_abort(host: Cluster, store: Store, options: Options) -> engine.Plan:
@@ -135,7 +136,7 @@ def plan_abort(host: Cluster, store: Store, options: Options) -> engine.Plan:
         raise RefusedError("no adoption is under way")
     copies = originals.read(host, install.namespace)
     if obstacle := _obstacle(host, install, copies):
-        raise RefusedError(f"this adoption cannot be rolled back: {obstacle}", next_step="fedctl adopt")
+        raise RefusedError(f"this adoption cannot be rolled back: {obstacle}", next_step=advised("adopt"))
     steps = [
         Step("stop", _delete_ours, is_shown=True),
         Step("rollback", partial(_start_karmadactls, copies), is_shown=True),
@@ -157,5 +158,5 @@ def after_failure(run: Run) -> str:
     try:
         engine.apply(plan, run.host, run.reporter)
     except FedctlError as error:
-        return f"the rollback failed too ({error.cause}); `fedctl {operations.ABORT_ADOPTION}` continues it"
+        return f"the rollback failed too ({error.cause}); `{advised(operations.ABORT_ADOPTION)}` continues it"
     return ROLLED_BACK

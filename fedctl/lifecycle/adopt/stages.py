@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.objects import Obj, Ref, name_of
 from fedctl.base.parallel import map_at_once
@@ -131,7 +132,7 @@ def _on_failure(run: Run, error: FedctlError) -> None:
         return
     left = rollback.after_failure(run) if engine.can_roll_back_after(error) else rollback.UNFINISHED
     error.left = f"{left}. The backup is {run.backup}" if run.backup else left
-    error.then("run `fedctl adopt` again")
+    error.then(f"run `{advised('adopt')}` again")
 
 
 def _operation(

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import BusyError, FedctlError, RefusedError
 from fedctl.base.objects import Obj, dig, holds
 from fedctl.base.progress import Reporter
@@ -76,7 +77,7 @@ def _snapshot(host: Cluster, install: Install, reporter: Reporter) -> Iterator[S
         try:
             snapshot = etcd.snapshot()
         except TlsError as error:
-            error.next_step = "if etcd's certificate has expired: fedctl certs renew"
+            error.next_step = f"if etcd's certificate has expired: {advised('certs renew')}"
             raise
         yield _with_progress(snapshot, reporter)
 

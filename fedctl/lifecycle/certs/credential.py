@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from fedctl.base.advice import advised
 from fedctl.base.documents import decode, dump_yaml, parse_yaml, read_bytes
 from fedctl.base.errors import BusyError, FedctlError, InputError, RefusedError
 from fedctl.base.files import real_path, user_path, write_private
@@ -56,7 +57,7 @@ def oidc_kubeconfig(install: Install) -> str:
     if not install.config.oidc.issuer_url:
         raise RefusedError(
             "this control plane has no OIDC provider",
-            next_step="fedctl init --oidc-issuer-url URL --oidc-client-id ID",
+            next_step=advised("init --oidc-issuer-url URL --oidc-client-id ID"),
         )
     return for_kubelogin(install.server, install.pki.trusted(), install.config.oidc)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from fedctl.base.advice import advised
 from fedctl.base.durations import parse_duration
 from fedctl.base.errors import RefusedError
 from fedctl.base.progress import Reporter
@@ -70,6 +71,6 @@ def revoke(gate: Gate, store: Store, reporter: Reporter) -> Outcome:
     if ADMIN_GROUP not in install.pki:
         raise RefusedError(
             "this control plane's kubeconfig is in system:masters, which only a new CA can end",
-            next_step="fedctl init --revocable-admin, then fedctl certs rotate-ca",
+            next_step=f"{advised('init --revocable-admin')}, then {advised('certs rotate-ca')}",
         )
     return engine.perform(_REVOKE, gate, store, _with_a_new_admin(install), Options(), reporter)

@@ -1,5 +1,6 @@
 """`fedctl move --abort`: the source takes writes again and runs its controllers, and the copy is deleted."""
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.progress import Reporter
 from fedctl.config.components import API_SERVER, WEBHOOK
@@ -28,7 +29,8 @@ def require_possible(source: Side, target: Side | None, *, force: bool) -> None:
     if move and move.stage != "copying" and not force:
         raise RefusedError(
             f"the cut-over is done: the control plane on {move.other_host} may have newer data, and drives the members",
-            next_step="only if that one is gone for good, return to the data from before: fedctl move --abort --force",
+            next_step="only if that one is gone for good, return to the data from before: "
+            f"{advised('move --abort --force')}",
         )
     if move and move.stage != "copying" and target and target.store.stored:
         raise RefusedError(
@@ -44,9 +46,7 @@ def _resume_writes(run: Run) -> None:
 
 
 def _on_failure(run: Run, error: FedctlError) -> None:
-    error.then(
-        "run the same command again" if run.install.state.move else f"finish with: {operations.REPAIR}"
-    )
+    error.then("run the same command again" if run.install.state.move else f"finish with: {advised('init')}")
 
 
 _ABORT = Operation(
@@ -71,7 +71,7 @@ def abort(source: Side, target: Side | None, options: Options, reporter: Reporte
         elif target is None:
             reporter.warn(
                 f"{move.other_host} may still hold a copy of the data and keys. To delete it: "
-                "fedctl move --abort --to-kubeconfig FILE"
+                f"{advised('move --abort --to-kubeconfig FILE')}"
             )
     if target and holds_unused_copy(target.store, source.store.install()):
         purge = remove.RemovalOptions(purge_data=True)

@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import replace
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.objects import Ref, dig, name_of
 from fedctl.base.progress import Reporter
@@ -42,11 +43,11 @@ def require_possible(target: Side) -> Move:
     operations.require_allowed(install.state, operations.FINISH_MOVE)
     move = install.state.move
     if move is None:
-        raise RefusedError("no move to this host is under way", next_step=operations.REPAIR)
+        raise RefusedError("no move to this host is under way", next_step=advised("init"))
     if move.is_copied is False:
         raise RefusedError(
             "the move stopped before the data was copied to this host",
-            next_step="if the old host is gone for good, bring the newest backup here: fedctl restore FILE",
+            next_step=f"if the old host is gone for good, bring the newest backup here: {advised('restore FILE')}",
         )
     if _old_one_takes_writes(target.gate.cluster, install, move):
         raise RefusedError(
@@ -69,7 +70,7 @@ def _await_agents(report: stages.Report, run: Run) -> None:
 
 
 def _on_failure(run: Run, error: FedctlError) -> None:
-    error.then(f"continue with: fedctl {operations.FINISH_MOVE if run.install.state.move else 'init'}")
+    error.then(f"continue with: {advised(operations.FINISH_MOVE if run.install.state.move else 'init')}")
 
 
 def finish(target: Side, request: Request, options: Options, reporter: Reporter) -> stages.Report:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fedctl.base import invocation
+from fedctl.base.advice import advised
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Obj, Ref
 from fedctl.base.progress import Reporter
@@ -102,7 +103,7 @@ def _refuse_other_target(source: Install, target: Side, move: Move) -> None:
     elif holds_unused_copy(target.store, source) and not is_target_of(target.store, move):
         raise RefusedError(
             "the target still holds the copy of an earlier move, which was aborted",
-            next_step="delete it first: fedctl move --abort --to-kubeconfig FILE",
+            next_step=f"delete it first: {advised('move --abort --to-kubeconfig FILE')}",
         )
     elif (present or target.store.pki) and not is_target_of(target.store, move):
         raise RefusedError(
@@ -112,7 +113,7 @@ def _refuse_other_target(source: Install, target: Side, move: Move) -> None:
     elif not present and move.other_host != target.gate.cluster.target.server:
         raise RefusedError(
             f"a move to {move.other_host} is under way",
-            next_step="pass that host's kubeconfig, or first: fedctl move --abort",
+            next_step=f"pass that host's kubeconfig, or first: {advised('move --abort')}",
         )
 
 
@@ -125,7 +126,7 @@ def plan_move(source: Side, target: Side, request: Request, options: Options, re
     if old.config.storage == "external":
         raise RefusedError(
             "the data is in an external etcd, which fedctl does not copy",
-            next_step="fedctl backup FILE --without-data, and restore that on the new host",
+            next_step=f"{advised('backup FILE --without-data')}, and restore that on the new host",
         )
     if old.state.served_clusters and (phase := phase_of(AGGREGATED_API_SERVER)) in options.skipped:
         raise InputError(f"--skip-phases: a move needs {phase}, to find the pull members and redirect them")

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from fedctl.base import progress
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj, Ref, dig, name_of
 from fedctl.base.progress import Reporter
@@ -266,7 +267,7 @@ def _on_failure(source: Run, error: FedctlError) -> None:
             "the data is safe on the source, which may be refusing writes; the target runs no controller"
         )
         error.then(
-            f"run the same command again to continue, or to undo the move: fedctl {operations.ABORT_MOVE}"
+            f"run the same command again to continue, or to undo the move: {advised(operations.ABORT_MOVE)}"
         )
     else:
         error.left = "the cut-over is done, so the control plane is now the one on the target"

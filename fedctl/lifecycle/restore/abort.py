@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
@@ -62,7 +63,7 @@ def _put_back(old: Install, run: Run) -> None:
     run.store.save_state(run.host, run.install)
     if not has_lasting_keys(old.pki):
         run.reporter.warn(
-            f"its keys were lost before the restore, so it stays stopped; next: {presence.PUT_BACK}"
+            f"its keys were lost before the restore, so it stays stopped; next: {advised(presence.PUT_BACK)}"
         )
     if old.config.storage == "emptyDir" and old.state.holds_data:
         run.reporter.warn(
@@ -79,7 +80,7 @@ def _prepare_to_start(run: Run) -> None:
 
 def _on_failure(run: Run, error: FedctlError) -> None:
     is_undone = run.install.state.restore is None
-    error.then(f"continue with: fedctl {'init' if is_undone else operations.ABORT_RESTORE}")
+    error.then(f"continue with: {advised('init' if is_undone else operations.ABORT_RESTORE)}")
 
 
 def abort(gate: Gate, store: Store, options: Options, reporter: Reporter) -> None:

@@ -6,6 +6,7 @@ Both listen on the Pod's loopback address only, and mount only copies of the bac
 import secrets
 from typing import NamedTuple
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj, Ref, dig, labels_of, name_of
 from fedctl.config.components import API_SERVER, ETCD
@@ -88,7 +89,7 @@ def _with_copies(pod: Obj, available: list[Obj], backup: Backup) -> DrillPod:
         elif not (reference.is_optional or reference.source in pod["spec"].get("imagePullSecrets", [])):
             raise FedctlError(
                 f"{backup.path} lacks the {ref.kind} {ref.name}, which its settings refer to",
-                next_step="take a new backup: fedctl backup FILE",
+                next_step=f"take a new backup: {advised('backup FILE')}",
             )
     return DrillPod(pod, list(copies.values()))
 

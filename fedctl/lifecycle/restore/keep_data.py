@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import replace
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import CancelledError, FedctlError, RefusedError
 from fedctl.base.objects import INSTALL_LABEL, MANAGED_BY_LABEL, Ref, dig, labels_of
 from fedctl.base.progress import Reporter
@@ -153,7 +154,7 @@ def _with_the_bound_admin(host: Cluster, install: Install, reporter: Reporter) -
         raise
     except FedctlError:
         reporter.warn(
-            "if you have revoked the kubeconfig since this backup, do so again: fedctl kubeconfig --revoke"
+            f"if you have revoked the kubeconfig since this backup, do so again: {advised('kubeconfig --revoke')}"
         )
         return install
     if not subjects or subjects[0]["name"] == install.pki[ADMIN_GROUP]:
@@ -183,7 +184,7 @@ def put_back(gate: Gate, store: Store, backup: Backup, reporter: Reporter) -> In
         reporter.warn(f"{unfinished.cause}; next: {unfinished.next_step}")
     elif not (store.stored or install.state.operation or _is_as_stored(gate.cluster, install)):
         reporter.warn(
-            "the control plane has changed since this backup, and the next `fedctl init` would undo that. "
-            "`fedctl diff` shows what differs; give init the flags that you want to keep"
+            f"the control plane has changed since this backup, and the next `{advised('init')}` would undo that. "
+            f"`{advised('diff')}` shows what differs; give init the flags that you want to keep"
         )
     return install

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
@@ -66,7 +67,7 @@ def _refuse_other_storage(begun: Install, wanted: Config) -> None:
         raise RefusedError(
             "a restore into other storage is under way:",
             details=changes,
-            next_step="pass its flags again, or first: fedctl restore --abort",
+            next_step=f"pass its flags again, or first: {advised('restore --abort')}",
         )
 
 
@@ -117,18 +118,18 @@ def plan_restore(
         if under_way.snapshot != backup.snapshot_sha256:
             raise RefusedError(
                 "the restore of another backup is under way",
-                next_step="run this command with that backup, or to undo it: fedctl restore --abort",
+                next_step=f"run this command with that backup, or to undo it: {advised('restore --abort')}",
             )
         return RestorationPlan(
             backup, preflight.prepare(gate, store, request, options, reporter).install, None, True, request
         )
     if problem := next(preflight.lost_state(gate.cluster, store), None):
-        raise RefusedError(problem.cause, next_step=f"first: {presence.PUT_BACK}")
+        raise RefusedError(problem.cause, next_step=f"first: {advised(presence.PUT_BACK)}")
     if present and _is_from_before_a_rotation(backup, present.state):
         reporter.warn(
             "this backup is from before a CA rotation, so the old kubeconfigs, agent certificates and tokens will work "
-            "again, and the new ones will not. Each pull member then needs `fedctl members renew`. "
-            "If the old credentials have leaked, rotate again at once: fedctl certs rotate-ca"
+            f"again, and the new ones will not. Each pull member then needs `{advised('members renew')}`. "
+            f"If the old credentials have leaked, rotate again at once: {advised('certs rotate-ca')}"
         )
     _refuse_to_lose_the_storage_key(backup, present)
     saved, own = backup.stored.state, present.state if present else None

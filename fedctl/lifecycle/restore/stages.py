@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import name_of
 from fedctl.base.parallel import map_at_once, result_of
@@ -278,7 +279,7 @@ def _on_failure(run: Run, error: FedctlError) -> None:
         error.details.append(
             "--without-admission-rule NAME leaves a webhook or a policy out of the restored data"
         )
-    undo = f", or to undo the restore: fedctl {operations.ABORT_RESTORE}" * (progress.stage != "done")
+    undo = f", or to undo the restore: {advised(operations.ABORT_RESTORE)}" * (progress.stage != "done")
     error.then(f"run the same command again to continue{undo}")
 
 

@@ -5,6 +5,7 @@ server's certificate changes, since it exits once it cannot connect. After `reis
 """
 
 from fedctl.base import invocation, progress
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, annotation, dig, holds, name_of
 from fedctl.config.components import AGGREGATED_API_SERVER
 from fedctl.config.models.state import Rotation
@@ -75,7 +76,7 @@ def left_behind(run: Run, rotation: Rotation) -> list[LooseEnd]:
             )
         elif rotation.stage == "trust":
             resume = operations.ABORT_ROTATION if rotation.is_abort else operations.ROTATE_CA
-            cause, step = "its agent is offline, and would be cut off", f"once it is back: fedctl {resume}"
+            cause, step = "its agent is offline, and would be cut off", f"once it is back: {advised(resume)}"
         else:
             cause, step = (
                 "its agent has not connected since the API server's certificate changed",

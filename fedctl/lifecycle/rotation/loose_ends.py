@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from cryptography.exceptions import InvalidSignature
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref, annotation, dig, name_of, secret_text
 from fedctl.cert import pem, storage_keys
 from fedctl.cert.request import REQUESTS
@@ -41,10 +42,10 @@ def how_to_renew(member: Obj) -> str:
     """The command that replaces every credential of that member."""
     name = name_of(member)
     if dig(member, "spec", "syncMode") != "Pull":
-        return f"fedctl join {name} --cluster-kubeconfig FILE --replace"
+        return advised(f"join {name} --cluster-kubeconfig FILE --replace")
     if annotation(member, AGENT_NAMESPACE):
-        return f"fedctl members renew {name} --cluster-kubeconfig FILE"
-    return f"fedctl invite {name} --replace"
+        return advised(f"members renew {name} --cluster-kubeconfig FILE")
+    return advised(f"invite {name} --replace")
 
 
 def _signer_of(token: str) -> str:
@@ -108,7 +109,7 @@ def _signed_meanwhile(control_plane: Cluster, install: Install, began: str) -> I
                 yield LooseEnd(
                     str(Ref.of(request)),
                     f"{sender!r} had the new CA sign {subject!r}; unless that was you, rotate again",
-                    "fedctl certs rotate-ca",
+                    advised("certs rotate-ca"),
                 )
 
 
@@ -120,15 +121,15 @@ def _of_the_host(install: Install) -> Iterator[LooseEnd]:
         yield LooseEnd(
             f"the estimator's token for {member}",
             cause,
-            f"fedctl addons disable {addon} --force, then fedctl addons enable {addon}",
+            f"{advised(f'addons disable {addon} --force')}, then {advised(f'addons enable {addon}')}",
         )
     if storage_keys.is_wanted(install.pki, install.config):
-        yield LooseEnd("the key that encrypts Secrets", cause, "fedctl encryption rotate")
+        yield LooseEnd("the key that encrypts Secrets", cause, advised("encryption rotate"))
     if f"{EXTERNAL_ETCD_CLIENT}.key" in install.pki:
         yield LooseEnd(
             "the external etcd's client key",
             cause,
-            "fedctl init --external-etcd-client-cert-path FILE --external-etcd-client-key-path KEY",
+            advised("init --external-etcd-client-cert-path FILE --external-etcd-client-key-path KEY"),
         )
 
 
@@ -140,7 +141,7 @@ def exposed(control_plane: Cluster, install: Install, members: list[Obj], began:
             LooseEnd(
                 f"bootstrap token {token.id}",
                 f"{readable} it, and it still works",
-                f"fedctl token delete {token.id}",
+                advised(f"token delete {token.id}"),
             )
             for token in tokens.list_tokens(control_plane)
             if not token.has_expired

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
@@ -37,7 +38,7 @@ def require_every_running_part(host: Cluster, install: Install, options: Options
 
 def _require_possible(install: Install, supplied: Pki) -> None:
     if not install.state.holds_data:
-        raise RefusedError("this control plane has never run", next_step="fedctl init")
+        raise RefusedError("this control plane has never run", next_step=advised("init"))
     if install.config.storage == "emptyDir":
         raise RefusedError(
             "etcd must restart to trust a new CA, and on an emptyDir it would lose its data",
@@ -68,7 +69,7 @@ def _turned_back(install: Install, rotation: Rotation) -> Rotation:
     if rotating_keys.has_expired(install.pki, "ca" if still_signs else f"{OTHER}ca"):
         raise RefusedError(
             "the old CA has expired, so the rotation cannot be rolled back",
-            next_step="fedctl certs rotate-ca",
+            next_step=advised("certs rotate-ca"),
         )
     stage = "reissue" if still_signs else "trust"
     return rotation.replace(stage=stage, targets=targets, is_abort=True, is_trusted=True, delivered={})
@@ -90,7 +91,7 @@ def request_of(install: Install, asked: Request, reporter: Reporter, *, abort: b
     elif supplied and supplied.ca_hash != rotation.targets["ca"]:
         raise RefusedError(
             "a rotation to another CA is under way",
-            next_step="finish it with `fedctl certs rotate-ca`, and then rotate again with these files",
+            next_step=f"finish it with `{advised('certs rotate-ca')}`, and then rotate again with these files",
         )
     settings = explicit.without(asked.settings, explicit.KEY_FILES)
     return replace(request_for(settings, {"rotation": rotation}), supplied=files)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import get_args
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import BusyError, FedctlError, RefusedError
 from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
@@ -73,7 +74,8 @@ class _Rotator:
                 f"these still depend on the {'new' if rotation.is_abort else 'old'} CA or ServiceAccount key:",
                 details=list(map(str, self._report.dependents)),
                 left=f"the stage {rotation.stage} is finished; both the old and the new credentials are accepted",
-                next_step=f"deal with each and run this command again, or to cut them off: fedctl {command} --force",
+                next_step="deal with each and run this command again, or to cut them off: "
+                f"{advised(f'{command} --force')}",
             )
         if stage == "drop" and not rotation.is_abort:
             retired = rotating_keys.others_than(rotation.targets, run.install.pki)["ca"]
@@ -145,7 +147,7 @@ def stages_of(request: Request, until: RotationStage) -> tuple[RotationStage, ..
     assert isinstance(rotation, Rotation)
     if stages := STAGES[STAGES.index(rotation.stage) : STAGES.index(until) + 1]:
         return stages
-    raise RefusedError(f"the rotation is past the stage {until}", next_step=f"fedctl {operations.ROTATE_CA}")
+    raise RefusedError(f"the rotation is past the stage {until}", next_step=advised(operations.ROTATE_CA))
 
 
 def prepare(gate: Gate, store: Store, asked: Request, options: Options, reporter: Reporter) -> Request:

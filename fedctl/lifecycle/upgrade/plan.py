@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Obj
 from fedctl.check import dead_nodes, versions
@@ -111,7 +112,7 @@ def _step_problems(state: State, target: str) -> Iterator[Problem]:
     if state.upgrade and target != current and (target == source or _minor(target) < _minor(current)):
         yield Problem(
             f"the upgrade from {source} to {current} is under way",
-            f"to return to {source}: fedctl {operations.ABORT_UPGRADE}",
+            f"to return to {source}: {advised(operations.ABORT_UPGRADE)}",
         )
     elif releases.order(target) < releases.order(source):
         yield Problem(
@@ -121,7 +122,8 @@ def _step_problems(state: State, target: str) -> Iterator[Problem]:
         following = releases.release_of(f"{major}.{minor + 1}").karmada
         yield Problem(
             f"{source} to {target} skips a minor version",
-            f"upgrade one minor version at a time: fedctl upgrade apply{f' --to {following}' * (not state.upgrade)}",
+            "upgrade one minor version at a time: "
+            + advised("upgrade apply", f"--to {following}" * (not state.upgrade)),
         )
 
 

@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.objects import Obj, Ref, condition, dig, holds
 from fedctl.base.progress import Reporter
@@ -105,7 +106,7 @@ def under_way(store: Store) -> Upgrade:
     if state.upgrade is None:
         raise RefusedError(
             "no upgrade is under way",
-            next_step="to undo a finished one, restore its backup: fedctl restore FILE",
+            next_step=f"to undo a finished one, restore its backup: {advised('restore FILE')}",
         )
     return state.upgrade
 
@@ -148,4 +149,4 @@ def roll_back(gate: Gate, store: Store, timeout: int, options: Options, reporter
     except FedctlError as error:
         # Only a failed step says what it leaves.
         command = "init" if error.left else operations.ABORT_UPGRADE
-        return f"the rollback failed too ({error.cause}); `fedctl {command}` continues it"
+        return f"the rollback failed too ({error.cause}); `{advised(command)}` continues it"

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, InputError
 from fedctl.base.objects import encode
 from fedctl.base.progress import Reporter
@@ -86,7 +87,7 @@ def _on_failure(run: Run, error: FedctlError) -> None:
         left = "the upgrade is not finished"
     error.left = f"{left}. The backup is {earlier.backup}"
     error.then(
-        f"run `fedctl upgrade apply --to {run.install.state.karmada_version}` again, with the same flags"
+        f"run `{advised(f'upgrade apply --to {run.install.state.karmada_version}')}` again, with the same flags"
     )
 
 

@@ -1,5 +1,6 @@
 """Workloads that ask for a GPU or the like, for which the next minor version's scheduler finds no room anywhere."""
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.objects import Obj
 from fedctl.base.progress import Reporter
@@ -44,8 +45,7 @@ def findings(host: Cluster, install: Install, series: Series) -> list[Finding]:
         f"the scheduler of Karmada {series.latest.karmada} finds no room for a request that the members' resource "
         "grades do not cover, so these workloads would keep running, but could neither grow nor move"
     )
-    fix = (
-        "divide them by static weights, or have the scheduler go by the members' totals: fedctl init "
-        "--karmada-scheduler-extra-args=--feature-gates=CustomizedClusterResourceModeling=false"
+    fix = "divide them by static weights, or have the scheduler go by the members' totals: " + advised(
+        "init --karmada-scheduler-extra-args=--feature-gates=CustomizedClusterResourceModeling=false"
     )
     return [Finding(CHECK, Problem(cause, fix, lines, warning=True))] if lines else []

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from fedctl.base import invocation
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, nearest
 from fedctl.base.objects import Obj, Ref, lean, name_of
 from fedctl.base.parallel import map_at_once
@@ -40,7 +41,7 @@ def list_members(control_plane: Cluster) -> list[Obj]:
             about=_CLUSTER_API,
         )
     except WaitTimeoutError as error:
-        next_step = "repair the control plane: fedctl init"
+        next_step = f"repair the control plane: {advised('init')}"
         raise FedctlError(
             "the control plane does not serve Clusters", details=error.details, next_step=next_step
         ) from None
@@ -55,6 +56,6 @@ def find_members(control_plane: Cluster, names: Sequence[str]) -> list[Obj]:
         guess = nearest(name, map(name_of, list_members(control_plane)))
         raise FedctlError(
             f"there is no member {name!r}" + (f"; did you mean {guess!r}?" if guess else ""),
-            next_step="see which there are: fedctl members list",
+            next_step=f"see which there are: {advised('members list')}",
         )
     return [lean(cluster) for cluster in found if cluster]

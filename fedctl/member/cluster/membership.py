@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import RefusedError
 from fedctl.base.objects import Obj, Ref, dig, holds, name_of
 from fedctl.config.models.member import Member
@@ -12,9 +13,9 @@ from fedctl.plane.access.mistaken import is_control_plane
 MembershipStatus = Literal["new", "same", "rebuilt"]
 
 
-def leave_command(cluster: Obj) -> str:
+def leave_command(cluster: Obj, *flags: str) -> str:
     verb = "unregister" if dig(cluster, "spec", "syncMode") == "Pull" else "unjoin"
-    return f"fedctl {verb} {name_of(cluster)}"
+    return advised(verb, name_of(cluster), *flags)
 
 
 def identity_of(cluster: Cluster) -> str:
@@ -62,7 +63,7 @@ def judge(
     if (mode := dig(known, "spec", "syncMode")) != member.mode:
         raise _refusal(
             f"{name} is a member in {mode} mode, and a mode cannot change in place",
-            f"remove the member first: {leave_command(known)} --keep-workloads. Policies then need "
+            f"remove the member first: {leave_command(known, '--keep-workloads')}. Policies then need "
             "conflictResolution: Overwrite to take its workloads back",
         )
     if not (same or replace):

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.objects import Ref, dig
 from fedctl.base.parallel import map_at_once
@@ -32,9 +33,10 @@ _APPROVAL = (
     Ref(_RBAC, "ClusterRole", "system:karmada:certificatesigningrequest:autoapprover"),
     Ref(_RBAC, "ClusterRoleBinding", "system:karmada:agent-autoapprove-bootstrap"),
 )
-_REPAIR = (
-    "if fedctl installed the control plane, `fedctl init` on its host repairs that, or says why it cannot"
-)
+
+
+def _repair() -> str:
+    return f"if fedctl installed the control plane, `{advised('init')}` on its host repairs that, or says why it cannot"
 
 
 class Entrance(NamedTuple):
@@ -61,7 +63,7 @@ def find_entrance(plane: Plane, reporter: Reporter) -> Entrance:
     except ValueError:
         raise FedctlError(
             f"{CLUSTER_INFO} does not give the control plane's CA",
-            next_step=_REPAIR,
+            next_step=_repair(),
         ) from None
     if is_loopback(server):
         reporter.warn(
@@ -86,7 +88,7 @@ def check_objects(control_plane: Cluster, reporter: Reporter, *, must_register: 
         raise RefusedError(
             "this control plane has bootstrap tokens turned off",
             left="no token was created",
-            next_step="fedctl invite NAME",
+            next_step=advised("invite NAME"),
         )
     refs = (*_NEEDED, *_APPROVAL)
     verdicts = map_at_once(lambda ref: _is_missing(control_plane, ref), refs)
@@ -97,7 +99,7 @@ def check_objects(control_plane: Cluster, reporter: Reporter, *, must_register: 
             "no member could register with a token, because the control plane lacks:",
             details=[f"- {ref}" for ref in missing],
             left="no token was created",
-            next_step=_REPAIR,
+            next_step=_repair(),
         )
     if missing:
         effect = "members cannot register" if blocks else "each request needs `kubectl certificate approve`"

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import dig
 from fedctl.base.text import split_commas
@@ -24,6 +25,7 @@ from fedctl.plane.access.admin import NAME
 from fedctl.plane.access.tokens import TOKEN_FORM, Token
 
 NEW_TOKEN = "get a new line on the control plane: fedctl token create --print-register-command"
+"""For someone else's machine, so it names no kubeconfig."""
 _USUAL_PATIENCE = 4.0
 """Enough for a token made a moment ago to be signed."""
 
@@ -55,7 +57,7 @@ def read_invitation(
     parts = TOKEN_FORM.fullmatch(token.strip())
     if not token.strip():
         problems.append(
-            "pass --token or set FEDCTL_TOKEN; `fedctl token create --print-register-command` prints one"
+            f"pass --token or set FEDCTL_TOKEN; `{advised('token create --print-register-command')}` prints one"
         )
     elif not parts:
         problems.append("--token: needs a token of 6 and 16 lower-case letters or digits, joined by a dot")
@@ -91,7 +93,7 @@ def _fetch(cluster: Cluster) -> dict[str, str]:
         )
         raise FedctlError(
             f"{server} {problem}, so it is not set up for registering",
-            next_step="check that this is the control plane's address; `fedctl init` on its host repairs it. "
+            next_step=f"check that this is the control plane's address; `{advised('init')}` on its host repairs it. "
             "If it has bootstrap tokens turned off, ask for an invitation",
         ) from None
     data = dig(answer.json(), "data", default={})
@@ -155,7 +157,8 @@ def discover(invitation: Invitation, cancel: threading.Event) -> str:
             raise FedctlError(
                 f"the certificate of {invitation.server} is not valid for that address",
                 details=[error.cause],
-                next_step="add the address on the host: fedctl init --cert-external-ip IP (or --cert-external-dns)",
+                next_step="add the address on the host: "
+                f"{advised('init --cert-external-ip IP')} (or --cert-external-dns)",
             ) from None
     if again != text:
         raise FedctlError("cluster-info changed between two reads", next_step="try again")

@@ -7,6 +7,7 @@ import secrets
 from datetime import UTC, datetime, timedelta
 
 from fedctl.base import invocation
+from fedctl.base.advice import advised
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Obj, Ref, dig, encode, name_of
 from fedctl.base.progress import Reporter
@@ -50,7 +51,8 @@ def _require_vacant(known: Obj | None, *, replace: bool) -> None:
     if known and not replace:
         raise RefusedError(
             f"{name_of(known)} is a member already, and whoever has the invitation could take its place",
-            next_step=f"choose another name; or, to let it register again: fedctl invite {name_of(known)} --replace",
+            next_step="choose another name; or, to let it register again: "
+            f"{advised(f'invite {name_of(known)} --replace')}",
         )
 
 

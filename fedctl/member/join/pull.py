@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from fedctl.base import invocation
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.objects import Obj, Ref, dig, digest, name_of
 from fedctl.base.progress import Reporter
@@ -56,7 +57,7 @@ def _refuse_another_agent(installed: Installed, member: Member, registrar: Regis
         _ = registrar.authority
         raise RefusedError(
             f"this cluster has an agent of another control plane ({target.server})",
-            next_step=f"remove it from that one with `fedctl unregister {installed.name}`, or pass --replace",
+            next_step=f"remove it from that one with `{advised(f'unregister {installed.name}')}`, or pass --replace",
         )
     if (target or installed.deployment) and member.agent.namespace != installed.namespace:
         raise RefusedError(
@@ -97,7 +98,7 @@ def _explaining_refusals(name: str) -> Iterator[None]:
             raise
         raise RefusedError(
             f"the control plane refuses: {reason}",
-            next_step=f"change that, or ask an administrator for an invitation: fedctl invite {name} --replace",
+            next_step=f"change that, or ask an administrator for an invitation: {advised(f'invite {name} --replace')}",
         ) from None
 
 
@@ -357,7 +358,9 @@ class _Registration:
             return readiness.await_ready(connection, name, timeout, self.tell)
         except FedctlError as error:
             error.left = f"{name} stays registered, and gets no workloads until its agent runs"
-            error.then(f"run this again with what you change, or undo it: fedctl unregister {name} --force")
+            error.then(
+                f"run this again with what you change, or undo it: {advised(f'unregister {name} --force')}"
+            )
             raise
 
 

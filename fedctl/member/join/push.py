@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref, dig, holds
 from fedctl.base.progress import Reporter
 from fedctl.config.components import CONTROLLER_MANAGER
@@ -171,7 +172,7 @@ def confirm(plane: Gate, enrolment: Enrolment, intent: Intent, reporter: Reporte
         name = enrolment.member.name
         error.left = f"{name} stays registered, and gets no workloads until it is Ready"
         error.next_step = (
-            f"pass --replace and the right --cluster-api-endpoint, or undo it: fedctl unjoin {name}"
+            f"pass --replace and the right --cluster-api-endpoint, or undo it: {advised(f'unjoin {name}')}"
         )
         raise
 

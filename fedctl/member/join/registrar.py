@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Protocol
 
 from fedctl.base import progress
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.objects import Obj, Ref, condition, dig
 from fedctl.cert import issue, pem
@@ -184,7 +185,7 @@ class TokenRegistrar(contextlib.ExitStack):
             raise FedctlError(
                 "this control plane does not let tokens register members",
                 details=[error.message],
-                next_step="`fedctl init` on its host repairs that, or says why it cannot",
+                next_step=f"`{advised('init')}` on its host repairs that, or says why it cannot",
             ) from None
         return generator
 
@@ -207,7 +208,7 @@ class TokenRegistrar(contextlib.ExitStack):
             raise RefusedError(
                 f"{name} is a member already, and this cluster has no working credential for it",
                 next_step="choose another name with --cluster-name. If this cluster is that member or is to "
-                f"replace it, ask an administrator for an invitation: fedctl invite {name} --replace",
+                f"replace it, ask an administrator for an invitation: {advised(f'invite {name} --replace')}",
             )
         return self.cluster.list(CLUSTERS, fields=f"spec.id={cluster_id}")
 

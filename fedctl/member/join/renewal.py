@@ -1,5 +1,6 @@
 """`fedctl members renew`: an administrator gives an agent the certificate that it cannot get by itself."""
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import RefusedError
 from fedctl.base.objects import dig
 from fedctl.base.progress import Reporter
@@ -20,21 +21,21 @@ def _require_its_agent(plane: Plane, remote: Gate, member: Member) -> None:
     """With a wrong kubeconfig, a renewal must not put another cluster in the member's place."""
     name, known = member.name, plane.cluster.get(cluster_ref(member.name))
     if known is None:
-        raise RefusedError(f"there is no member {name}", next_step="fedctl members list")
+        raise RefusedError(f"there is no member {name}", next_step=advised("members list"))
     if dig(known, "spec", "syncMode") != "Pull":
         raise RefusedError(
             f"{name} is a push member, which has no agent",
-            next_step=f"fedctl join {name} --cluster-kubeconfig FILE --replace",
+            next_step=advised(f"join {name} --cluster-kubeconfig FILE --replace"),
         )
     if dig(known, "spec", "id") != membership.identity_of(remote.cluster):
         raise RefusedError(
             f"the cluster at {remote.cluster.target.server} is not the member {name}",
-            next_step=f"pass that member's kubeconfig; or, if it was rebuilt: fedctl invite {name} --replace",
+            next_step=f"pass that member's kubeconfig; or, if it was rebuilt: {advised(f'invite {name} --replace')}",
         )
     if not find_agent(remote.cluster, member.agent.namespace).stored:
         raise RefusedError(
             f"fedctl did not install the agent of {name}",
-            next_step=f"fedctl invite {name} --replace",
+            next_step=advised(f"invite {name} --replace"),
         )
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref
 from fedctl.member.leave.footprint import Footprint
 from fedctl.member.leave.impact import Item
@@ -37,9 +38,8 @@ class Departure:
     """What of Karmada's own stays on the member for lack of that proof."""
     as_administrator: bool = True
 
-    @property
-    def command(self) -> str:
-        return f"fedctl {'unregister' if self.mode == 'Pull' else 'unjoin'} {self.name}"
+    def command(self, *flags: str) -> str:
+        return advised("unregister" if self.mode == "Pull" else "unjoin", self.name, *flags)
 
     @property
     def going(self) -> list[Item]:

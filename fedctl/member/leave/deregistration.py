@@ -164,7 +164,7 @@ def deregister(
             f"the control plane has not removed {name} in time; it waits for:",
             details=_blockers(plane.cluster, name),
             left=f"the workloads of {name} are dealt with, and its Cluster is being deleted",
-            next_step=f"run this again, or remove the finalizers: {departure.command} {flags}",
+            next_step=f"run this again, or remove the finalizers: {departure.command(flags)}",
         )
     if departure.as_administrator:
         _delete_secrets(plane, cluster)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from fedctl.base import progress
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.objects import Obj, dig, holds, name_of
 from fedctl.base.progress import Reporter
@@ -37,7 +38,7 @@ def _refuse_another_mode(departure: Departure, expected: str) -> None:
     if expected and departure.mode != expected:
         raise RefusedError(
             f"{departure.name} is a member in {departure.mode.lower()} mode",
-            next_step=departure.command,
+            next_step=departure.command(),
         )
 
 
@@ -60,7 +61,7 @@ def _prove(
         raise RefusedError(
             cause,
             details=[f"its kube-system has the UID {found}, not {identity or 'one that Karmada recorded'}"],
-            next_step=f"pass the right kubeconfig and context, or continue without it: {departure.command} --force",
+            next_step=f"pass the right kubeconfig and context, or continue without it: {departure.command('--force')}",
         )
     reporter.warn(f"{cause}; it is not touched")
     return False
@@ -104,7 +105,7 @@ def _with_footprint(
 ) -> Departure:
     if proven is None:
         what = "agent and accounts" if departure.mode == "Pull" else "accounts"
-        hint = f"{departure.command} --cluster-kubeconfig FILE"
+        hint = departure.command("--cluster-kubeconfig FILE")
         hint += " --karmada-config FILE" if departure.mode == "Pull" else ""
         return replace(departure, untouched=f"Karmada's {what}, with full access. To remove them: {hint}")
     layout = replace(layout, cluster_namespace=departure.cluster_namespace)
@@ -203,7 +204,7 @@ def _warn_of_surviving_roles(plane: Cluster, name: str, reporter: Reporter) -> N
         if not may_update and plane.allowed("create", "cluster.karmada.io", "clusters"):
             reporter.warn(
                 f"{agent_user(name)} keeps its roles in the control plane, as an agent may not delete them; "
-                f"an administrator can: fedctl unregister {name} --karmada-config FILE"
+                f"an administrator can: {advised(f'unregister {name} --karmada-config FILE')}"
             )
 
 
@@ -237,14 +238,16 @@ def agents_target(remote: Cluster, name: str, layout: Layout) -> Target | None:
     try:
         inspection.probe_identity(remote)
     except FedctlError as error:
-        error.next_step = f"if the member is dead: fedctl unregister {name} --karmada-config FILE --force"
+        error.next_step = (
+            f"if the member is dead: {advised(f'unregister {name} --karmada-config FILE --force')}"
+        )
         raise
     agent, server = find_agent(remote, layout.agent_namespace), remote.target.server
     if agent.target and agent.name in (name, ""):
         return agent.target
     if remote.get(footprint.account_refs(name, layout.cluster_namespace)[0]):
         cause = f"{server} has the account of {name}, but no credentials of an agent for it"
-        next_step = f"in push mode: fedctl unjoin {name}. In pull mode, pass --karmada-config"
+        next_step = f"in push mode: {advised(f'unjoin {name}')}. In pull mode, pass --karmada-config"
     elif agent.name:
         cause = f"the agent in {server} is that of {agent.name}, not of {name}"
         next_step = "pass that name, or the right --cluster-kubeconfig and --cluster-context"

@@ -27,7 +27,7 @@ def blocked(departure: Departure, cause: str, items: Iterable[Item], left: str |
         details=[f"{item.ref} is still to be deleted from it (Work {item.work})" for item in items],
         left=left,
         next_step="run this again once the member answers, or leave these behind: "
-        f"{departure.command} --force",
+        f"{departure.command('--force')}",
     )
 
 
@@ -94,7 +94,7 @@ class Withdrawal:
         if not holds(live, "Ready"):
             error.details.append(f"{name} is not Ready ({readiness.reason_of(live)})")
         elif more_time := self._wait.advice(is_advancing=self._wait.has_advanced):
-            error.next_step = f"{more_time}. Or leave these behind: {self.departure.command} --force"
+            error.next_step = f"{more_time}. Or leave these behind: {self.departure.command('--force')}"
         return error
 
     def _apply(self) -> list[Item]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Ref, holds, name_of
 from fedctl.base.progress import Reporter
@@ -22,7 +23,7 @@ NAME = CONTROL_PLANE
 MOVER = "fedctl:move"
 """The user whose writes a control plane still takes while it is being moved."""
 _OTHER_ADDRESS = "Members and kubectl need that address; --karmada-apiserver-advertise-address sets another"
-_NEW_LOAD_BALANCER = "A new load balancer may take minutes to answer; `fedctl status` shows whether it does"
+
 _TUNNEL_ROUNDS = 3
 _DIRECT_SECONDS = 4
 """kube-proxy may need a moment to route to a Pod that has just become ready."""
@@ -53,7 +54,7 @@ def ready_pod(host: Cluster, namespace: str, component: Component) -> Callable[[
         for pod in host.list(Ref("v1", "Pod", "", namespace), labels=f"app={component.name}"):
             if holds(pod, "Ready") and not pod["metadata"].get("deletionTimestamp"):
                 return name_of(pod)
-        raise NoReadyPodError(f"no {component.name} Pod is ready in {namespace}", next_step=operations.REPAIR)
+        raise NoReadyPodError(f"no {component.name} Pod is ready in {namespace}", next_step=advised("init"))
 
     return name
 
@@ -89,7 +90,8 @@ def connect(
     # During a restore the address leads nowhere, and during a move it may lead to the other host.
     directly = not (install.state.is_closed or install.state.move)
     is_new = server.networking.service_type == "LoadBalancer" and not install.state.holds_data
-    advice = _NEW_LOAD_BALANCER if is_new else _OTHER_ADDRESS
+    waiting = f"A new load balancer may take minutes to answer; `{advised('status')}` shows whether it does"
+    advice = waiting if is_new else _OTHER_ADDRESS
     try:
         with reach(
             host, install.namespace, target, reporter, directly=directly, advice=advice

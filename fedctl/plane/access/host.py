@@ -59,7 +59,7 @@ def _hosts(known: KnownHost, host: Target, control_plane: Target) -> bool:
 
 def _target_of(kubeconfig: str, context: str) -> Target:
     """The host's, also if these name a control plane whose host this machine knows."""
-    target, run = load_target(str(kubeconfig) or None, context or None), invocation.current()
+    target, run = load_target(kubeconfig, context), invocation.current()
     for known in known_hosts.of(target.server):
         try:
             host = load_target(known.kubeconfig, known.context)

@@ -32,7 +32,7 @@ def _file_of(install_id: str) -> Path:
 def _source(kubeconfig: str, context: str) -> tuple[str, str] | None:
     """One file and a context in it, which mean the same cluster later, from any directory and any shell."""
     with contextlib.suppress(InputError):
-        target = load_target(kubeconfig or None, context or None)
+        target = load_target(kubeconfig, context)
         listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
         for name in [kubeconfig] if kubeconfig else filter(None, listed.split(os.pathsep)):
             with contextlib.suppress(InputError):

@@ -7,6 +7,7 @@ import string
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj, Ref, dig, name_of, secret_text
 from fedctl.kube import obstacles
@@ -161,7 +162,7 @@ def issue(control_plane: Cluster, token: Token, timeout: float | None, *, signed
     try:
         await_signature(control_plane, token, timeout)
     except FedctlError as error:
-        error.left = f"the token {token.id} stays; `fedctl token delete {token.id}` removes it"
+        error.left = f"the token {token.id} stays; `{advised(f'token delete {token.id}')}` removes it"
         with contextlib.suppress(FedctlError):
             control_plane.delete(secret_ref(token.id))
             error.left = "the token was deleted again"

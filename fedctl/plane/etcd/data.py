@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fedctl.base import invocation
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref, dig
 from fedctl.base.progress import Reporter
 from fedctl.cert import storage_keys
@@ -96,7 +97,8 @@ def directory_problems(gate: Gate, install: Install) -> Iterator[Problem]:
     elif state.etcd_folder != directory and directory_holds_data(gate, install):
         yield Problem(
             f"{place} holds the data of another etcd",
-            f"if it is this control plane's, take its keys from a backup: {presence.PUT_BACK}. Otherwise choose "
+            f"if it is this control plane's, take its keys from a backup: {advised(presence.PUT_BACK)}. "
+            "Otherwise choose "
             "another --etcd-data, or move its `member` directory away. Ignoring this check takes the data over "
             "with a new CA, which locks every pull member out. That works only if its Secrets are not encrypted, "
             "and no other etcd may be running on it",
@@ -118,7 +120,7 @@ def marker_problems(control_plane: Cluster, install: Install) -> Iterator[Proble
         elif not storage_keys.has_key(install.pki, key):
             yield Problem(
                 f"this etcd's Secrets are encrypted with {key}, which the Secret fedctl-pki lacks",
-                f"delete that Secret, and take it from a later backup: {presence.PUT_BACK}",
+                f"delete that Secret, and take it from a later backup: {advised(presence.PUT_BACK)}",
             )
         return
     if owner is None and control_plane.get(_A_KARMADA_CRD) is None:

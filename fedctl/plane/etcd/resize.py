@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from fedctl.base import progress
+from fedctl.base.advice import advised, advised_kubectl
 from fedctl.base.objects import Obj
 from fedctl.check import cluster as cluster_checks
 from fedctl.check.checks import Problem
@@ -67,13 +68,13 @@ def _problems_of_those_that_stay(host: Cluster, stored: Install, names: set[str]
     if down := [member for member in staying if member.problem]:
         yield Problem(
             "etcd's members can change only while all those that stay are healthy",
-            survey.how_to_replace(members) or "fedctl etcd status",
+            survey.how_to_replace(members) or advised("etcd status"),
             [f"{member.name}: {member.problem}" for member in down],
         )
     elif not _holds_the_federation(host, stored, staying):
         yield Problem(
             "the members that would stay do not hold this control plane's data; they may have started empty",
-            "save the data of the member that has it: fedctl backup FILE, then fedctl restore FILE",
+            f"save the data of the member that has it: {advised('backup FILE')}, then {advised('restore FILE')}",
         )
 
 
@@ -95,7 +96,8 @@ def problems(host: Cluster, stored: Install | None, install: Install, options: O
         if host.get(claim := claim_of(install, name)):
             yield Problem(
                 f"the {claim} is left from earlier, and a new member must start empty",
-                f"if you no longer need its data: kubectl -n {claim.namespace} delete pvc {claim.name}",
+                "if you no longer need its data: "
+                + advised_kubectl(f"-n {claim.namespace} delete pvc {claim.name}"),
             )
     if not (earlier and set(change.to_wipe) <= set(earlier.to_wipe)):
         yield from _problems_of_those_that_stay(host, stored, set(_wanted(install)) - set(change.to_wipe))

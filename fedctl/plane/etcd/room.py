@@ -1,6 +1,7 @@
 """Giving etcd room again: dropping old revisions, shrinking its files, and clearing the alarm that stops writes."""
 
 from fedctl.base import invocation, progress
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, RefusedError
 from fedctl.base.objects import Obj
 from fedctl.base.progress import Reporter
@@ -37,7 +38,7 @@ def require_spare(members: list[Member]) -> None:
         raise RefusedError(
             "etcd cannot be defragmented now, since it has no member to spare",
             details=[f"{member.name}: {member.problem or 'it is a learner'}" for member in down],
-            next_step=survey.how_to_replace(members) or "fedctl etcd status",
+            next_step=survey.how_to_replace(members) or advised("etcd status"),
         )
 
 
@@ -91,8 +92,8 @@ def disarm(gate: Gate, install: Install, members: list[Member]) -> None:
         raise FedctlError(
             f"etcd is full, and takes no writes: its data needs {size / 2**20:.1f} MiB "
             f"of a quota of {survey.quota_of(install) / 2**20:.0f} MiB",
-            details=["Deleting objects still works, and `fedctl etcd defrag` then frees their space."],
-            next_step=f"pass {flag}" if install.state.restore else f"fedctl init {flag}",
+            details=[f"Deleting objects still works, and `{advised('etcd defrag')}` then frees their space."],
+            next_step=f"pass {flag}" if install.state.restore else advised(f"init {flag}"),
         )
     gate.guard()
     with visit(gate.cluster, install, survey.working_pod(members)) as etcd:

@@ -4,6 +4,7 @@ import contextlib
 import re
 from dataclasses import dataclass, field, replace
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.objects import Obj, condition, dig, holds, labels_of, name_of
 from fedctl.base.parallel import map_at_once
@@ -187,4 +188,4 @@ def how_to_replace(members: list[Member]) -> str:
     """Empty unless a member is lost and the others can do without it."""
     lost = [member.name for member in members if member.is_lost]
     is_possible = lost and len(members) - len(lost) >= quorum_of(len(members)) and has_quorum(members)
-    return f"fedctl etcd replace {' '.join(lost)}" if is_possible else ""
+    return advised(f"etcd replace {' '.join(lost)}") if is_possible else ""

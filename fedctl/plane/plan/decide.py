@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
+from fedctl.base.advice import advised
 from fedctl.base.durations import parse_duration
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Obj, name_of
@@ -185,7 +186,7 @@ def decide(
     if storage_keys.FILE in pki and config.has_own_encryption:
         raise RefusedError(
             "fedctl encrypts the Secrets in etcd, and your own --encryption-provider-config could not read them",
-            next_step="decrypt them first: fedctl init --encrypt-secrets=false",
+            next_step=f"decrypt them first: {advised('init --encrypt-secrets=false')}",
         )
     if not state.holds_data:
         # Nothing is stored yet, so there is nothing to rewrite.
@@ -220,7 +221,7 @@ def _versioned(state: State, request: Request, config: Config) -> State:
     if wanted.karmada != state.karmada_version and state.holds_data:
         raise RefusedError(
             f"this control plane runs Karmada {state.karmada_version}, and only an upgrade changes that",
-            next_step=f"fedctl upgrade apply --to {wanted.karmada}",
+            next_step=advised(f"upgrade apply --to {wanted.karmada}"),
         )
     return state if wanted.karmada == state.karmada_version else state.on(wanted)
 
@@ -229,7 +230,7 @@ def _require_estimator_accounts(config: Config, pki: Pki) -> None:
     if missing := [name for name in config.estimated if estimator_kubeconfig(name) not in pki]:
         raise RefusedError(
             f"the estimator for {missing[0]} has no account in that member yet",
-            next_step=f"leave it out of the file, then: fedctl addons enable {ESTIMATOR.name} -C {missing[0]}",
+            next_step=f"leave it out of the file, then: {advised(f'addons enable {ESTIMATOR.name} -C {missing[0]}')}",
         )
 
 
@@ -244,6 +245,8 @@ def _keys(request: Request, store: Current, config: Config) -> Pki:
     unused = store.stored is not None and not (store.stored.state.holds_data or request.scope.brings_data)
     if supplied_ca and stored_ca and not unused and not _is_same_authority(supplied_ca, stored_ca):
         refusal = refuse_changes(["--ca-cert-file is not the CA that this control plane has"])
-        refusal.details.append("To change to that CA, pass the same two files to `fedctl certs rotate-ca`.")
+        refusal.details.append(
+            f"To change to that CA, pass the same two files to `{advised('certs rotate-ca')}`."
+        )
         raise refusal
     return (store.pki or Pki()) | request.supplied

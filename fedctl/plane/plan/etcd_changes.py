@@ -4,6 +4,7 @@ import contextlib
 import shlex
 from collections.abc import Callable
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.config.components import etcd_members
 from fedctl.config.flags import flag_for
@@ -22,7 +23,7 @@ _PATHS = {
 
 def _by_restore(settings: dict[str, object]) -> str:
     flags = " ".join(f"{flag_for(path)} {shlex.quote(str(value))}" for path, value in settings.items())
-    return f"fedctl backup FILE, then fedctl restore FILE {flags}"
+    return f"{advised('backup FILE')}, then {advised(f'restore FILE {flags}')}"
 
 
 def _class_or_placeholder(default_class: Callable[[], str]) -> str:
@@ -71,7 +72,7 @@ def with_resize(stored: Install, config: Config, state: State) -> State:
         raise RefusedError(
             f"a running etcd changes only to an odd number of members, since {after} survive no more failures "
             f"than {after - 1}",
-            next_step=f"fedctl init --etcd-replicas {after + 1}",
+            next_step=advised(f"init --etcd-replicas {after + 1}"),
         )
     wanted = etcd_members(after)
     change = earlier.replace(

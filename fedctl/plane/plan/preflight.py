@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from fedctl.base import invocation
+from fedctl.base.advice import advised
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of, name_of
 from fedctl.base.progress import Reporter
@@ -107,7 +108,7 @@ def lost_state(host: Cluster, store: Current) -> Iterator[Problem]:
     if store.stored is None and presence.own_workloads(host, store.namespace):
         yield Problem(
             f"a control plane that fedctl installed runs here, but its Secret {STATE_SECRET} is gone",
-            f"{presence.PUT_BACK}. Without a backup, run init with every flag that it was installed with, "
+            f"{advised(presence.PUT_BACK)}. Without a backup, run init with every flag that it was installed with, "
             "and ignore this check",
         )
 
@@ -162,7 +163,7 @@ def _refuse_to_change_bound_claims(host: Cluster, store: Current, install: Insta
         raise RefusedError(
             "the earlier attempt's PVCs are bound, and cannot follow this change:",
             details=[f"- {change}" for change in changes],
-            next_step="start again, as they hold no federation yet: fedctl deinit --purge-data",
+            next_step=f"start again, as they hold no federation yet: {advised('deinit --purge-data')}",
         )
 
 
@@ -226,7 +227,8 @@ def prepare(
         and ADMIN_GROUP in install.pki.keys() - (store.pki or {}).keys()
     ):
         reporter.warn(
-            "the kubeconfigs from before are in system:masters, and stay valid until you run `fedctl certs rotate-ca`"
+            "the kubeconfigs from before are in system:masters, "
+            f"and stay valid until you run `{advised('certs rotate-ca')}`"
         )
     if (caveat := install.series.caveat) and not (store.stored and store.install().series.caveat):
         reporter.note(caveat)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref
 from fedctl.kube.discovery import is_container
 from fedctl.workloads import advice, bindings
@@ -93,13 +94,13 @@ def with_what_they_need(moves: list[Move]) -> list[Move]:
 
 def _way_on(move: Move, loss: Loss, again: str) -> str:
     if loss.kind in _OF_DATA:
-        return f"copy the data yourself if you need it, then: {again} {WITH_DATA}"
+        return f"copy the data yourself if you need it, then: {advised(again, WITH_DATA)}"
     if loss.kind == "repeat" or (loss.kind == "run" and move.ref.kind in ("Job", "Pod")):
         return f"once it has finished, delete it; {advice.kubectl('delete', move.ref)}"
     if loss.kind == "run":
-        return f"once that has finished: {again}"
+        return f"once that has finished: {advised(again)}"
     if loss.kind == "budget":
-        return f"change that budget on {loss.member}, or delete it; then: {again}"
+        return f"change that budget on {loss.member}, or delete it; then: {advised(again)}"
     if loss.kind == "replicas":
         return advice.edit("give it as many replicas as really run", move.ref)
     if loss.kind == "parted":

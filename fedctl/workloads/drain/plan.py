@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref, condition, dig, holds
 from fedctl.base.text import some_of
 from fedctl.member.cluster import taints
@@ -86,7 +87,7 @@ class Planner:
             name, reason = next(iter(rejections.items()))
             detail = f"{nearest} fails {name}: {reason}"
             if name == "TaintToleration" and taints.is_cordoned(self._members[nearest]):
-                detail, fix = f"{nearest} is cordoned", f"fedctl uncordon {nearest}"
+                detail, fix = f"{nearest} is cordoned", advised(f"uncordon {nearest}")
         return move.staying(f"no other member can take it ({detail})", fix)
 
     def _rescheduled(self, move: Move) -> Move:
@@ -110,7 +111,8 @@ class Planner:
         down = [name for name in after if not holds(self._members[name], "Ready")]
         if down and (len(down) == len(after) or bindings.is_divided(binding) or set(down) & set(gaining)):
             return move.staying(
-                f"it would depend on {some_of(down)}, which is not Ready", "see why: fedctl members list"
+                f"it would depend on {some_of(down)}, which is not Ready",
+                f"see why: {advised('members list')}",
             )
         return replace(move, after=after, to_write=held)
 
@@ -129,5 +131,5 @@ class Planner:
 
     def plan(self) -> Plan:
         moves = [self.judge(binding) for binding in self._there.values()]
-        again = f"fedctl drain {self.member}"
+        again = f"drain {self.member}"
         return sparing(self._forecaster, moves, {}, again, deletes_data=self._deletes_data)

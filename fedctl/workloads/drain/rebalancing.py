@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref, holds, labels_of
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
@@ -94,7 +95,7 @@ class Rebalance:
             for binding in federation.bindings.values()
             if Ref.of(binding) not in moving and bindings.needed_by(binding).keys() & moving
         ]
-        again = f"fedctl uncordon {member} --rebalance"
+        again = f"uncordon {member} --rebalance"
         moves, forecast = sparing(forecaster, moves, lifted, again, deletes_data=self._deletes_data)
         self._moves = {Ref.of(move.binding): move for move in moves if move.role != "dependency"}
         self._handover, self._is_planned = Handover(self._plane.cluster, {}, forecast.unseen), True
@@ -102,7 +103,7 @@ class Rebalance:
 
     def _checked(self, move: Move, cluster: Obj) -> Move:
         if not holds(cluster, "Ready"):
-            return move.staying(f"{self._member} is not Ready", "see why: fedctl members list")
+            return move.staying(f"{self._member} is not Ready", f"see why: {advised('members list')}")
         if move.binding["spec"].get("preserveResourcesOnDeletion") and move.leaves:
             return move.staying(
                 "its policy has preserveResourcesOnDeletion, so the old copy would keep running"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
@@ -201,7 +202,7 @@ class Drain:
         while (left := self._undeleted()) and not self._wait.is_over:
             self._wait.show(f"{counted(len(left), 'object')} left, such as {left[0].ref}")
             pause(_LOOK_AGAIN_SECONDS, self._gate.cluster.cancel)
-        again = f"fedctl drain {self._member}"
+        again = advised(f"drain {self._member}")
         self._keep(
             [
                 replace(move, reason="timed out: Karmada has not deleted the old copy yet", next_step=again)
@@ -224,7 +225,7 @@ class Drain:
                 reporter.warn(f"fedctl cannot see into {member}, so the old Pods there may still be stopping")
                 return
             if self._wait.is_over:
-                late, again = f"timed out: {left[0]} has not stopped yet", f"fedctl drain {member}"
+                late, again = f"timed out: {left[0]} has not stopped yet", advised(f"drain {member}")
                 near = [move for move in moved.values() if move.ref.namespace in ("", left[0].namespace)]
                 owners = [move for move in near if left[0].name.startswith(move.ref.name)] or near
                 self._keep([replace(move, reason=late, next_step=again) for move in owners])

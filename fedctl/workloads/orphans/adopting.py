@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 
+from fedctl.base.advice import advised
 from fedctl.base.changes import differences
 from fedctl.base.errors import RefusedError
 from fedctl.base.objects import Obj, Ref, dig, digest
@@ -113,7 +114,8 @@ def _merged(ref: Ref, copies: Mapping[str, Obj]) -> tuple[Obj, Obj]:
         ):
             raise RefusedError(
                 f"the copies of {ref} on {first} and {member} differ in {some_of(fields)}",
-                next_step=f"make them equal, or take back one: fedctl orphans adopt {advice.naming(ref)} -C {first}",
+                next_step="make them equal, or take back one: "
+                f"{advised(f'orphans adopt {advice.naming(ref)} -C {first}')}",
             )
     placement = _placement(replicas)
     if "replicaScheduling" in placement:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj, Ref, name_of, uid_of
 from fedctl.base.text import some_of
@@ -48,7 +49,8 @@ class Choice(NamedTuple):
         chosen = {w: [entry for entry in within if self._is(w, Ref.of(entry[1]), kinds)] for w in self.named}
         if absent := [f"{w.word}/{w.name}" for w, found in chosen.items() if w.name and not found]:
             raise FedctlError(
-                f"found no orphan {some_of(absent)}", next_step="see which there are: fedctl orphans list"
+                f"found no orphan {some_of(absent)}",
+                next_step=f"see which there are: {advised('orphans list')}",
             )
         is_named = {id(obj) for found in chosen.values() for _, obj in found}
         return search._replace(

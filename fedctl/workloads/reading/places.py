@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, InputError
 from fedctl.base.objects import Obj
 from fedctl.base.parallel import map_at_once
@@ -47,7 +48,7 @@ class Answers(NamedTuple, Generic[Result]):
                 if is_denied
                 else (
                     "see which are Ready; a pull member also needs an endpoint that "
-                    "the control plane can reach: fedctl members list"
+                    f"the control plane can reach: {advised('members list')}"
                 ),
             )
 

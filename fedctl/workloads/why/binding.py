@@ -1,5 +1,6 @@
 """Whether an object's binding exists, follows its policy, and is one that the scheduler looks at."""
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref, condition, dig, labels_of
 from fedctl.workloads import advice, bindings
 from fedctl.workloads.bindings import without_blanks
@@ -19,7 +20,7 @@ def _without_id(facts: Facts, binding: Obj) -> Step:
         "broken",
         f"{ref} lacks the label {label}, so Karmada's webhook did not see its creation",
         "webhook",
-        f"repair the webhook: fedctl init. Then add the label; {add_it}. Then {advice.change_object(facts.ref)}",
+        f"repair the webhook: {advised('init')}. Then add the label; {add_it}. Then {advice.change_object(facts.ref)}",
     )
 
 

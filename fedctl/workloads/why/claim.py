@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterator
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref, dig, labels_of, name_of
 from fedctl.base.text import some_of
 from fedctl.workloads import advice, bindings
@@ -23,7 +24,6 @@ from fedctl.workloads.why.steps import Link, Step
 _LINK = Link("policy")
 _MOST_SHOWN = 5
 _LIKELIEST_FIRST = ("policy-api-version", "policy-kind", "policy-name", "policy-namespace", "policy-labels")
-CHECK_CONTROLLERS = "if this lasts, check the control plane with its host's kubeconfig: fedctl status"
 
 
 def _advantage(winner: Obj, loser: Obj, template: Obj) -> str:
@@ -141,14 +141,14 @@ def why_not_applied(facts: Facts, policy: Obj, link: Link) -> Step:
             "broken",
             text,
             "webhook",
-            f"repair the webhook: fedctl init. Then create the policy anew, and {change}",
+            f"repair the webhook: {advised('init')}. Then create the policy anew, and {change}",
         )
     if facts.claim and dig(policy, "spec", "activationPreference") == "Lazy":
         text = f"{ref} has activationPreference: Lazy, so it takes effect only when the object next changes"
         return link.inferred("broken", text, "lazy-policy", change)
     if message := facts.last_warning("ApplyPolicyFailed"):
         if "failed calling webhook" in message:
-            fix = "see that karmada-webhook runs, in the same release as the other components: fedctl status"
+            fix = f"see that karmada-webhook runs, in the same release as the other components: {advised('status')}"
             return link.reported("broken", f"ApplyPolicyFailed: {message}", "webhook", fix)
         fix = f"{advice.edit('fix what it names', ref)}. Then {retry}"
         return link.reported("broken", f"ApplyPolicyFailed: {message}", "policy-failed", fix)
@@ -156,7 +156,7 @@ def why_not_applied(facts: Facts, policy: Obj, link: Link) -> Step:
         "broken",
         f"karmada-controller-manager has not applied {ref} yet",
         "controller-idle",
-        CHECK_CONTROLLERS,
+        advice.check_controllers(),
     )
 
 
@@ -183,7 +183,10 @@ def explain(facts: Facts, *, with_rivals: bool) -> Step:
         return claimed.over(_rivals(facts, policy) if with_rivals else ())
     if facts.claim:
         return _LINK.inferred(
-            "broken", f"{facts.claim} claimed it, and no longer exists", "controller-idle", CHECK_CONTROLLERS
+            "broken",
+            f"{facts.claim} claimed it, and no longer exists",
+            "controller-idle",
+            advice.check_controllers(),
         )
     if facts.binding and (users := bindings.needed_by(facts.binding)):
         return _LINK.reported(

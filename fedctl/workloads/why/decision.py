@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref, condition, dig
 from fedctl.workloads import advice, bindings
 from fedctl.workloads.scheduler.deciding import Decision, Scheduler
 from fedctl.workloads.why import fit
-from fedctl.workloads.why.claim import CHECK_CONTROLLERS
 from fedctl.workloads.why.facts import Facts
 from fedctl.workloads.why.fit import LINK
 from fedctl.workloads.why.steps import Step
@@ -37,7 +37,7 @@ def _failed(facts: Facts, binding: Obj, result: Decision, member: str) -> Step:
         # Its own retries slow down to one in a quarter of an hour.
         retry = fit.rescheduling(binding, "have the scheduler try again")
         return LINK.reported("broken", text, "quota", f"{fix}. Then {retry}")
-    step = LINK.reported("broken", text, "scheduler-error", CHECK_CONTROLLERS)
+    step = LINK.reported("broken", text, "scheduler-error", advice.check_controllers())
     if result.reason:
         return step._replace(cause="", next_step="").over(fit.failure(facts, binding, result, member))
     now = f"it fits now, on {bindings.shares_text(result.shares)}"
@@ -95,7 +95,7 @@ def of_a_dependency(binding: Obj, member: str) -> Step:
     if (member and member not in bindings.targets_of(binding)) or not bindings.targets_of(binding):
         user = next(iter(users), Ref.of(binding))
         name, _, kind = user.name.rpartition("-")
-        ask = f"fedctl why {kind}/{name} -n {user.namespace}" + (f" --member {member}" if member else "")
+        ask = advised(f"why {kind}/{name} -n {user.namespace}", member and f"--member {member}")
         step = step.over(
             [
                 LINK.inferred(
@@ -119,6 +119,6 @@ def explain(facts: Facts, binding: Obj, result: Decision, member: str) -> Step:
         seen = dig(binding, "status", "schedulerObservedGeneration")
         since = f"is at generation {binding['metadata']['generation']}, and the scheduler last saw {seen}"
         text = f"the binding {since if seen else 'has no report from the scheduler'}"
-        step = LINK.reported("broken", text, "scheduler-idle", CHECK_CONTROLLERS)
+        step = LINK.reported("broken", text, "scheduler-idle", advice.check_controllers())
     is_told = member and any(child.member == member and child.level == "broken" for child in step.children)
     return step.over(_evictions(binding)).over(() if is_told else fit.overview(binding, result, member))

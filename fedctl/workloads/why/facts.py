@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, nearest
 from fedctl.base.objects import Obj, Ref, dig, lean, name_of
 from fedctl.base.parallel import map_at_once
@@ -109,7 +110,7 @@ def _absent(cluster: Cluster, kind: Kind, ref: Ref) -> FedctlError:
         f"the control plane has no {ref}{elsewhere}",
         next_step=advice.why(likely)
         if likely
-        else f"see which there are: fedctl get {advice.kind_word(ref)} -A",
+        else f"see which there are: {advised(f'get {advice.kind_word(ref)} -A')}",
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref
 from fedctl.base.text import counted, some_of
 from fedctl.member.cluster import taints
@@ -43,18 +44,16 @@ def rescheduling(
 def _lifting_taint(facts: Facts, binding: Obj, member: str) -> str:
     taint, *_ = filters.untolerated(binding, taints.taints_of(facts.members[member]))
     if taint["key"] == taints.UNSCHEDULABLE:
-        return f"fedctl uncordon {member}"
+        return advised(f"uncordon {member}")
     if taint["key"].startswith(("cluster.karmada.io/", "fedctl.io/")):
-        return f"the taint goes once {member} is Ready; see why it is not: fedctl members list"
-    return (
-        "add a clusterToleration to the policy, or remove the taint: "
-        f"fedctl taint cluster/{member} {taint['key']}:{taint['effect']}-"
-    )
+        return f"the taint goes once {member} is Ready; see why it is not: {advised('members list')}"
+    removal = advised(f"taint cluster/{member} {taint['key']}:{taint['effect']}-")
+    return f"add a clusterToleration to the policy, or remove the taint: {removal}"
 
 
 def ending_eviction(binding: Obj, member: str) -> str:
     if marks.is_held(binding, member):
-        return f"finish the drain, or take it back: fedctl uncordon {member}"
+        return f"finish the drain, or take it back: {advised(f'uncordon {member}')}"
     return advice.edit(
         "wait until its other copies are healthy, or remove the entry from gracefulEvictionTasks",
         Ref.of(binding),
@@ -97,7 +96,9 @@ def failure(facts: Facts, binding: Obj, result: Decision, member: str = "") -> l
     """For a decision that fails. Of all rejected members, it speaks of `member`, or else of the nearest."""
     if not facts.members:
         return [
-            LINK.inferred("broken", result.problem, "no-members", "add one: fedctl register, or fedctl join")
+            LINK.inferred(
+                "broken", result.problem, "no-members", f"add one: fedctl register, or {advised('join')}"
+            )
         ]
     if result.reason == "NoClusterFit":
         return list(rejected(facts, binding, result, member or _nearest(result)))

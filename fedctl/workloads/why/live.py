@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 
+from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj, Ref, annotation, condition, dig, holds, name_of
 from fedctl.base.text import counted
@@ -38,7 +39,7 @@ def _dependency_step(facts: Facts, member: str, pod: Obj, missing: Mapping[Ref, 
         text += ". The control plane has it, but was not told to send it"
         fix = advice.patch_spec("set propagateDeps", facts.claim, {"propagateDeps": True})
     else:
-        fix = f"{advice.why(need)} --member {member}"
+        fix = advice.why(need, member)
     return _LINK.seen("broken", text, "dependency-missing", fix)
 
 
@@ -50,11 +51,11 @@ def _pod_step(facts: Facts, member: str, pod: Obj, trouble: Trouble, others: int
         )
     if trouble.state != "Unschedulable":
         look_at_it = (
-            f"fedctl logs {name_of(pod)} --all-containers"
-            if "exit code" in trouble.message
-            else "fedctl get events"
+            f"logs {name_of(pod)} --all-containers" if "exit code" in trouble.message else "get events"
         )
-        return _LINK.seen(level, text, "pod-failing", f"{look_at_it} -n {facts.ref.namespace} -C {member}")
+        return _LINK.seen(
+            level, text, "pod-failing", advised(look_at_it, "-n", facts.ref.namespace, "-C", member)
+        )
     step = _LINK.seen(
         level,
         text,
@@ -105,11 +106,11 @@ def _failure_of(job: Obj, ref: Ref, member: str) -> tuple[str, str, str]:
     """The text, the cause and the next step."""
     failed = condition(job, "Failed")
     text = f"the {ref} failed on {member}: {failed.get('reason')}: {failed.get('message')}"
-    return text, "run-failed", f"fedctl get events -n {ref.namespace} -C {member}"
+    return text, "run-failed", advised(f"get events -n {ref.namespace} -C {member}")
 
 
 def _see_events(facts: Facts, member: str) -> str:
-    return f"fedctl get events -n {facts.ref.namespace or 'default'} -C {member}"
+    return advised(f"get events -n {facts.ref.namespace or 'default'} -C {member}")
 
 
 def _on_the_member(facts: Facts, member: str, seen: Sighting, *, is_healthy: bool) -> Iterator[Step]:

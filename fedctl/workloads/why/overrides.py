@@ -8,7 +8,6 @@ from fedctl.workloads import advice
 from fedctl.workloads.bindings import CLUSTER_OVERRIDES, OVERRIDES, without_blanks
 from fedctl.workloads.overriding import overriders_for
 from fedctl.workloads.selectors import differences, selectors_of, specificity
-from fedctl.workloads.why.claim import CHECK_CONTROLLERS
 from fedctl.workloads.why.facts import Facts
 from fedctl.workloads.why.steps import Link, Step
 
@@ -71,7 +70,10 @@ def explain(facts: Facts, policies: list[Obj], member: str, *, is_work_current: 
             yield _LINK.reported("ok", f"{ref} was applied")
         elif is_work_current:
             yield _LINK.inferred(
-                "stale", f"{ref} has not been applied in its present form", "work-outdated", CHECK_CONTROLLERS
+                "stale",
+                f"{ref} has not been applied in its present form",
+                "work-outdated",
+                advice.check_controllers(),
             )
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import re
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Ref, dig, labels_of
 from fedctl.config.evictions import has_gate
 from fedctl.config.models.member import EXECUTION_PREFIX
@@ -83,7 +84,7 @@ def _of_a_multi_cluster_service(facts: Facts) -> Step:
         f"karmada-controller-manager {'has' if given else 'has by default'} the feature gate {ref.kind} off"
     )
     keep = "" if given else "keep any gates that you have set, and "
-    fix = f"{keep}turn it on: fedctl init --karmada-controller-manager-extra-args=--feature-gates={gates}"
+    fix = f"{keep}turn it on: {advised(f'init --karmada-controller-manager-extra-args=--feature-gates={gates}')}"
     return _LINK.inferred("broken", text, "feature-gate", fix)
 
 

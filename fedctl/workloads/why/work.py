@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref, annotation, condition, dig, holds
 from fedctl.member.cluster import works
 from fedctl.member.cluster.readiness import reason_of
 from fedctl.workloads import advice, bindings
 from fedctl.workloads.why import overrides
-from fedctl.workloads.why.claim import CHECK_CONTROLLERS
 from fedctl.workloads.why.facts import Facts
 from fedctl.workloads.why.steps import Link, Step
 
@@ -31,8 +31,8 @@ def _outdated(facts: Facts, member: str) -> str:
 
 def check_applier(facts: Facts, member: str) -> str:
     if dig(facts.members[member], "spec", "syncMode") == "Pull":
-        return f"if this lasts, look at its agent: fedctl get pods -n karmada-system -C {member}"
-    return CHECK_CONTROLLERS
+        return f"if this lasts, look at its agent: {advised(f'get pods -n karmada-system -C {member}')}"
+    return advice.check_controllers()
 
 
 def _refusal(facts: Facts, member: str, message: str) -> Step:
@@ -49,14 +49,17 @@ def _refusal(facts: Facts, member: str, message: str) -> Step:
         )
     if "resourceVersion should not be set" in message:
         return _LINK.reported(
-            "broken", text, "webhook", "Karmada's webhook did not clean the Work; repair it: fedctl init"
+            "broken",
+            text,
+            "webhook",
+            f"Karmada's webhook did not clean the Work; repair it: {advised('init')}",
         )
     if f'namespaces "{facts.ref.namespace}" not found' in message:
         return _LINK.reported(
             "broken",
             text,
             "apply-failed",
-            f"{advice.why(Ref('v1', 'Namespace', facts.ref.namespace))} --member {member}",
+            advice.why(Ref("v1", "Namespace", facts.ref.namespace), member),
         )
     return _LINK.reported(
         "broken",
@@ -86,7 +89,7 @@ def _delivery(facts: Facts, work: Obj, member: str) -> Step:
         frozen = _LINK.inferred(
             "stale", "Karmada sends it nothing, and the status that it shows is from before"
         )
-        fix = f"bring the member back, or move its workloads: fedctl drain {member}"
+        fix = f"bring the member back, or move its workloads: {advised(f'drain {member}')}"
         return _LINK.reported("broken", text, "member-not-ready", fix).over([frozen])
     if not applied:
         applier = (
@@ -114,9 +117,9 @@ def explain(facts: Facts, override_policies: list[Obj], member: str) -> Iterator
             "broken",
             f"{outdated}: {message}",
             "webhook" if is_webhook else "work-outdated",
-            CHECK_CONTROLLERS,
+            advice.check_controllers(),
         )
     elif outdated:
-        yield _LINK.inferred("broken", outdated, "work-outdated", CHECK_CONTROLLERS)
+        yield _LINK.inferred("broken", outdated, "work-outdated", advice.check_controllers())
     if member in facts.works:
         yield _delivery(facts, facts.works[member], member)

@@ -1,23 +1,27 @@
 """An advised command names the cluster and the control plane that the running one uses, and no other."""
 
+import ast
 import base64
 import contextlib
 import json
+import re
 import shlex
 import types
+from pathlib import Path
 
 import pytest
 import typer
 
 from fedctl.base import invocation
+from fedctl.base.advice import advised, advised_kubectl
 from fedctl.base.errors import FedctlError, InputError
-from fedctl.check.checks import Finding, Problem
-from fedctl.cli import invoking, main
+from fedctl.base.objects import Ref
 from fedctl.cli.invoking import invoked
 from fedctl.cli.main import app
 from fedctl.cli.ui import advice
 from fedctl.plane.access import host as host_access
 from fedctl.plane.store import locate
+from fedctl.workloads import advice as workloads_advice
 
 ROOT = typer.main.get_command(app)
 CONVERGING = ("init", "adopt", "restore --abort", "upgrade apply", "certs renew")
@@ -56,61 +60,48 @@ def running(line, namespace="second"):
 
 
 @pytest.mark.parametrize(
-    ("step", "completed"),
+    ("words", "flags"),
     [
-        ("fedctl init", "fedctl init {} -n second"),
-        ("finish that: fedctl deinit --purge-data", "finish that: fedctl deinit --purge-data {} -n second"),
-        ("run `fedctl restore` again", "run `fedctl restore {} -n second` again"),
-        (
-            "fedctl restore FILE, or fedctl restore --abort",
-            "fedctl restore FILE {0} -n second, or fedctl restore --abort {0} -n second",
-        ),
-        ("fedctl upgrade apply --to v1.18.2. Then", "fedctl upgrade apply --to v1.18.2 {} -n second. Then"),
-        ("fedctl init --cert-external-ip IP (or", "fedctl init --cert-external-ip IP {} -n second (or"),
-        ("fedctl init --namespace other", "fedctl init --namespace other {}"),
-        ("fedctl join east --replace", "fedctl join east --replace {} --karmada-namespace second"),
-        ("fedctl unregister west", "fedctl unregister west {} --karmada-namespace second"),
-        ("kubectl -n second logs deploy/x", "kubectl {} -n second logs deploy/x"),
+        ("init", f"{HOST} -n second"),
+        ("deinit --purge-data", f"{HOST} -n second"),
+        ("restore FILE", f"{HOST} -n second"),
+        ("upgrade apply --to v1.18.2", f"{HOST} -n second"),
+        ("init --namespace other", HOST),
+        ("join east --replace", f"{HOST} --karmada-namespace second"),
+        ("unregister west", f"{HOST} --karmada-namespace second"),
+        ("verify", f"{HOST} -n second"),
     ],
 )
-def test_the_hosts_flags_are_repeated(step, completed):
+def test_the_hosts_flags_are_repeated(words, flags):
     with running(f"status {HOST} -n second"):
-        assert advice.in_step(step) == completed.format(HOST)
+        assert advised(words) == f"fedctl {words} {flags}"
+        assert advised_kubectl("-n second logs deploy/x") == f"kubectl {HOST} -n second logs deploy/x"
 
 
 @pytest.mark.parametrize(
-    "step",
+    "words",
     [
-        "fedctl register 192.0.2.1:32443 --token abcdef.0123456789abcdef",
-        "fedctl register ... --replace",
-        "in the member: kubectl logs deploy/karmada-agent",
-        "kubectl certificate approve csr-1",
-        "fedctl unregister west --karmada-config FILE --force",
-        "`fedctl images list` shows them",
-        "install a newer fedctl and kubectl needs it",
-        "move '/tmp/fedctl init'",
+        "register 192.0.2.1:32443 --token abcdef.0123456789abcdef",
+        "unregister west --karmada-config FILE --force",
     ],
 )
-def test_the_hosts_flags_stay_off_what_is_meant_for_elsewhere(step):
+def test_the_hosts_flags_stay_off_what_is_meant_for_elsewhere(words):
     with running(f"status {HOST} -n second"):
-        assert advice.in_step(step) == step
+        assert advised(words) == f"fedctl {words}"
 
 
 def test_the_control_planes_kubeconfig_is_not_taken_for_the_hosts():
     with running("join east --kubeconfig karmada --cluster-context east", namespace=None):
-        assert advice.in_step("fedctl init") == "fedctl init"
-        assert advice.in_step("kubectl -n x get pods") == "kubectl -n x get pods"
-        assert (
-            advice.in_step("fedctl unjoin east")
-            == "fedctl unjoin east --kubeconfig karmada --cluster-context east"
-        )
+        assert advised("init") == "fedctl init"
+        assert advised_kubectl("-n x get pods") == "kubectl -n x get pods"
+        assert advised("unjoin east") == "fedctl unjoin east --kubeconfig karmada --cluster-context east"
 
 
 def test_the_flags_of_register_are_the_members():
     with running("register 192.0.2.1 --kubeconfig west -n agents", namespace=None):
-        for step in ("fedctl init", "fedctl token create --print-register-command"):
-            assert advice.in_step(step) == step
-        undo = advice.in_step("fedctl unregister west --force")
+        for words in ("init", "token create --print-register-command"):
+            assert advised(words) == f"fedctl {words}"
+        undo = advised("unregister west --force")
     options = parsed(undo.removeprefix("fedctl ")).params
     assert (options["kubeconfig"], options["cluster_kubeconfig"]) == ("", "west")
     assert (options["namespace"], options["agent_namespace"]) == ("", "agents")
@@ -120,17 +111,17 @@ def test_one_file_in_the_kubeconfig_variable_is_repeated(home, monkeypatch):
     (path := home / "prod").touch()
     monkeypatch.setenv("KUBECONFIG", str(path))
     with running("deinit"):
-        assert advice.in_step("fedctl init") == f"fedctl init --kubeconfig {path} -n second"
+        assert advised("init") == f"fedctl init --kubeconfig {path} -n second"
     with running("unregister west", namespace=None):
-        assert advice.in_step("fedctl unjoin west") == "fedctl unjoin west"
+        assert advised("unjoin west") == "fedctl unjoin west"
     monkeypatch.setenv("KUBECONFIG", f"{path}:{path}")
     with running("deinit"):
-        assert advice.in_step("fedctl init") == "fedctl init -n second"
+        assert advised("init") == "fedctl init -n second"
 
 
 def test_a_host_that_the_config_file_names_is_repeated(cli, home, monkeypatch):
     def load_no_further(*_):
-        raise FedctlError("stopped", next_step="fedctl deinit")
+        raise FedctlError("stopped", next_step=advised("deinit"))
 
     monkeypatch.setattr(host_access, "load_target", load_no_further)
     spec = {"hostCluster": {"kubeconfig": str(home / "prod"), "context": "eu"}}
@@ -142,28 +133,22 @@ def test_a_host_that_the_config_file_names_is_repeated(cli, home, monkeypatch):
 
 def test_the_members_flags_stay_beside_another_kubeconfig_for_the_control_plane():
     with running("unregister west --cluster-context west", namespace=None):
-        step = "fedctl unregister west --force --karmada-config FILE"
-        assert advice.in_step(step) == f"{step} --cluster-context west"
+        words = "unregister west --force --karmada-config FILE"
+        assert advised(words) == f"fedctl {words} --cluster-context west"
 
 
 def test_awkward_names_survive_the_shell():
     context = "arn:aws:eks:a b'$(c)"
     with running(f"init --context {shlex.quote(context)}"):
-        assert parsed(advice.in_step("fedctl deinit").removeprefix("fedctl ")).params["context"] == context
+        assert parsed(advised("deinit").removeprefix("fedctl ")).params["context"] == context
 
 
-def test_nouns_logs_and_users_text_stay_as_they_are():
+def test_logs_and_users_text_stay_as_they_are():
     log = ["Last log lines:", "  Fix: fedctl init", "  try: fedctl deinit"]
-    finding = str(Finding("X", Problem("a: fedctl init", "fedctl init", log)))
-    with running("init"):
-        for noun in ("`fedctl restore` cannot bring it back", "wrote /my fedctl backup 1"):
-            assert advice.in_prose(noun) == noun
-        assert advice.in_prose(finding) == f"{finding} -n second"
-        assert advice.in_json({"labels": {"next": "fedctl init"}}) == {"labels": {"next": "fedctl init"}}
     with pytest.raises(FedctlError) as raised, running("init"):
-        raise FedctlError("bad label: fedctl init", details=[*log, finding], next_step="fedctl status")
+        raise FedctlError("bad label: fedctl init", details=log, next_step=advised("status"))
     error = raised.value
-    assert (error.cause, error.details) == ("bad label: fedctl init", [*log, f"{finding} -n second"])
+    assert (error.cause, error.details) == ("bad label: fedctl init", log)
     assert error.next_step == "fedctl status -n second"
 
 
@@ -178,7 +163,7 @@ def test_nouns_logs_and_users_text_stay_as_they_are():
 def test_advice_is_short_only_where_that_finds_the_same_control_plane(planes, step):
     with running("status", namespace=None):
         locate(stand_in_host(**planes), "")
-        assert advice.in_step("fedctl init") == step
+        assert advised("init") == step
 
 
 @pytest.mark.parametrize(
@@ -234,14 +219,38 @@ def test_each_command_that_waits_knows_its_limit_and_the_flag_that_raises_it(lin
 )
 def test_kubectl_for_the_control_plane_never_reaches_the_host(namespace, program, verb):
     with running(f"why deploy/web -n shop {HOST}", namespace):
-        completed = advice.in_step(f"in the control plane: kubectl {verb} deployment/web -n shop")
+        completed = workloads_advice.kubectl(verb, Ref("apps/v1", "Deployment", "web", "shop"))
     assert completed == f"in the control plane: {program} {verb} deployment/web -n shop"
 
 
-def test_advice_builds_only_the_command_that_it_names_and_can_name_every_one():
-    commands = invoking._EveryCommand().commands
-    assert commands["backup"].name == "backup"
-    assert "init" not in list(commands)
-    every = typer.main.get_group(main.build_app()).commands
-    assert [commands[name].name for name in every if name in commands] == list(every)
-    assert "installed" not in commands
+def every_command(group=ROOT, path=""):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from every_command(command, f"{path}{name} ")
+        else:
+            shown = [option for option in command.params if not getattr(option, "hidden", False)]
+            yield path + name, {flag for option in shown for flag in option.opts}
+
+
+def test_the_table_of_flags_is_that_of_the_commands():
+    for name, flags in every_command():
+        expected = flags & set(advice.MEMBER_FLAGS) if "--karmada-context" in flags else None
+        listed = advice.member_flags_of(name)
+        assert (None if listed is None else set(listed)) == expected, name
+
+
+def test_no_message_spells_out_a_command_that_needs_to_name_its_cluster():
+    names = [name for name, flags in every_command() if "--kubeconfig" in flags and name != "register"]
+    spelt_out = re.compile(rf"(^|: |, then |, or )fedctl ({'|'.join(names)})\b")
+    found = {
+        (path.name, match[2])
+        for path in Path(advice.__file__).parents[2].rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Constant) and (match := spelt_out.search(str(node.value)))
+    }
+    # These are for another machine, or go into files and objects.
+    assert found == {
+        *(("advice.py", "kubeconfig"), ("archive.py", "backup"), ("canary.py", "verify")),
+        *(("discovery.py", "token create"), ("images.py", "init"), ("listing.py", "members apply")),
+        ("marks.py", "drain"),
+    }
