@@ -1,1 +1,1 @@
-"""`why` and `get` on large imitated fleets."""
+"""The commands for workloads, on large federations."""

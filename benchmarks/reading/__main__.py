@@ -1,6 +1,6 @@
-"""Time `why`, the forecast and `get`, and fail if one misses its target.
+"""Time `why`, the forecast, `get`, `preview` and `promote`, and fail if one misses its target.
 
-KARMADA_BIN=DIR python -m benchmarks.reading [--only why|forecast|get]
+KARMADA_BIN=DIR python -m benchmarks.reading [--only why|forecast|get|preview|promote]
 """
 
 import argparse
@@ -11,13 +11,19 @@ import tempfile
 from pathlib import Path
 
 import fedctl
-from benchmarks.reading import across_members, explaining, forecasting
+from benchmarks.reading import across_members, explaining, forecasting, previewing, promoting
 from benchmarks.scale.cost import MeteredFedctl
 from tests.lab import bed
 from tests.lab.signals import interrupt_on_termination
 from tests.support.planes import Plane
 
-PARTS = {"why": explaining, "forecast": forecasting, "get": across_members}
+PARTS = {
+    "why": explaining,
+    "forecast": forecasting,
+    "get": across_members,
+    "preview": previewing,
+    "promote": promoting,
+}
 
 
 def parse_arguments():

@@ -23,6 +23,8 @@ from fedctl.api.leaving import Leaving, unjoin, unregister
 from fedctl.api.members import Membership, join, register, renew_member
 from fedctl.api.moving import abort_move, finish_move, move
 from fedctl.api.orphans import Orphans, list_orphans, settle_orphans
+from fedctl.api.previewing import preview
+from fedctl.api.promoting import demote, promote
 from fedctl.api.recovering import abort_restore, drill, restore_secrets
 from fedctl.api.removing import uninstall
 from fedctl.api.results import Report
@@ -70,6 +72,7 @@ __all__ = [
     "create_token",
     "defragment_etcd",
     "delete_tokens",
+    "demote",
     "disable_addons",
     "drain",
     "drill",
@@ -88,6 +91,8 @@ __all__ = [
     "member_kubeconfig",
     "move",
     "plan_upgrade",
+    "preview",
+    "promote",
     "register",
     "renew_certificates",
     "renew_member",

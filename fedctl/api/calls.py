@@ -10,6 +10,9 @@ from fedctl.base.errors import InputError
 from fedctl.base.progress import Reporter
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
+    from fedctl.kube.auth.target import Target
     from fedctl.kube.client import Cluster
     from fedctl.member.cluster.plane import Plane
     from fedctl.plane.access.host import Finder
@@ -93,6 +96,16 @@ def requested_host(
         open_requested_host(request, find) as opened,
     ):
         yield opened
+
+
+def named_or_current(kubeconfig: "str | Path", context: str, name: str) -> "Target":
+    """A member's kubeconfig. As in karmadactl, a context that has the member's name comes first."""
+    from fedctl.kube.auth.kubeconfig import load_target
+
+    if not context:
+        with contextlib.suppress(InputError):
+            return load_target(kubeconfig, name)
+    return load_target(kubeconfig, context)
 
 
 def read_flags(

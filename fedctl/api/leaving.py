@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from fedctl.api.arguments import checked
-from fedctl.api.calls import CURRENT_CONTEXT, Host, as_one_command, opened_plane
+from fedctl.api.calls import CURRENT_CONTEXT, Host, as_one_command, named_or_current, opened_plane
 from fedctl.api.consent import Consent, is_harmless
 from fedctl.base.advice import advised
 from fedctl.base.changes import Change, real_changes
@@ -16,7 +16,6 @@ from fedctl.base.objects import Obj
 from fedctl.base.progress import Reporter
 
 if TYPE_CHECKING:
-    from fedctl.kube.auth.target import Target
     from fedctl.kube.client import Cluster
     from fedctl.member.cluster.plane import Plane
     from fedctl.member.leave.steps import Departure, Layout, LeaveOptions
@@ -62,15 +61,6 @@ def _layout(name: str, cluster_namespace: str, agent_namespace: str = "", agent_
         "agent_name": agent_name,
     }
     return Layout(**{key: value for key, value in given.items() if value})
-
-
-def _named_or_current(kubeconfig: str, context: str, name: str) -> "Target":
-    from fedctl.kube.auth.kubeconfig import load_target
-
-    if not context:
-        with contextlib.suppress(InputError):
-            return load_target(kubeconfig, name)
-    return load_target(kubeconfig, context)
 
 
 @dataclass(frozen=True)
@@ -164,7 +154,7 @@ def unjoin(
     with contextlib.ExitStack() as stack:
         remote = None
         if member_kubeconfig or member_context:
-            target = _named_or_current(str(member_kubeconfig), member_context, name)
+            target = named_or_current(str(member_kubeconfig), member_context, name)
             remote = stack.enter_context(Cluster(target, f"member {name}"))
         plane = stack.enter_context(opened_plane(host, consent.reporter, is_destructive=True))
         return removal.carry_out(plane, remote)

@@ -11,6 +11,8 @@ from fedctl.member.fleet.run import Outcome
 from fedctl.plane.access.tokens import Token
 from fedctl.plane.plan.request import Request
 from fedctl.workloads.forecast.result import Forecast
+from fedctl.workloads.preview.result import Preview
+from fedctl.workloads.promotion.result import Transfer
 from fedctl.workloads.reading.get import Row
 from fedctl.workloads.reading.logs import Source
 from fedctl.workloads.why.chain import Explanation
@@ -25,6 +27,7 @@ __all__ = [
     "Line",
     "LooseEnd",
     "Outcome",
+    "Preview",
     "RemovalPlan",
     "Request",
     "Rotation",
@@ -33,5 +36,6 @@ __all__ = [
     "Step",
     "Survey",
     "Token",
+    "Transfer",
     "UpgradePlan",
 ]

@@ -21,6 +21,11 @@ def _hidden(value: Any, scrubber: Scrubber) -> Any:
     return scrubber.text(value) if isinstance(value, str) else value
 
 
+def without_secrets(value: Any) -> Any:
+    scrubber = Scrubber(for_strangers=False)
+    return _hidden(scrubber.value(value), scrubber)
+
+
 def _shown_value(whole: Any, keys: _Keys) -> Any:
     scrubber = Scrubber(for_strangers=False)
     value = scrubber.value(whole)

@@ -190,5 +190,22 @@ def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
 _Dumper.add_representer(str, _represent_text)
 
 
-def dump_yaml(*documents: Any) -> str:
-    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**16)
+class _BlockDumper(_Dumper):
+    """Writes each line of a text on a line of its own, for people to compare."""
+
+    def ignore_aliases(self, _data: Any) -> bool:
+        return True
+
+
+def _represent_lines(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+    node = _represent_text(dumper, text)
+    node.style = node.style or ("|" if "\n" in text else None)
+    return node
+
+
+_BlockDumper.add_representer(str, _represent_lines)
+
+
+def dump_yaml(*documents: Any, as_blocks: bool = False) -> str:
+    dumper = _BlockDumper if as_blocks else _Dumper
+    return yaml.dump_all(documents, Dumper=dumper, sort_keys=False, allow_unicode=True, width=2**16)

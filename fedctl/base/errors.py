@@ -75,7 +75,9 @@ class CancelledError(FedctlError):
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` is most likely a typo of."""
     by_lower_case = {choice.lower(): choice for choice in choices}
-    matches = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.5)
+    # difflib undervalues two swapped letters: to it, "esat" is as near to "west" as to "east".
+    shuffled = [choice for choice in by_lower_case if sorted(choice) == sorted(word.lower())]
+    matches = difflib.get_close_matches(word.lower(), shuffled or by_lower_case, n=1, cutoff=0.5)
     return by_lower_case[matches[0]] if matches else None
 
 

@@ -18,6 +18,7 @@ _DESTRUCTIVE = frozenset(
             "adopt",
             "certs rotate-ca",
             "deinit",
+            "demote",
             "diff",
             "init",
             "orphans delete",

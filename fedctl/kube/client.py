@@ -252,6 +252,10 @@ class Cluster:
                 return stored
             raise
 
+    def if_replaced(self, obj: Obj) -> Obj:
+        """What the server would store. It writes nothing."""
+        return self._object("PUT", Ref.of(obj), "replace", query=_write_query(dry_run=True), body=obj)
+
     def patch(self, ref: Ref, merge_patch: Obj, *, subresource: str = "") -> Obj:
         return self._object(
             "PATCH",
@@ -353,12 +357,8 @@ class Cluster:
 
     def _equals(self, stored: Obj, sent: Obj) -> bool:
         """Whether writing `sent` would change nothing. Only the server knows its defaults, so it is asked."""
-        again = {
-            **sent,
-            "metadata": {**sent["metadata"], "resourceVersion": stored["metadata"]["resourceVersion"]},
-        }
-        rewritten = self._object("PUT", Ref.of(sent), "replace", query=_write_query(dry_run=True), body=again)
-        return is_unchanged(stored, rewritten)
+        version = {"resourceVersion": stored["metadata"]["resourceVersion"]}
+        return is_unchanged(stored, self.if_replaced(sent | {"metadata": sent["metadata"] | version}))
 
 
 def _json_that_is_yaml(obj: Obj) -> bytes:

@@ -14,6 +14,7 @@ _ALL_AT_ONCE = (
     "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,"
     "application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json"
 )
+_NEW_KIND_SECONDS = 30
 
 
 class UnknownKindError(InputError):
@@ -135,3 +136,14 @@ class Kinds(NamedTuple):
         """`all` is a category."""
         within = [self.preferred(kind) for kind in self.served if word.lower() in kind.categories]
         return list(dict.fromkeys(within)) or [self.named(word)]
+
+
+def await_kind(cluster: Cluster, ref: Ref) -> None:
+    """A CRD that was made a moment ago may not be served yet."""
+    from fedctl.kube.watch import poll
+
+    if ref[:2] not in cluster.plurals:
+        what = f"the {cluster.name} to serve {ref.kind}"
+        poll(
+            cluster, lambda: Kinds.learnt_by(cluster).exactly(*ref[:2]), timeout=_NEW_KIND_SECONDS, what=what
+        )

@@ -60,6 +60,10 @@ class _Follower:
                     raise state
                 return state
 
+    @property
+    def is_behind(self) -> bool:
+        return not self._states.empty()
+
     def _run(self) -> None:
         try:
             self._follow()
@@ -127,7 +131,13 @@ class _Follower:
 
 
 def snapshots(
-    cluster: Cluster, ref: Ref, *, labels: str = "", fields: str = "", tick: float = 1.0
+    cluster: Cluster,
+    ref: Ref,
+    *,
+    labels: str = "",
+    fields: str = "",
+    tick: float = 1.0,
+    only_latest: bool = False,
 ) -> Generator[list[Obj], None, None]:
     """The whole set: at once, after every change, and at least every `tick` seconds."""
     follower = _Follower(cluster, ref, labels, fields)
@@ -136,7 +146,8 @@ def snapshots(
         while True:
             if (state := follower.next_state(tick, cluster.cancel)) is not None:
                 current = state
-            yield list(current)
+            if not (only_latest and follower.is_behind):
+                yield list(current)
     finally:
         follower.stop.set()
 

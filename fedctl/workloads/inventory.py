@@ -17,11 +17,11 @@ ANY = "any"
 PODS, JOBS = Ref("v1", "Pod", "", ANY), Ref("batch/v1", "Job", "", ANY)
 _WELL_KNOWN_GROUPS = ("", "apps", "batch", "policy")
 """For any other, the cluster is asked for a kind's plural and scope."""
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
-def _trimmed(obj: Obj) -> Obj:
-    (lean(obj)["metadata"].get("annotations") or {}).pop(_LAST_APPLIED, None)
+def trimmed(obj: Obj) -> Obj:
+    (lean(obj)["metadata"].get("annotations") or {}).pop(LAST_APPLIED, None)
     return obj
 
 
@@ -50,7 +50,7 @@ class Inventory:
                 return []
             ref, plural = kind.ref(ref.namespace), kind.plural
         is_few = ref.namespace and self.namespaces is not None and len(self.namespaces) <= FEW_NAMESPACES
-        options: Obj = {"trim": _trimmed} | ({} if whole else {"accept": METADATA_ONLY})
+        options: Obj = {"trim": trimmed} | ({} if whole else {"accept": METADATA_ONLY})
         found = []
         for scope in (self.namespaces or ()) if is_few else [""]:
             path = collection_path(ref.api_version, plural, scope)

@@ -1,5 +1,6 @@
 """Whether a policy selects an object or a member, and if not, why. Each reason is empty for a match."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from fedctl.base.objects import Obj, Ref, dig, labels_of, name_of
@@ -113,6 +114,23 @@ def claimants(policies: Iterable[Obj], obj: Obj) -> list[Obj]:
     """The best first."""
     found = (p for p in policies if specificity(p, obj) and not dig(p, "metadata", "deletionTimestamp"))
     return sorted(found, key=lambda policy: rank(policy, obj))
+
+
+class Index:
+    """Finds the policies that may select an object, without asking each of thousands."""
+
+    def __init__(self, policies: Iterable[Obj]) -> None:
+        self._by_name: dict[tuple[str, str], dict[Ref, Obj]] = defaultdict(dict)
+        for policy in policies:
+            for entry in selectors_of(policy) or [{}]:
+                self._by_name[Ref.of(policy).namespace, entry.get("name", "")][Ref.of(policy)] = policy
+
+    def near(self, obj: Obj) -> list[Obj]:
+        ref = Ref.of(obj)
+        groups = (
+            self._by_name.get((scope, name), {}) for scope in {"", ref.namespace} for name in ("", ref.name)
+        )
+        return list({key: policy for group in groups for key, policy in group.items()}.values())
 
 
 def tolerates(toleration: Obj, taint: Obj) -> bool:

@@ -280,15 +280,6 @@ def assert_agreement(forecasts, happened, cases):
     assert not wrong, "\n".join(wrong)
 
 
-def essence(cluster):
-    served = [
-        group
-        for group in cluster["status"]["apiEnablements"]
-        if group["groupVersion"] in {k[0] for k in TEMPLATE_KINDS}
-    ]
-    return lean(cluster) | {"status": cluster["status"] | {"apiEnablements": served}}
-
-
 def test_the_forecast_is_what_then_happens(bench):
     every, forecasts, happened, records = [], {}, {}, []
     for number in range(ROUNDS):
@@ -304,7 +295,10 @@ def test_the_forecast_is_what_then_happens(bench):
             {
                 "namespace": ns,
                 "change": case.change,
-                "plane": [*map(essence, clusters), *in_the_plane[ns]],
+                "plane": [
+                    *(make.essence_of(c, [kind[0] for kind in TEMPLATE_KINDS]) for c in clusters),
+                    *in_the_plane[ns],
+                ],
                 "members": before[ns],
                 "happened": happened[ns],
             }

@@ -5,8 +5,10 @@ import re
 import shlex
 from typing import NamedTuple
 
+from fedctl.base.objects import lean
 from fedctl.base.progress import Reporter
 from fedctl.kube.auth.kubeconfig import load_target
+from fedctl.kube.client import Cluster
 from fedctl.member.cluster.plane import open_plane
 from tests.lab.images import IDLE, SHELL_IMAGE
 from tests.support.enrolment import Line
@@ -141,6 +143,12 @@ def replacing(path, value):
     return {"plaintext": [{"path": path, "operator": "replace", "value": value}]}
 
 
+def essence_of(cluster, versions=("v1", "apps/v1")):
+    """A Cluster that is small enough to record many times."""
+    served = [group for group in cluster["status"]["apiEnablements"] if group["groupVersion"] in versions]
+    return lean(cluster) | {"status": cluster["status"] | {"apiEnablements": served}}
+
+
 def command_in(advice):
     return advice[re.search(r"(?:^|(?<=: ))(fedctl|kubectl) ", advice).start() :]
 
@@ -168,6 +176,15 @@ class Placing(NamedTuple):
         script.write_text(edit)
         editor = {"KUBE_EDITOR": f"sed -i -f {script}"}
         return in_a_shell(self.plane.fedctl, f"{command_in(advice)} {shlex.join(more)}", editor, check=check)
+
+    @contextlib.contextmanager
+    def clients(self):
+        """For the members, by name."""
+        with (
+            Cluster(load_target(self.pull.kubeconfig)) as pull,
+            Cluster(load_target(self.push.kubeconfig)) as push,
+        ):
+            yield {PULL: pull, PUSH: push}
 
     def placement_of(self, namespace, name="web-deployment"):
         clusters = self.api.get("resourcebinding", name, "-n", namespace)["spec"].get("clusters", [])

@@ -2,19 +2,24 @@
 
 import contextlib
 import copy
+import functools
 import json
 import threading
 import uuid
 from unittest import mock
 
 from fedctl.base.objects import Ref, dig
+from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster, Response
 from fedctl.kube.paths import path_of, plural_of
+from fedctl.manifests import crds
 from fedctl.member.cluster import inspection
 from fedctl.member.cluster.plane import Plane
 from fedctl.workloads import bindings
 from fedctl.workloads.forecast.forecaster import Forecaster
 from fedctl.workloads.inventory import replicas_of, with_replicas
+from fedctl.workloads.preview.files import manifests_in
+from fedctl.workloads.preview.previewing import preview
 from tests.support import stand_in_api
 from tests.support.placing import deployment, owned_by, thing
 
@@ -27,11 +32,40 @@ SERVED = {
     "apiextensions.k8s.io/v1": ["CustomResourceDefinition"],
 }
 TRUE = {"status": "True"}
+ALWAYS_SERVED = (
+    *(bindings.CLUSTER_POLICIES, bindings.CLUSTER_OVERRIDES, Ref("v1", "Namespace")),
+    *(Ref(kind.api_version, kind.kind, "", "any") for kind in (bindings.POLICIES, bindings.OVERRIDES)),
+    *(
+        Ref("v1", "ConfigMap", "", "any"),
+        Ref("v1", "Secret", "", "any"),
+        Ref("apps/v1", "Deployment", "", "any"),
+    ),
+)
+
+
+@functools.cache
+def published_schemas():
+    """Karmada's own, and of a Deployment only how its containers and their variables merge."""
+    by_name = {"x-kubernetes-patch-merge-key": "name"}
+    is_open = {"x-kubernetes-preserve-unknown-fields": True}
+    deployments = by_name | {"items": is_open | {"properties": {"env": by_name}}}
+    for key in ("containers", "spec", "template", "spec"):
+        deployments = is_open | {"properties": {key: deployments}}
+    found = {("apps", "v1", "Deployment"): deployments}
+    for spec in (crd["spec"] for crd in crds.bundled() if crd["spec"]["group"] == "policy.karmada.io"):
+        (version,) = spec["versions"]
+        found[spec["group"], version["name"], spec["names"]["kind"]] = version["schema"]["openAPIV3Schema"]
+    return {
+        kind: schema
+        | {"x-kubernetes-group-version-kind": [{"group": group, "version": version, "kind": kind}]}
+        for (group, version, kind), schema in found.items()
+    }
 
 
 class StandInCluster(Cluster):
     def __init__(self, objects=(), forbidden=()):
         """`forbidden` are plurals."""
+        self.target = Target("https://stand-in")
         self.name, self.cancel, self._forbidden = "stand-in", threading.Event(), forbidden
         self.objects = {}
         for obj in copy.deepcopy(list(objects)):
@@ -43,7 +77,7 @@ class StandInCluster(Cluster):
 
     def _discovery(self, path):
         kinds = {}
-        for ref in map(Ref.of, self.objects.values()):
+        for ref in (*ALWAYS_SERVED, *map(Ref.of, self.objects.values())):
             entry = {
                 "name": plural_of(ref.kind),
                 "kind": ref.kind,
@@ -64,6 +98,8 @@ class StandInCluster(Cluster):
     def request(self, method, path, *, query=None, body=None, content_type="", **_):
         if path.rpartition("/")[2] in self._forbidden:
             status, answer = 403, {"reason": "Forbidden"}
+        elif path.startswith("/openapi/v3/"):
+            status, answer = 200, {"components": {"schemas": published_schemas()}}
         elif path.count("/") <= 3 and (answer := self._discovery(path)):
             status = 200
         else:
@@ -93,6 +129,12 @@ class StandInFederation:
 
     def foresee(self, proposal):
         return self.forecaster().foresee(proposal)
+
+    def preview(self, path, *, deletes=False, namespace=""):
+        with self.reachable():
+            return preview(
+                self.plane, manifests_in([str(path)], is_recursive=False), namespace, deletes=deletes
+            )
 
 
 def member(name, ready="True", labels=None, **spec):

@@ -25,7 +25,7 @@ _LOG_SETTINGS = (
 
 _KARMADACTL_ONLY = (
     *("annotate", "api-resources", "api-versions", "apply", "attach", "create", "delete", "describe", "edit"),
-    *("exec", "explain", "interpret", "label", "options", "patch", "promote", "top"),
+    *("exec", "explain", "interpret", "label", "options", "patch", "top"),
 )
 
 

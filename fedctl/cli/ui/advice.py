@@ -12,8 +12,8 @@ from fedctl.base.files import user_path
 MEMBER_FLAGS = ("--cluster-kubeconfig", "--cluster-context", "--cluster-namespace")
 DIRECT: dict[str, Collection[str]] = {
     **dict.fromkeys(("verify", "cordon", "uncordon", "taint", "why", "get", "logs"), ()),
-    **dict.fromkeys(("token", "orphans", "members list", "members apply"), ()),
-    **dict.fromkeys(("drain", "members renew"), MEMBER_FLAGS[:2]),
+    **dict.fromkeys(("preview", "token", "orphans", "members list", "members apply"), ()),
+    **dict.fromkeys(("drain", "members renew", "promote", "demote"), MEMBER_FLAGS[:2]),
     **dict.fromkeys(("join", "unjoin", "unregister"), MEMBER_FLAGS),
     "invite": MEMBER_FLAGS[2:],
 }

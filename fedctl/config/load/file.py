@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -101,17 +102,29 @@ def shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_TEXT else f"{text[:half]}...{text[-half:]}"
 
 
-def read_document(path: str, most_characters: int = MAX_EXPANDED_BYTES) -> Document:
+def _composed(path: str, most_characters: int) -> tuple[str, list[yaml.Node]]:
     """`-` is standard input."""
-    if path == "-":
-        source, content, directory = "standard input", _read_standard_input(), Path.cwd()
-    else:
-        source, content, directory = path, read_bytes(path), user_path(path).absolute().parent
-    roots = compose_yaml(decode(content, source), Allowance(source, most_characters=most_characters))
+    source, content = ("standard input", _read_standard_input()) if path == "-" else (path, read_bytes(path))
+    return source, compose_yaml(decode(content, source), Allowance(source, most_characters=most_characters))
+
+
+def read_manifests(path: str) -> list[Document]:
+    """Each document that is not empty, with the values that kubectl would read."""
+    source, roots = _composed(path, MAX_BYTES)
+    documents = []
+    for root in (node for node in roots if not _is_null(node)):
+        reader = _Reader(source, as_kubectl=True)
+        documents.append(Document(reader.read(root, (), _line_of(root)), source, Path(), reader.lines, {}))
+        reader.refuse_repeats()
+    return documents
+
+
+def read_document(path: str, most_characters: int = MAX_EXPANDED_BYTES) -> Document:
+    source, roots = _composed(path, most_characters)
+    directory = Path.cwd() if path == "-" else user_path(path).absolute().parent
     root, reader = _only_mapping(roots, source), _Reader(source)
     document = Document(reader.read(root, (), _line_of(root)), source, directory, reader.lines, reader.blanks)
-    if reader.repeats:
-        raise InputError.of([text for _, text in sorted(reader.repeats.values())])
+    reader.refuse_repeats()
     return document
 
 
@@ -136,12 +149,16 @@ def _only_mapping(documents: list[yaml.Node], source: str) -> yaml.Node:
 
 
 class _Reader:
-    def __init__(self, source: str) -> None:
-        self._source = source
+    def __init__(self, source: str, *, as_kubectl: bool = False) -> None:
+        self._source, self._as_kubectl = source, as_kubectl
         self.lines: dict[Location, int] = {}
         self.blanks: dict[Location, Blank] = {}
         self._cut: dict[yaml.Node, Blank] = {}
         self.repeats: dict[yaml.Node, tuple[int, str]] = {}
+
+    def refuse_repeats(self) -> None:
+        if self.repeats:
+            raise InputError.of([text for _, text in sorted(self.repeats.values())])
 
     def _problem(self, node: yaml.Node, at: Location, text: str) -> str:
         return ": ".join(filter(None, [f"{self._source}, line {_line_of(node)}", _dotted(at), text]))
@@ -167,11 +184,13 @@ class _Reader:
                 name: self.read(value, (*at, name), _line_of(key))
                 for name, (key, value) in entries.items()
                 # In a patch, null is how a field is removed.
-                if not _is_null(value) or "patch" in at
+                if not _is_null(value) or "patch" in at or self._as_kubectl
             }
         if isinstance(node, yaml.SequenceNode):
-            items = [item for item in node.value if not _is_null(item)]
+            items = [item for item in node.value if self._as_kubectl or not _is_null(item)]
             return [self.read(item, (*at, index), _line_of(item)) for index, item in enumerate(items)]
+        if self._as_kubectl:
+            return _go_scalar(node)
         is_weight = at[-3::2] == ("preferredDuringSchedulingIgnoredDuringExecution", "weight")
         return _scalar(node, as_kubectl=is_weight or not _KUBERNETES_FRAGMENTS.isdisjoint(at[:-1]))
 
@@ -230,6 +249,18 @@ def _scalar(node: yaml.Node, as_kubectl: bool) -> Any:
         # JSON has no `.inf` or `.nan`.
         return value if as_kubectl and math.isfinite(value) else text
     return value if as_kubectl or str(value).lower() == text else text
+
+
+def _go_scalar(node: yaml.Node) -> Any:
+    """Go's parser also takes `y` and `n` for booleans, and `1e3` and `0o17` for numbers."""
+    if not node.style and node.tag == f"{_TAG}str":  # type: ignore[attr-defined]
+        if node.value in ("y", "Y", "n", "N"):
+            return node.value in ("y", "Y")
+        if re.fullmatch(r"0o[0-7]{1,20}", node.value):
+            return int(node.value, 8)
+        if re.fullmatch(r"[-+]?[0-9]{1,30}(\.[0-9]{0,30})?([eE][-+]?[0-9]{1,2})?", node.value):
+            return number if (number := float(node.value)) % 1 else int(number)
+    return _scalar(node, as_kubectl=True)
 
 
 def _is_null(node: yaml.Node) -> bool:

@@ -97,7 +97,7 @@ def _unsent(federation: Federation, known: set[tuple[Ref, str]], orders: Orders)
     kinds = {kind for policy in policies for kind in claiming.kinds_selected_by(policy)}
     for ref, template in federation.templates_of_kinds(kinds).items():
         binding = federation.bindings.get(ref)
-        if claiming.is_skipped(ref) or works.is_ending(template):
+        if claiming.is_skipped(ref.namespace) or works.is_ending(template):
             continue
         if binding and (bindings.is_decided(binding) or bindings.targets_of(binding)):
             for member in bindings.targets_of(binding):

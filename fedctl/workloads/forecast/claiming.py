@@ -27,6 +27,20 @@ class Revision(NamedTuple):
     doubt: str = ""
 
 
+class Contest(NamedTuple):
+    template: Obj
+    claimants: list[Obj]
+    """The policies that select it, the best first."""
+    earlier: Ref | None
+    """The one that has it now."""
+
+    @property
+    def holder(self) -> Obj | None:
+        """A claim sticks for as long as its policy selects the object."""
+        sticking = (policy for policy in self.claimants if Ref.of(policy) == self.earlier)
+        return next(sticking, next(iter(self.claimants), None))
+
+
 def with_changes(present: Mapping[Ref, Obj], changes: Mapping[Ref, Obj | None]) -> dict[Ref, Obj]:
     return {ref: obj for ref, obj in {**present, **changes}.items() if obj is not None}
 
@@ -43,10 +57,10 @@ def templates_in(objects: Mapping[Ref, Obj | None]) -> dict[Ref, Obj | None]:
     return {ref: obj for ref, obj in objects.items() if ref.key[:2] not in (*_CLAIMING, *_OVERRIDING)}
 
 
-def is_skipped(ref: Ref) -> bool:
+def is_skipped(namespace: str) -> bool:
     """By default Karmada propagates nothing from its own namespaces or those of Kubernetes."""
-    own = ref.namespace in ("karmada-system", "karmada-cluster")
-    return own or ref.namespace.startswith(("karmada-es-", "kube-"))
+    own = namespace in ("karmada-system", "karmada-cluster")
+    return own or namespace.startswith(("karmada-es-", "kube-"))
 
 
 def kinds_selected_by(policy: Obj) -> Iterator[Ref]:
@@ -73,12 +87,13 @@ def _requests(pod: Obj) -> dict[str, str]:
 
 def _bound(template: Obj, policy: Obj, binding: Obj | None) -> Obj:
     ref, pod = Ref.of(template), pod_spec_of(template)
-    own = bindings.binding_ref(ref)
+    # The scheduler breaks a tie between equal weights by the UID.
+    own, uid = bindings.binding_ref(ref), dig(template, "metadata", "uid", default="")
     binding = binding or {
         "apiVersion": own.api_version,
         "kind": own.kind,
         "metadata": {"name": own.name, "namespace": own.namespace},
-        "spec": {"resource": bindings.ref_json(ref) | {"namespace": ref.namespace}},
+        "spec": {"resource": bindings.ref_json(ref) | {"namespace": ref.namespace, "uid": uid}},
     }
     spec = {key: policy["spec"].get(key) for key in _FROM_THE_POLICY} | {
         "placement": policy["spec"].get("placement") or {}
@@ -86,18 +101,20 @@ def _bound(template: Obj, policy: Obj, binding: Obj | None) -> Obj:
     if pod and ref.kind in _SIZED_KINDS and not bindings.is_custom(ref):
         replicas = replicas_of(template)
         spec["replicas"] = 1 if replicas is None else replicas
-        if requests := _requests(pod):
-            spec["replicaRequirements"] = {"resourceRequest": requests}
+        # With any requirement, the scheduler sends a workload of no replicas to no member.
+        on_nodes = dig(pod, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+        has_any = (
+            (requests := _requests(pod)) or on_nodes or pod.get("nodeSelector") or pod.get("tolerations")
+        )
+        spec["replicaRequirements"] = {"resourceRequest": requests} if has_any else None
     return bindings.with_spec(binding, **spec)
 
 
-def _revised(template: Obj, policies: list[Obj], binding: Obj | None, *, is_edited: bool) -> Revision | None:
+def _revised(contest: Contest, binding: Obj | None, *, is_edited: bool) -> Revision | None:
     """None if Karmada leaves the binding as it is. Without a policy, the copies stay where they are."""
-    claim, claimants = binding and bindings.claim_on(binding), selectors.claimants(policies, template)
-    if not claimants:
+    template, claimants, _ = contest
+    if (policy := contest.holder) is None:
         return Revision(binding) if is_edited and binding and bindings.needed_by(binding) else None
-    # A claim sticks for as long as its policy selects the object.
-    policy = next((entry for entry in claimants if Ref.of(entry) == claim), claimants[0])
     if dig(policy, "spec", "activationPreference") == "Lazy" and not is_edited:
         return None
     doubt = ""
@@ -108,20 +125,38 @@ def _revised(template: Obj, policies: list[Obj], binding: Obj | None, *, is_edit
     return Revision(_bound(template, policy, binding), doubt)
 
 
-def revisions(federation: Federation, objects: Mapping[Ref, Obj | None]) -> dict[Ref, Revision]:
+def contests(federation: Federation, objects: Mapping[Ref, Obj | None]) -> dict[Ref, Contest]:
+    """For each template that changes, or that a changing policy selects, before or after."""
     changed, edited = policies_in(objects), templates_in(objects)
     if not (changed or edited):
         return {}
     concerned = [*filter(None, changed.values()), *filter(None, map(federation.policies.get, changed))]
     selected = federation.templates_of_kinds({kind for p in concerned for kind in kinds_selected_by(p)})
-    touched = {ref: obj for ref, obj in selected.items() if selectors.claimants(concerned, obj)}
-    by_namespace = defaultdict(list)
-    for ref, policy in with_changes(federation.policies, changed).items():
-        by_namespace[ref.namespace].append(policy)
+    versions = [
+        selectors.Index(filter(None, found))
+        for found in (changed.values(), map(federation.policies.get, changed))
+    ]
+    touched = {
+        ref: obj
+        for ref, obj in selected.items()
+        if any(selectors.claimants(v.near(obj), obj) for v in versions)
+    }
+    every = selectors.Index(with_changes(federation.policies, changed).values())
+    return {
+        ref: Contest(
+            template,
+            selectors.claimants(every.near(template), template),
+            bindings.claim_on(federation.bindings.get(ref) or template),
+        )
+        for ref, template in with_changes(touched, edited).items()
+        if not is_skipped(ref.namespace)
+    }
+
+
+def revisions(federation: Federation, objects: Mapping[Ref, Obj | None]) -> dict[Ref, Revision]:
+    edited = templates_in(objects)
     found = {ref: Revision(None) for ref, obj in edited.items() if obj is None and ref in federation.bindings}
-    for ref, template in with_changes(touched, edited).items():
-        policies = [policy for scope in {"", ref.namespace} for policy in by_namespace[scope]]
-        revision = _revised(template, policies, federation.bindings.get(ref), is_edited=ref in edited)
-        if revision and not is_skipped(ref):
+    for ref, contest in contests(federation, objects).items():
+        if revision := _revised(contest, federation.bindings.get(ref), is_edited=ref in edited):
             found[ref] = revision
     return found

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from fedctl.base.changes import ChangedField, contains, differences
-from fedctl.base.objects import Obj, Ref, annotation, dig, labels_of, name_of
+from fedctl.base.objects import Obj, Ref, annotation, dig, name_of
 from fedctl.member.cluster import works
 from fedctl.workloads import bindings, pods
 from fedctl.workloads.forecast.placing import CONFLICT_RESOLUTION, bare
 from fedctl.workloads.forecast.proposal import Order, Shift
 from fedctl.workloads.forecast.sight import CLAIMS, VOLUMES, Sight
 from fedctl.workloads.inventory import JOBS, PODS, owners_of, replicas_of, with_replicas
+from fedctl.workloads.templates import retains_replicas
 
-_RETAINS_REPLICAS = "resourcetemplate.karmada.io/retain-replicas"
 _NOT_COMPARED = ("apiVersion", "metadata", "status")
 
 Action = Literal[
@@ -179,7 +179,7 @@ class Step:
 
 def _sent(member: str, order: Order, old: Copy) -> Step:
     manifest = order.manifest
-    if manifest["kind"] == "Deployment" and labels_of(manifest).get(_RETAINS_REPLICAS) == "true":
+    if retains_replicas(manifest):
         manifest = with_replicas(manifest, old.replicas)
     fields = changed_fields(order.follows or old.obj, manifest)
     if order.follows:

@@ -7,6 +7,7 @@ from fedctl.base import progress
 from fedctl.base.objects import Obj, Ref, lean, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.kube.errors import ApiError
+from fedctl.kube.kinds import Kinds
 from fedctl.member.cluster.lookup import list_members
 from fedctl.member.cluster.plane import Plane
 from fedctl.workloads import bindings
@@ -66,8 +67,20 @@ class Federation:
         inventory = self._inventory_of(refs, {ref.namespace for ref in refs} - {""})
         return {ref: obj for ref in refs if (obj := inventory.find(ref))}
 
+    @functools.cached_property
+    def _kinds(self) -> Kinds:
+        return Kinds.of(self.cluster)
+
+    def _as_served(self, kind: Ref) -> Ref:
+        """A selector may name a version that does not exist. Listing that would hide the kind from the others."""
+        if self._kinds.exactly(*kind[:2]):
+            return kind
+        versions = (entry.api_version for entry in self._kinds.served if entry.kind == kind.kind)
+        return kind._replace(api_version=next(versions, kind.api_version))
+
     def templates_of_kinds(self, kinds: Collection[Ref]) -> dict[Ref, Obj]:
         """Each in its namespace, and from all of them if it has none."""
+        kinds = set(map(self._as_served, kinds))
         namespaces = {kind.namespace for kind in kinds}
         inventory = self._inventory_of(kinds, None if "" in namespaces else namespaces)
         return {

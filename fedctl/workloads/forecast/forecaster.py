@@ -19,7 +19,7 @@ from fedctl.workloads.forecast.federation import Federation
 from fedctl.workloads.forecast.losses import Losses
 from fedctl.workloads.forecast.partings import left_behind, unmet_needs
 from fedctl.workloads.forecast.placing import CONFLICT_RESOLUTION, scenarios_of
-from fedctl.workloads.forecast.proposal import NOW, Order, Proposal, Shift
+from fedctl.workloads.forecast.proposal import NOW, Order, Proposal, Scenarios, Shift
 from fedctl.workloads.forecast.result import Forecast, Loss, OnMember, Outcome
 from fedctl.workloads.forecast.scheduling import AT_THE_NEXT_DECISION
 from fedctl.workloads.forecast.sight import Lookout
@@ -54,10 +54,10 @@ def _only_adds(order: Order) -> bool:
     return with_replicas(order.follows, after) == order.manifest and (before or 0) <= (after or 0)
 
 
-def _members_to_see(shift: Shift) -> list[str]:
+def _members_to_see(shift: Shift, proposal: Proposal) -> list[str]:
     """A change that only adds can harm nothing, whatever the members have."""
     if shift.decider != "works" and all(map(_only_adds, shift.orders.values())):
-        return []
+        return [member for member in shift.orders if proposal.minds_additions and member not in shift.present]
     return [*shift.orders, *shift.untouched[:_UNTOUCHED_LOOKED_AT]]
 
 
@@ -119,10 +119,12 @@ class Forecaster:
                 yield Outcome(cluster_ref(member), {}, {}, "unknown", self.federation.hidden, losses=[loss])
 
     def foresee(self, proposal: Proposal) -> Forecast:
-        known = self.federation.members
-        scenarios = scenarios_of(self.federation, proposal)
+        return self.judge(scenarios_of(self.federation, proposal), proposal)
+
+    def judge(self, scenarios: Scenarios, proposal: Proposal) -> Forecast:
+        known, scenarios = self.federation.members, dict(scenarios)
         shifts = [shift for of_then in scenarios.values() for shift in of_then]
-        wanted = [(member, shift.ref) for shift in shifts for member in _members_to_see(shift)]
+        wanted = [(member, shift.ref) for shift in shifts for member in _members_to_see(shift, proposal)]
         self._lookout.look(wanted, ((m, shift.ref) for shift in shifts for m in _emptied(shift, proposal)))
         progress.tell(f"judging {counted(len(shifts), 'object')}")
         outcomes: dict[Ref, Outcome] = {

@@ -15,6 +15,7 @@ from fedctl.workloads.forecast.proposal import NOW, Order, Proposal, Scenarios, 
 from fedctl.workloads.forecast.scheduling import Placement, Rescheduling
 from fedctl.workloads.inventory import replicas_of, with_replicas
 from fedctl.workloads.pods import needs_of
+from fedctl.workloads.selectors import Index
 
 CONFLICT_RESOLUTION = "work.karmada.io/conflict-resolution"
 
@@ -37,13 +38,6 @@ def bare(ref: Ref) -> Obj:
     return {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": metadata}
 
 
-def _by_namespace(policies: Mapping[Ref, Obj]) -> dict[str, list[Obj]]:
-    found = defaultdict(list)
-    for ref, policy in policies.items():
-        found[ref.namespace].append(policy)
-    return found
-
-
 class _Dispatch:
     """Karmada's way from a binding to its Works."""
 
@@ -51,7 +45,7 @@ class _Dispatch:
         self._federation, self._proposal, self._members = federation, proposal, members
         self._edited = claiming.templates_in(proposal.objects)
         self._templates: dict[Ref, Obj] = {}
-        self._overrides: list[dict[str, list[Obj]]] = []
+        self._overrides: list[Index] = []
         objects = {Ref.of(binding): ref for ref, binding in federation.bindings.items()}
         self._dependencies: dict[Ref, set[Ref]] = defaultdict(set)
         self._users: dict[Ref, set[Ref]] = defaultdict(set)
@@ -63,11 +57,29 @@ class _Dispatch:
     def read(self, refs: Collection[Ref]) -> None:
         if refs:
             self._templates |= self._federation.templates(refs)
+        if refs and not self._overrides:
             old, changes = self._federation.overrides, claiming.overrides_in(self._proposal.objects)
-            self._overrides = [_by_namespace(old), _by_namespace(claiming.with_changes(old, changes))]
+            self._overrides = [Index(old.values()), Index(claiming.with_changes(old, changes).values())]
 
     def _template(self, ref: Ref) -> Obj | None:
         return self._edited[ref] if ref in self._edited else self._templates.get(ref)
+
+    def follow_awaited(self) -> set[Ref]:
+        """Returns the new templates that a workload has been waiting to take along."""
+        bound = self._federation.bindings
+        new = {ref for ref, obj in self._edited.items() if obj and ref not in bound}
+        scopes = {ref.namespace for ref in new}
+        users = [
+            ref
+            for ref, found in bound.items()
+            if ref.namespace in scopes and found["spec"].get("propagateDeps")
+        ]
+        self.read(users)
+        for user in users:
+            for ref in new.intersection(needs_of(self._template(user), or_may_use=True)):
+                self._users[ref].add(user)
+                self._dependencies[user].add(ref)
+        return {ref for ref in new if self._users.get(ref)}
 
     def follow_new_dependencies(self, revisions: Mapping[Ref, claiming.Revision]) -> set[Ref]:
         """Returns those that are gained or lost."""
@@ -87,14 +99,18 @@ class _Dispatch:
     def overridden_anew(self) -> set[Ref]:
         if not (changes := claiming.overrides_in(self._proposal.objects)):
             return set()
-        concerned = [
-            *filter(None, changes.values()),
-            *filter(None, map(self._federation.overrides.get, changes)),
+        versions = [
+            Index(filter(None, found))
+            for found in (changes.values(), map(self._federation.overrides.get, changes))
         ]
         scopes = {ref.namespace for ref in changes}
         bound = [ref for ref in self._federation.bindings if scopes & {"", ref.namespace}]
         self.read(bound)
-        return {ref for ref in bound if (obj := self._template(ref)) and overriding.selecting(concerned, obj)}
+        return {
+            ref
+            for ref in bound
+            if (obj := self._template(ref)) and any(overriding.selecting(v.near(obj), obj) for v in versions)
+        }
 
     def with_dependencies(self, refs: Collection[Ref]) -> set[Ref]:
         return set(refs).union(*(self._dependencies.get(ref, ()) for ref in refs))
@@ -105,9 +121,8 @@ class _Dispatch:
         return bindings.shares_of(binding) if (binding := self._federation.bindings.get(ref)) else {}
 
     def _manifest(self, template: Obj, binding: Obj, member: str, share: int, *, is_new: bool) -> Obj:
-        namespace, overrides = Ref.of(template).namespace, self._overrides[is_new]
         cluster = (self._members if is_new else self._federation.members).get(member)
-        policies = overriding.selecting((p for scope in {"", namespace} for p in overrides[scope]), template)
+        policies = overriding.selecting(self._overrides[is_new].near(template), template)
         manifest = with_share(template, binding, share)
         return overriding.overridden(manifest, policies, cluster) if policies and cluster else manifest
 
@@ -200,7 +215,9 @@ def scenarios_of(federation: Federation, proposal: Proposal) -> Scenarios:
         rescheduling.placements(revisions),
         _Dispatch(federation, proposal, rescheduling.members),
     )
-    rewritten = dispatch.follow_new_dependencies(revisions) | dispatch.overridden_anew()
+    rewritten = (
+        dispatch.follow_awaited() | dispatch.follow_new_dependencies(revisions) | dispatch.overridden_anew()
+    )
     touched = {when: dispatch.with_dependencies(placed) for when, placed in placements.items()}
     touched[NOW] |= rewritten
     dispatch.read(set().union(*touched.values()))

@@ -41,6 +41,8 @@ class Proposal:
     """So the taints that members have already take effect."""
     fails_over: bool = False
     """From now on, any member that fails is emptied."""
+    minds_additions: bool = False
+    """Then a member that only gains a copy is looked at too, to see whether it has an object of that name."""
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ class Outcome:
     members: Sequence[OnMember] = ()
     losses: Sequence[Loss] = ()
 
-    def lines(self) -> Iterator[str]:
+    def lines(self, *, with_fields: bool = True) -> Iterator[str]:
         before, after = shares_text(self.before), shares_text(self.after)
         decider = _DECIDERS.get(self.decider, " [fedctl cannot tell]")
         is_still = self.before == self.after
@@ -91,7 +91,7 @@ class Outcome:
             if names := [entry.member for entry in self.members if entry.action == action]:
                 yield f"  {remark.format(some_of(names))}"
         by_change: dict[str, list[str]] = {}
-        for entry in (entry for entry in self.members if entry.fields):
+        for entry in (entry for entry in self.members if entry.fields and with_fields):
             by_change.setdefault(_fields_text(entry.fields), []).append(entry.member)
         yield from (f"  on {some_of(names)}: {text}" for text, names in by_change.items())
         yield from (f"  {loss}" for loss in self.losses)
@@ -143,13 +143,16 @@ class Forecast:
         some = f"{harmed:,}" if harmed else "none"
         return f"Forecast: {counted(len(self.objects), 'object')} affected, {some} with a loss."
 
+    def unseen_lines(self) -> list[str]:
+        by_reason: dict[str, list[str]] = {}
+        for member, reason in self.unseen.items():
+            by_reason.setdefault(reason, []).append(member)
+        return [f"fedctl cannot see into {some_of(names)}: {reason}" for reason, names in by_reason.items()]
+
     def lines(self) -> list[str]:
         """Every loss is shown, however many there are."""
         harmless = [outcome for outcome in self.objects if not outcome.losses]
         shown = [*(outcome for outcome in self.objects if outcome.losses), *harmless[:_MOST_HARMLESS]]
-        by_reason: dict[str, list[str]] = {}
-        for member, reason in self.unseen.items():
-            by_reason.setdefault(reason, []).append(member)
         by_edit: dict[str, list[str]] = {}
         for member, fields in self.edits.items():
             by_edit.setdefault(_fields_text(fields), []).append(member)
@@ -158,7 +161,7 @@ class Forecast:
             *(line for outcome in shown for line in outcome.lines()),
             *[f"and {len(harmless) - _MOST_HARMLESS:,} more without a loss"]
             * (len(harmless) > _MOST_HARMLESS),
-            *(f"fedctl cannot see into {some_of(names)}: {reason}" for reason, names in by_reason.items()),
+            *self.unseen_lines(),
         ]
         return [self._heading(), *(one_line(f"  {line}") for line in body)]
 

@@ -11,8 +11,7 @@ from fedctl.base.text import some_of
 from fedctl.kube.client import Cluster
 from fedctl.kube.discovery import is_container
 from fedctl.kube.gate import Gate
-from fedctl.kube.kinds import Kinds
-from fedctl.kube.watch import poll
+from fedctl.kube.kinds import Kinds, await_kind
 from fedctl.member.cluster import inspection
 from fedctl.member.cluster.lookup import find_members, list_members
 from fedctl.member.cluster.plane import Plane
@@ -23,8 +22,6 @@ from fedctl.workloads.forecast.result import Forecast
 from fedctl.workloads.orphans import adopting, finding
 from fedctl.workloads.orphans.claims import Claims
 from fedctl.workloads.reading.get import Wanted
-
-_KIND_SECONDS = 30
 
 
 class Choice(NamedTuple):
@@ -65,12 +62,6 @@ def _by_object(orphans: Collection[tuple[str, Obj]]) -> dict[Ref, dict[str, Obj]
     return found
 
 
-def _await_kind(plane: Cluster, ref: Ref) -> None:
-    """A CRD that came back a moment ago may not be served yet."""
-    what = f"the control plane to serve {ref.kind}"
-    poll(plane, lambda: Kinds.learnt_by(plane).exactly(*ref[:2]), timeout=_KIND_SECONDS, what=what)
-
-
 class Adoption:
     def __init__(self, plane: Plane, orphans: Collection[tuple[str, Obj]]) -> None:
         self._plane, self._orphans, self._objects = plane, _by_object(orphans), list[Obj]()
@@ -82,8 +73,8 @@ class Adoption:
 
     def carry_out(self, gate: Gate) -> None:
         for obj in self._objects:
-            if not (gate.dry_run or Ref.of(obj)[:2] in gate.cluster.plurals):
-                _await_kind(gate.cluster, Ref.of(obj))
+            if not gate.dry_run:
+                await_kind(gate.cluster, Ref.of(obj))
             gate.create_unless_there(obj)
 
 

@@ -49,7 +49,7 @@ def test_it_foresees_every_recorded_change(cases):
 @pytest.mark.parametrize(
     ("owner", "name", "wrong"),
     [
-        (copies, "_RETAINS_REPLICAS", "another"),
+        (copies, "retains_replicas", lambda _: False),
         (copies, "volumes_owned_by", lambda *_: []),
         (losses.Losses, "_runs", lambda *_: []),
         (partings, "_abandoned_services", lambda *_: []),

@@ -6,6 +6,7 @@ from fedctl.base.errors import RefusedError
 from fedctl.base.objects import Ref
 from fedctl.workloads.forecast.proposal import Proposal
 from fedctl.workloads.orphans import adopting
+from fedctl.workloads.templates import as_a_template
 from tests.support import placing as make
 from tests.support.stand_in_federation import StandInFederation, member, sent
 
@@ -42,4 +43,4 @@ def test_a_template_of_the_same_name_is_never_replaced():
 def test_a_service_loses_only_an_address_that_the_member_chose(address, kept):
     service = make.service("shop")
     service["spec"]["clusterIP"] = address
-    assert adopting.as_a_template(sent(service, "a"))["spec"].get("clusterIP") == kept
+    assert as_a_template(sent(service, "a"))["spec"].get("clusterIP") == kept

@@ -1,0 +1,1 @@
+"""What applying or deleting some manifests would do to the members."""
