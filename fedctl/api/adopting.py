@@ -45,7 +45,7 @@ def adopt(
     options = options_of(skip_phases, ignore_checks, dry_run=dry_run, purpose="adopt")
     request, keys = request_of(host, settings), encryption.recipients(recipients, recipient_files)
     path, reporter = user_path(str(backup_file)).absolute() if backup_file else None, reporter or Reporter()
-    with requested_host(request, reporter, find=adoption.locate_stock, is_destructive=True) as (
+    with requested_host(request, reporter, find=adoption.namespace_of, is_destructive=True) as (
         cluster,
         store,
     ):
@@ -68,6 +68,7 @@ def adopt(
             "karmadaVersion": plan.install.state.karmada_version,
             "server": plan.install.server,
             "settings": to_file_form(plan.install.config),
+            "notKept": list(plan.unkept),
         }
         if plan.is_new:
             require(approve, Report(facts, None), dry_run=dry_run)

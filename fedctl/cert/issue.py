@@ -115,3 +115,21 @@ def issue_for(
         ]
         builder = builder.add_extension(x509.SubjectAlternativeName(entries), critical=False)
     return _sign(builder, authority.key)
+
+
+def is_authority(certificate: x509.Certificate) -> bool:
+    return any(
+        isinstance(entry.value, x509.BasicConstraints) and entry.value.ca for entry in certificate.extensions
+    )
+
+
+def extended(old: x509.Certificate, authority: Authority, lifetime: timedelta) -> x509.Certificate:
+    """The same key, names and uses, from now on."""
+    builder = x509.CertificateBuilder(
+        authority.certificate.subject, old.subject, old.public_key(), x509.random_serial_number()
+    )
+    for entry in old.extensions:
+        builder = builder.add_extension(entry.value, entry.critical)
+    now = datetime.now(UTC)
+    until = min(now + lifetime, authority.certificate.not_valid_after_utc)
+    return _sign(builder.not_valid_before(now - BACKDATING).not_valid_after(until), authority.key)

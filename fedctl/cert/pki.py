@@ -104,10 +104,11 @@ def names_for(leaf: Leaf, config: Config, state: State, namespace: str) -> list[
         # Exact names: etcd checks a peer's wildcard by reverse DNS, which many clusters lack.
         hosts = [*etcd_hosts(config, namespace, state.domain), *etcd_service_hosts(state, namespace)]
         return [*hosts, "localhost", "127.0.0.1", "::1"]
-    in_cluster = f"{leaf.service}.{namespace}.svc"
+    service = state.api_service if leaf.service == API_SERVER.name else leaf.service
+    in_cluster = f"{service}.{namespace}.svc"
     names = [in_cluster, f"{in_cluster}.{state.domain}"]
     if leaf.service == API_SERVER.name:
-        names += [leaf.service, f"{leaf.service}.{namespace}", "localhost", "127.0.0.1", "::1"]
+        names += [service, f"{service}.{namespace}", "localhost", "127.0.0.1", "::1"]
         names += ["kubernetes", "kubernetes.default", "kubernetes.default.svc"]
         names += [*state.addresses, *state.load_balancer, config.components.api_server.advertise_address]
         names += [*config.certificates.external_dns, *config.certificates.external_ip]

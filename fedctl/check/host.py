@@ -10,7 +10,6 @@ from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.check import cloud, cluster, mounts, nodes
 from fedctl.check.checks import Check, Problem
-from fedctl.config.components import API_SERVER
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import is_ours
@@ -77,8 +76,12 @@ def _address(site: Site) -> Iterator[Problem]:
 def _ownership(site: Site) -> Iterator[Problem]:
     if site.namespace is None:
         return
-    claims = manifests.claims(site.install)
-    live = [obj for obj in map_at_once(site.host.get, [*map(Ref.of, site.objects), *claims]) if obj]
+    claims, state = manifests.claims(site.install), site.install.state
+    needed = [*map(Ref.of, site.objects), *claims]
+    if state.adoption:
+        service = Ref("v1", "Service", state.api_service, site.install.namespace)
+        needed = [ref for ref in needed if ref not in (*state.adopting, *state.adoption.claims, service)]
+    live = [obj for obj in map_at_once(site.host.get, needed) if obj]
     foreign = [
         obj
         for obj in live
@@ -117,7 +120,7 @@ def _node_port_range(site: Site) -> tuple[int, int]:
 def _node_port(site: Site) -> Iterator[Problem]:
     if (port := site.install.config.components.api_server.node_port) is None:
         return
-    own = Ref("v1", "Service", API_SERVER.name, site.install.namespace)
+    own = Ref("v1", "Service", site.install.state.api_service, site.install.namespace)
     for service in site.host.list(Ref("v1", "Service")):
         ports = [entry.get("nodePort") for entry in dig(service, "spec", "ports", default=[])]
         if port in (*ports, dig(service, "spec", "healthCheckNodePort")):

@@ -54,7 +54,7 @@ def _component_flags(component: Component) -> list[Flag]:
 TOPICS: dict[str, list[Flag]] = {
     "Version": [
         Flag("--karmada-version", "VERSION", "karmadaVersion",
-             f"Any of {KNOWN}. Default: {DEFAULT_RELEASE.karmada}."),
+             f"Any of {KNOWN}, or the next with --crds. Default: {DEFAULT_RELEASE.karmada}."),
     ],
     "Availability": [
         Flag("--profile", "NAME", "profile",

@@ -62,7 +62,7 @@ CHECK_NAMES = (
     *("PullSecrets", "PodSecurity", "PriorityClass", "Domain", "LocalFiles", "StoredState", "Health"),
     *("Admission", "Quota", "Mounts", "Trial", "VersionSkew", "CloudNodes", "RemovedValues", "Backup"),
     "UngradedRequests",
-    *("OIDC", "Writes", "DeadNodes"),
+    *("OIDC", "Writes", "DeadNodes", "Installer", "Untested"),
 )
 
 

@@ -1,8 +1,10 @@
-"""The Karmada releases that fedctl installs, and where their images come from."""
+"""The Karmada releases that fedctl installs, each from its file in `series`, and where their images come from."""
 
 import contextlib
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from fedctl.base.errors import RefusedError
@@ -18,7 +20,8 @@ class Series(NamedTuple):
     """What differs between Karmada's minor versions. Their webhooks and roles are the same."""
 
     latest: Release
-    removed_flags: Mapping[str, tuple[str, ...]] = {}
+    is_default: bool = False
+    removed_flags: Mapping[str, Sequence[str]] = {}
     """By component, the flags that the series before it still had."""
     renamed_purge_modes: Mapping[str, str] = {}
     """The values of `purgeMode` that the series before it still took, and what each is called now."""
@@ -33,23 +36,34 @@ class Series(NamedTuple):
         """It chooses the CRDs."""
         return numbers(self.latest.karmada)[:2]
 
+    @property
+    def name(self) -> str:
+        return minor_of(self.latest.karmada)
 
-SERIES = {
-    # karmadactl gives it etcd 3.6.0, whose defragmentation can corrupt a member.
-    (1, 16): Series(Release("v1.16.8", "v1.34.1", "3.6.6-0"), falls_back_to_totals=True),
-    (1, 17): Series(Release("v1.17.5", "v1.35.2", "3.6.6-0"), falls_back_to_totals=True),
-    (1, 18): Series(
-        Release("v1.18.2", "v1.35.2", "3.6.6-0"),
-        {"karmada-controller-manager": ("cluster-lease-duration", "cluster-lease-renew-interval-fraction")},
-    ),
-    (1, 19): Series(
-        Release("v1.19.0-rc.0", "v1.36.2", "3.6.8-0"),
-        renamed_purge_modes={"Immediately": "Directly", "Graciously": "Gracefully"},
-        caveat="what fedctl knows of Karmada v1.19 comes from its release candidate, v1.19.0-rc.0",
-        reschedules_from_first_group=True,
-    ),
-}
-DEFAULT_SERIES = SERIES[1, 18]
+
+def numbers(version: str) -> tuple[int, int, int]:
+    match = re.fullmatch(r"v?([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})(?:-[-.0-9A-Za-z_]+)?", version.strip())
+    if not match:
+        raise ValueError(f"{version!r} is not a version such as {DEFAULT_RELEASE.karmada}")
+    return int(match[1]), int(match[2]), int(match[3])
+
+
+def minor_of(version: str) -> str:
+    return "v{}.{}".format(*numbers(version))
+
+
+def _read(path: Path) -> Series:
+    facts = json.loads(path.read_bytes())
+    facts.pop("comment", None)
+    return Series(Release(*map(facts.pop, Release._fields)), **facts)
+
+
+_FILES = map(_read, Path(__file__).with_name("series").glob("v*.json"))
+SERIES = {series.number: series for series in sorted(_FILES, key=lambda series: series.number)}
+NEWEST_SERIES = SERIES[max(SERIES)]
+_UNTESTED = max(SERIES)[0], max(SERIES)[1] + 1
+"""fedctl runs it as it runs the newest, if the user brings its CRDs."""
+DEFAULT_SERIES = next(series for series in SERIES.values() if series.is_default)
 DEFAULT_RELEASE = DEFAULT_SERIES.latest
 
 KNOWN = " to ".join(f"v{major}.{minor}" for major, minor in (min(SERIES), max(SERIES)))
@@ -66,20 +80,15 @@ REGISTRIES_FOR_CHINA = {
 KUBE_MIRRORS = {"global": "registry.k8s.io", "cn": "registry.cn-hangzhou.aliyuncs.com/google_containers"}
 
 
-def numbers(version: str) -> tuple[int, int, int]:
-    match = re.fullmatch(r"v?([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})(?:-[-.0-9A-Za-z_]+)?", version.strip())
-    if not match:
-        raise ValueError(f"{version!r} is not a version such as {DEFAULT_RELEASE.karmada}")
-    return int(match[1]), int(match[2]), int(match[3])
-
-
 def release_of(version: str) -> Release:
-    """Any patch of a known series; `v1.17` alone is its latest."""
-    by_name = {f"{major}.{minor}": series.latest for (major, minor), series in SERIES.items()}
-    if latest := by_name.get(bare := version.strip().removeprefix("v")):
+    """Any patch of a known series or of the next; `v1.17` alone is its latest."""
+    by_name = {series.name: series.latest for series in SERIES.values()}
+    if latest := by_name.get("v" + (bare := version.strip().removeprefix("v"))):
         return latest
+    if bare == "{}.{}".format(*_UNTESTED):
+        raise ValueError(f"this fedctl knows no release of Karmada v{bare}; name one, such as v{bare}.0")
     is_series = re.fullmatch(r"[0-9]+\.[0-9]+", bare)
-    if is_series or (series := SERIES.get(numbers(version)[:2])) is None:
+    if is_series or (series := (SERIES | {_UNTESTED: NEWEST_SERIES}).get(numbers(version)[:2])) is None:
         raise ValueError(f"this fedctl knows Karmada {KNOWN}, not {version}")
     return series.latest._replace(karmada=f"v{bare}")
 
@@ -88,8 +97,11 @@ def has_bundled_crds(version: str) -> bool:
     return numbers(version)[:2] in SERIES
 
 
-def series_of(version: str) -> Series:
+def series_of(version: str, *, has_crds: bool = False) -> Series:
     """For a stored version. With another series' CRDs and defaults, fedctl would damage that control plane."""
+    if has_crds and numbers(version)[:2] == _UNTESTED:
+        latest = NEWEST_SERIES.latest._replace(karmada=f"{minor_of(version)}.0")
+        return NEWEST_SERIES._replace(latest=latest, removed_flags={}, renamed_purge_modes={}, caveat="")
     with contextlib.suppress(ValueError, KeyError):
         return SERIES[numbers(version)[:2]]
     raise RefusedError(

@@ -222,7 +222,7 @@ def _examine(host: Cluster, install: Install, *, with_workloads: bool) -> Report
     report.lines += outside.certificates(report.certificates)
     if install.state.operation or install.state.move:
         return report
-    if not releases.has_bundled_crds(install.state.karmada_version):
+    if not install.is_of_a_known_release:
         return _examine_unknown_release(host, install, report)
     try:
         blueprint = Blueprint(install)

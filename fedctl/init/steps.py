@@ -45,3 +45,11 @@ def phase_step(
 INSTALL = phase_step("run every phase", EVERY_PHASE)
 UPDATE = phase_step("update the objects", EVERY_PHASE - {"kubeconfig", "bootstrap-token"})
 """For a command that changes a control plane and hands nothing out."""
+
+
+def _create_services(run: Run) -> None:
+    """On data that names them, each Pod looks the others up as it starts, and DNS would remember a miss."""
+    run.host.ensure_all(obj for obj in run.blueprint.host_objects if obj["kind"] == "Service")
+
+
+CREATE_SERVICES = Step("create the Services", _create_services, in_dry_run=False)

@@ -9,7 +9,6 @@ from fedctl.base.advice import advised
 from fedctl.base.errors import BusyError, RefusedError
 from fedctl.base.objects import Ref
 from fedctl.base.progress import Reporter
-from fedctl.config import releases
 from fedctl.config.models.state import LATEST_DEFAULTS
 from fedctl.health import metrics
 from fedctl.kube.client import Cluster
@@ -114,11 +113,7 @@ def _read(host: Cluster, namespace: str, task: str) -> Store:
         unknown = [
             *(f"the key {key}" for key in state.model_extra or ()),
             *([f"version {state.defaults} of the defaults"] if state.defaults > LATEST_DEFAULTS else []),
-            *(
-                []
-                if releases.has_bundled_crds(state.karmada_version)
-                else [f"Karmada {state.karmada_version}"]
-            ),
+            *([] if store.install().is_of_a_known_release else [f"Karmada {state.karmada_version}"]),
         ]
         if unknown:
             raise TooNewError(f"it does not know {unknown[0]}")

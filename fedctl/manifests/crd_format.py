@@ -33,7 +33,11 @@ def expand(documents: Iterable[tuple[str, Obj]], series: tuple[int, int] = DEFAU
     crds = []
     for source, document in files:
         try:
-            crds += [_crd(document["group"], entry, types) for entry in document.get("resources", [])]
+            crds += [
+                _crd(document["group"], entry, types)
+                for entry in document.get("resources", [])
+                if types.has_reached(entry.get("$since", "v0.0"))
+            ]
         except _SchemaError as error:
             raise InputError(f"{source}: {error}") from None
         except KeyError as error:
@@ -50,11 +54,12 @@ def _crd(group: str, resource: Obj, types: "_Types") -> Obj:
         {**types.copy(version), "schema": {"openAPIV3Schema": types.resolve(version["schema"])}}
         for version in resource["versions"]
     ]
+    spec = {key: value for key, value in types.copy(resource).items() if key != "$since"}
     return {
         "apiVersion": API_VERSION,
         "kind": KIND,
         "metadata": {"name": f"{resource['names']['plural']}.{group}"},
-        "spec": {"group": group, **types.copy(resource), "versions": versions},
+        "spec": {"group": group, **spec, "versions": versions},
     }
 
 
@@ -96,7 +101,7 @@ class _Types:
                 fields = {
                     name: self.resolve(field, within, depth + 1)
                     for name, field in value.items()
-                    if self._has_reached(field.get("$since", "v0.0"))
+                    if self.has_reached(field.get("$since", "v0.0"))
                 }
                 result[key] = result.get(key, {}) | fields
             elif key == "required":
@@ -105,7 +110,7 @@ class _Types:
                 result[key] = self.resolve(value, within, depth + 1)
             elif key == "enum":
                 removed = [
-                    gone for version, gone in schema.get("$removed", {}).items() if self._has_reached(version)
+                    gone for version, gone in schema.get("$removed", {}).items() if self.has_reached(version)
                 ]
                 result[key] = [
                     entry for entry in self.copy(value) if not any(entry in gone for gone in removed)
@@ -116,7 +121,7 @@ class _Types:
                 result.setdefault("type", _IMPLIED_TYPES[key])
         return result
 
-    def _has_reached(self, series: str) -> bool:
+    def has_reached(self, series: str) -> bool:
         try:
             return self._series >= numbers(f"{series}.0")[:2]
         except ValueError:

@@ -218,8 +218,12 @@ def component_objects(component: Component, install: Install) -> list[Obj]:
     services = render("host/service", install.labels, **values) if component.ports else []
     if component is ETCD and install.state.has_etcd_client_service:
         services += render("host/etcd_client", install.labels, **values, name=ETCD_CLIENT_SERVICE)
+    if component is API_SERVER and install.state.api_service_name:
+        services[0]["metadata"]["name"] = install.state.api_service_name
+    if component is API_SERVER and install.state.api_port_name:
+        services[0]["spec"]["ports"][0]["name"] = install.state.api_port_name
     if component is API_SERVER and install.state.is_closed:
-        # No agent may see the restored Works before they are suspended. Only a port-forward gets in.
+        # No client may see the loaded data before fedctl has prepared it. Only a port-forward gets in.
         services[0]["spec"]["selector"]["fedctl.io/held-by-restore"] = "true"
     budgets = (
         render("host/budget", install.labels, **values) if config.workload(component).replicas > 1 else []

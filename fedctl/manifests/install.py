@@ -1,7 +1,9 @@
 """The values of which a control plane is a pure function."""
 
+import contextlib
 from dataclasses import dataclass, field
 
+from fedctl.base.errors import RefusedError
 from fedctl.base.objects import INSTALL_LABEL, MANAGED_BY_LABEL
 from fedctl.cert import kubeconfig
 from fedctl.cert.pki import Pki
@@ -10,7 +12,7 @@ from fedctl.config.components import API_PORT, API_SERVER, ETCD, Component
 from fedctl.config.models.config import Config
 from fedctl.config.models.state import State
 from fedctl.config.models.values import host_port, is_ip
-from fedctl.config.releases import Series, series_of
+from fedctl.config.releases import Series, minor_of, series_of
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,18 @@ class Install:
     @property
     def series(self) -> Series:
         """Raises RefusedError for one that this fedctl does not know."""
-        return series_of(self.state.karmada_version)
+        return series_of(self.state.karmada_version, has_crds=self._has_untested_crds)
+
+    @property
+    def _has_untested_crds(self) -> bool:
+        return bool(self.packed_crds) and self.state.untested_series == minor_of(self.state.karmada_version)
+
+    @property
+    def is_of_a_known_release(self) -> bool:
+        """Otherwise a newer fedctl has installed or upgraded it, and this one cannot render its objects."""
+        with contextlib.suppress(RefusedError):
+            return bool(self.series)
+        return False
 
     @property
     def labels(self) -> dict[str, str]:
@@ -60,7 +73,8 @@ class Install:
         return max(self.config.workload(component).replicas, earlier)
 
     def service_host(self, component: Component) -> str:
-        return f"{component.name}.{self.namespace}.svc.{self.state.domain}"
+        name = self.state.api_service if component is API_SERVER else component.name
+        return f"{name}.{self.namespace}.svc.{self.state.domain}"
 
     def admin_kubeconfig(self) -> str:
         return self._kubeconfig(self.server, kubeconfig.ADMIN_USER, handed_out(self.pki).name)

@@ -219,6 +219,14 @@ OPERATIONS = (
         ("deinit", PURGE, "backup"),
     ),
     Unfinished(
+        "adoption, while it tries the copied data",
+        lambda state: state.adoption_is_at("copied", "loaded", "trying", "switched"),
+        "an adoption is under way, and this control plane may be refusing writes",
+        "adopt",
+        ABORT_ADOPTION,
+        (),
+    ),
+    Unfinished(
         "adoption",
         lambda state: bool(state.adopting),
         "an adoption is under way",

@@ -36,6 +36,8 @@ from fedctl.plane.access import mistaken
 FORMAT = 1
 GUARDED_FORMAT = 2
 """The same layout. Release 0.1.0 refuses it, so it marks a state that this release would act on wrongly."""
+NEWEST_FORMAT = 3
+"""The same again. Release 0.2.0 refuses it too."""
 _SERIES_OF_FORMAT_1 = (1, 18)
 ROLE_LABEL = "fedctl.io/role"
 _CRDS = "crds.json.gz"
@@ -64,7 +66,10 @@ def format_of(install: Install) -> int:
 
     In the middle of a change of etcd's members, it would start the new ones as a cluster of their own. During a
     move or after one, it would start a second control plane. During a rotation, it would trust only one of the CAs.
+    Release 0.2.0 would also give the API server another Service, or start etcd in the middle of an adoption's copying.
     """
+    if install.state.adoption or install.state.api_service_name or install.state.api_port_name:
+        return NEWEST_FORMAT
     if install.state.etcd_change or install.state.move or install.state.rotation:
         return GUARDED_FORMAT
     series = releases.numbers(install.state.karmada_version)[:2]
@@ -127,7 +132,7 @@ class Stored:
 
 
 def read_state(obj: Obj) -> Stored:
-    files = _files(obj, GUARDED_FORMAT)
+    files = _files(obj, NEWEST_FORMAT)
     try:
         settings, state = json.loads(files["config.json"]), State.model_validate_json(files["state.json"])
         releases.numbers(state.karmada_version)
@@ -144,7 +149,7 @@ def read_state(obj: Obj) -> Stored:
 
 
 class Current:
-    """What a plan starts from: the stored values, or those of a backup or of a karmadactl install."""
+    """What a plan starts from: the stored values, or those of a backup or of another installer."""
 
     def __init__(
         self, namespace: str, stored: Stored | None, pki: Pki | None, keys_install_id: str = ""

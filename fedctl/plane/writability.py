@@ -121,7 +121,7 @@ def findings(cluster: Cluster, blueprint: Blueprint, *, in_a_backup: bool = Fals
 def of_the_running(host: Cluster, present: Install, wanted: Blueprint) -> list[Finding]:
     """An API server that is down says nothing, and may be what the operation is to repair."""
     try:
-        with admin.connect(host, present, Reporter(), as_mover=present.state.move is not None) as cluster:
+        with admin.connect(host, present, Reporter(), as_mover=present.state.refuses_writes) as cluster:
             return list(findings(cluster, wanted))
     except CancelledError:
         raise

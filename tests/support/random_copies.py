@@ -122,7 +122,8 @@ def essence(objects):
             key: value
             for section in ("labels", "annotations")
             for key, value in metadata.get(section, {}).items()
-            if "karmada.io/" not in key
+            # Karmada passes kubectl's record of the template on.
+            if "karmada.io/" not in key and key != "kubectl.kubernetes.io/last-applied-configuration"
         }
         restarts = [status["restartCount"] for status in dig(obj, "status", "containerStatuses", default=[])]
         rest = {key: value for key, value in obj.items() if key not in ("metadata", "status")}

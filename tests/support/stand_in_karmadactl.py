@@ -74,7 +74,7 @@ def _object(kind, name, **rest):
     }
 
 
-def _workload(name, image, arguments=None, port=None, kind="Deployment"):
+def workload(name, image, arguments=None, port=None, kind="Deployment"):
     container = {
         "name": name,
         "image": image,
@@ -105,7 +105,7 @@ def objects(namespace, address, port, etcd_folder, version=images.KARMADA_TAG):
     """The Secret with the keys and etcd's two objects, and then the rest."""
     etcd_name = f"etcd-0.etcd.{namespace}.svc.cluster.local"
     files = _keys(address, etcd_name)
-    etcd = _workload("etcd", f"registry.k8s.io/etcd:{images.ETCD_TAG}", ETCD_ARGUMENTS, 2379, "StatefulSet")
+    etcd = workload("etcd", f"registry.k8s.io/etcd:{images.ETCD_TAG}", ETCD_ARGUMENTS, 2379, "StatefulSet")
     etcd["spec"]["serviceName"] = "etcd"
     pod = etcd["spec"]["template"]["spec"]
     pod["volumes"].append(
@@ -129,26 +129,31 @@ def objects(namespace, address, port, etcd_folder, version=images.KARMADA_TAG):
             "karmada-apiserver",
             spec={"type": "NodePort", "selector": {"app": "karmada-apiserver"}, "ports": ports},
         ),
-        _workload("karmada-apiserver", f"registry.k8s.io/kube-apiserver:{images.KUBE_TAG}", arguments, 5443),
-        _workload("kube-controller-manager", f"registry.k8s.io/kube-controller-manager:{images.KUBE_TAG}"),
-        *(_workload(name, f"docker.io/karmada/{name}:{version}") for name in KARMADA_PROGRAMS),
+        workload("karmada-apiserver", f"registry.k8s.io/kube-apiserver:{images.KUBE_TAG}", arguments, 5443),
+        workload("kube-controller-manager", f"registry.k8s.io/kube-controller-manager:{images.KUBE_TAG}"),
+        *(workload(name, f"docker.io/karmada/{name}:{version}") for name in KARMADA_PROGRAMS),
     )
     return [obj | {"metadata": obj["metadata"] | {"namespace": namespace}} for obj in made]
 
 
 def install(plane, version=images.KARMADA_TAG):
     """Into the plane's namespace, port and etcd directory. Returns a kubectl with karmadactl's own kubeconfig."""
-    host = plane.host
-    made = objects(plane.namespace, host.ip, plane.port, plane.etcd_folder, version)
+    made = objects(plane.namespace, plane.host.ip, plane.port, plane.etcd_folder, version)
     files = secret_text(made[0])
+    return start(plane, made, files["ca.crt"], files)
+
+
+def start(plane, made, authority, files):
+    """etcd's StatefulSet comes after what it needs, and before the Deployments."""
+    host, at = plane.host, [obj["kind"] for obj in made].index("StatefulSet")
     host.kubectl("create", "namespace", plane.namespace)
-    host.apply(*made[:3])
-    plane.kubectl("rollout", "status", "statefulset/etcd")
-    host.apply(*made[3:])
+    host.apply(*made[: at + 1])
+    plane.kubectl("rollout", "status", f"statefulset/{made[at]['metadata']['name']}")
+    host.apply(*made[at + 1 :])
     file = plane.fedctl.home / f"{plane.namespace}.config"
     server = f"https://{host.ip}:{plane.port}"
     file.write_text(
-        kubeconfig(server, files["ca.crt"], "karmada-admin", files["karmada.crt"], files["karmada.key"])
+        kubeconfig(server, authority, "karmada-admin", files["karmada.crt"], files["karmada.key"])
     )
     api = Kubectl(file)
     eventually(lambda: api.kubectl("get", "namespace", "default", "--request-timeout=2s"), timeout=120)

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from fedctl.base.errors import FedctlError
 from fedctl.kube.auth.kubeconfig import load_target
 from fedctl.kube.client import Cluster
+from tests.lab.kubectl import Kubectl
 from tests.lab.waiting import eventually
 
 
@@ -29,26 +30,30 @@ class Writer:
                 self.api.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})
                 self.confirmed.append((name, time.monotonic()))
 
-    def await_more(self):
+    def await_more(self, timeout=30):
         goal = len(self.confirmed) + 5
-        eventually(lambda: len(self.confirmed) >= goal, 30)
+        eventually(lambda: len(self.confirmed) >= goal, timeout)
 
     def longest_pause(self):
         return max(later - earlier for (_, earlier), (_, later) in itertools.pairwise(self.confirmed))
 
 
-@contextlib.contextmanager
 def writing(plane, label):
-    with Cluster(load_target(str(plane.kubeconfig), None)) as api, ThreadPoolExecutor(1) as pool:
+    return writing_through(plane.kubeconfig, label)
+
+
+@contextlib.contextmanager
+def writing_through(kubeconfig, label, seconds_to_recover=30):
+    with Cluster(load_target(str(kubeconfig), None)) as api, ThreadPoolExecutor(1) as pool:
         writer = Writer(api, label)
         work = pool.submit(writer.write)
         try:
             writer.await_more()
             yield writer
-            writer.await_more()
+            writer.await_more(seconds_to_recover)
         finally:
             writer.stop.set()
         work.result()
-    stored = plane.api.get("configmaps", f"--selector=writer={label}")["items"]
+    stored = Kubectl(kubeconfig).get("configmaps", f"--selector=writer={label}")["items"]
     assert {obj["metadata"]["name"] for obj in stored} >= {name for name, _ in writer.confirmed}
     print(f"{len(writer.confirmed)} writes, longest pause {writer.longest_pause():.1f} s")

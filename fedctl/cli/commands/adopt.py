@@ -16,7 +16,7 @@ EXAMPLES = """
   fedctl adopt --dry-run
   fedctl adopt
 
-  # Put karmadactl's workloads back after an adoption that was interrupted
+  # Put the old workloads back after an adoption that was interrupted
   fedctl adopt --abort
 """
 
@@ -38,7 +38,7 @@ def adopt(
     recipient_files: parsing.RecipientFiles = None,
     abort: Annotated[bool, options.boolean_flag("--abort", help="Roll back an unfinished adoption.")] = False,
 ) -> None:
-    """Take over a control plane that `karmadactl init` made, with its CA, data, CRDs and members.
+    """Take over a control plane that karmadactl, Helm or the operator made, with its CA, data, CRDs and members.
 
     It takes a backup first, and rolls back if it fails. The Pods are replaced, so the API is down for about a minute.
     It takes every setting of init.
@@ -64,7 +64,7 @@ def adopt(
             form,
             lambda result: f"Done: {result.detail}.",
             dry_run=dry_run,
-            ask=lambda _: agree("Replace fedctl's Pods with karmadactl's?"),
+            ask=lambda _: agree("Replace fedctl's Pods with the old ones?"),
         )
         return
 
@@ -76,6 +76,7 @@ def adopt(
         print(
             heading,
             dump_yaml(facts["settings"]),
+            *(f"Not kept: {line}" for line in facts["notKept"]),
             sep="\n",
             file=sys.stderr if form == "json" else sys.stdout,
             flush=True,

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler
 from pydantic.alias_generators import to_camel
 
 from fedctl.base.objects import Ref
+from fedctl.config.components import API_SERVER
 from fedctl.config.releases import DEFAULT_RELEASE, Release
 
 LATEST_DEFAULTS = 4
@@ -13,7 +14,7 @@ LATEST_DEFAULTS = 4
 _ADDED_LATER = (
     *("adaptations", "move", "etcd_change", "etcd_template_members", "encrypted_with"),
     *("rotation", "retired_authorities", "keeps_members_apart", "takes_plain_names", "is_first_install"),
-    "held_by_rollback",
+    *("held_by_rollback", "adoption", "api_service_name", "api_port_name", "untested_series"),
 )
 
 
@@ -105,6 +106,32 @@ class Rotation(_Record):
     """Those that took one in any stage."""
 
 
+Installer = Literal["karmadactl", "Helm", "the operator"]
+AdoptionStage = Literal["in-place", "copying", "copied", "loaded", "trying", "switched", "open"]
+
+
+class Adoption(_Record):
+    """What an adoption needs beyond `adopting`. That of karmadactl's one etcd member on a disk needs nothing."""
+
+    installer: Installer
+    stage: AdoptionStage
+    """`in-place` is for an external etcd. Users' writes are refused from `trying`, and taken again by `open`."""
+    mark: str
+    """Names the directory in which a volume keeps the old etcd's files."""
+    holders: tuple[Ref, ...] = ()
+    """The operator's object, or Helm's records."""
+    leftovers: tuple[Ref, ...] = ()
+    """What is deleted only at the end."""
+    claims: tuple[Ref, ...] = ()
+    """The old etcd's PVCs that the new one uses."""
+    reuses_volumes: bool = False
+    old_volumes: tuple[str, ...] = ()
+    """Those that the new etcd does not use, and that stay."""
+    etcd_selector: str = ""
+    etcd_signer: str = ""
+    copied_at: str = ""
+
+
 class Adaptations(_Record):
     """Where the Pods differ from the usual ones, because of the host or of the data that was adopted."""
 
@@ -126,6 +153,8 @@ class State(_Record):
     karmada_version: str = DEFAULT_RELEASE.karmada
     kubernetes_version: str = DEFAULT_RELEASE.kubernetes
     etcd_version: str = DEFAULT_RELEASE.etcd
+    untested_series: str = ""
+    """A minor version of Karmada that the user installed with its CRDs, though that fedctl did not know it."""
     domain: str = "cluster.local"
     addresses: tuple[str, ...] = ()
     """Where the host can be reached; the first is published unless the user names another."""
@@ -160,7 +189,11 @@ class State(_Record):
     encrypted_with: str = ""
     """The last key under which all Secrets and Works in etcd were seen to be."""
     adopting: tuple[Ref, ...] = ()
-    """karmadactl's objects, until ours have replaced them."""
+    """The other installer's objects, until ours have replaced them. The Secret with its keys is the last."""
+    adoption: Adoption | None = None
+    api_service_name: str = ""
+    api_port_name: str = ""
+    """Those that Helm or the operator gave the API server's Service, which kubeconfigs and Ingresses may name."""
     members_at_removal: tuple[str, ...] = ()
     host_objects: tuple[Ref, ...] = ()
     control_plane_objects: tuple[Ref, ...] = ()
@@ -187,8 +220,21 @@ class State(_Record):
 
     @property
     def is_closed(self) -> bool:
-        """A restore keeps all clients away from the API server."""
-        return self.restore is not None and self.restore.stage in ("loading", "held")
+        """A restore or an adoption keeps all clients away from the API server."""
+        is_held = self.restore is not None and self.restore.stage in ("loading", "held")
+        return is_held or self.adoption_is_at("copied", "loaded")
+
+    @property
+    def refuses_writes(self) -> bool:
+        """Perhaps, and then fedctl must connect as the user who is exempt."""
+        return self.move is not None or self.adoption_is_at("loaded", "trying", "switched")
+
+    def adoption_is_at(self, *stages: AdoptionStage) -> bool:
+        return self.adoption is not None and self.adoption.stage in stages
+
+    @property
+    def api_service(self) -> str:
+        return self.api_service_name or API_SERVER.name
 
     @property
     def has_etcd_client_service(self) -> bool:

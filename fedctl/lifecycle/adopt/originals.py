@@ -1,4 +1,4 @@
-"""Copies of karmadactl's objects, kept in a Secret until the adoption has succeeded."""
+"""Copies of the other installer's objects, kept in a Secret until the adoption has succeeded."""
 
 import base64
 import contextlib
@@ -11,20 +11,32 @@ from fedctl.base.objects import Obj, Ref, dig, encode, secret_text
 from fedctl.base.parallel import map_at_once
 from fedctl.cert import pem
 from fedctl.check.rollout import is_rolled_out
-from fedctl.config.components import API_SERVER
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
-from fedctl.lifecycle.adopt.plan import KEYS
 from fedctl.manifests import host as manifests
+from fedctl.manifests.install import Install
 from fedctl.plane.apply.run import Run
+from fedctl.plane.etcd.members import etcd_pods
 
-FORMAT = 1
+NAME, FORMAT = "fedctl-adoption", 1
 WORKLOADS = ("Deployment", "StatefulSet")
 _FILE = "objects.json.gz"
 
 
 def _ref(namespace: str) -> Ref:
-    return Ref("v1", "Secret", "fedctl-adoption", namespace)
+    return Ref("v1", "Secret", NAME, namespace)
+
+
+def keys_ref(install: Install) -> Ref:
+    """The installer's Secret with all the keys, which is deleted last."""
+    return install.state.adopting[-1]
+
+
+def kept_refs(install: Install) -> list[Ref]:
+    """The objects that fedctl takes as they are, and only labels."""
+    adoption = install.state.adoption
+    claims = manifests.claims(install) if adoption is None else adoption.claims
+    return [Ref("v1", "Service", install.state.api_service, install.namespace), *claims]
 
 
 def _copy(live: Obj) -> Obj:
@@ -36,14 +48,13 @@ def _copy(live: Obj) -> Obj:
 
 
 def keep(run: Run) -> None:
-    install = run.install
-    refs = [
-        *(ref for ref in install.state.adopting if ref.name != KEYS),
-        Ref("v1", "Service", API_SERVER.name, install.namespace),
-        *manifests.claims(install),
-    ]
-    copies = [_copy(live) for live in map_at_once(run.host.cluster.get, refs) if live]
-    secret = manifests.secret(_ref("").name, install.namespace, install.labels, {"format": str(FORMAT)})
+    host, install, adoption = run.host.cluster, run.install, run.install.state.adoption
+    holders = [ref for ref in (adoption.holders if adoption else ()) if ref.group]
+    found = map_at_once(host.get, [*install.state.adopting[:-1], *kept_refs(install), *holders])
+    # Only its Pods know which node has which member's directory.
+    found += etcd_pods(host, install) if adoption and adoption.stage == "copying" else []
+    secret = manifests.secret(NAME, install.namespace, install.labels, {"format": str(FORMAT)})
+    copies = list(map(_copy, filter(None, found)))
     secret["data"][_FILE] = encode(gzip.compress(json.dumps(copies).encode(), mtime=0))
     run.host.ensure(secret)
 
@@ -61,9 +72,10 @@ def drop(gate: Gate, namespace: str) -> None:
     gate.delete(_ref(namespace))
 
 
-def has_expired(host: Cluster, namespace: str) -> bool:
-    """Whether karmadactl's certificates have."""
-    with contextlib.suppress(KeyError, ValueError):
-        text = secret_text(host.get(Ref("v1", "Secret", KEYS, namespace)))["apiserver.crt"]
-        return pem.load_certificate(text).not_valid_after_utc < datetime.now(UTC)
+def has_expired(host: Cluster, install: Install) -> bool:
+    """Whether the installer's certificates have. The chart has only the second of these."""
+    files = secret_text(host.get(keys_ref(install)))
+    for name in ("apiserver.crt", "front-proxy-client.crt"):
+        with contextlib.suppress(KeyError, ValueError):
+            return pem.load_certificate(files[name]).not_valid_after_utc < datetime.now(UTC)
     return False

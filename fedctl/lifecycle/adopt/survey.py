@@ -1,113 +1,31 @@
-"""Reading a karmadactl install's objects back into settings, state and keys. No cluster is needed."""
+"""Reading another installer's objects back into settings, state and keys. No cluster is needed."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from fedctl.base.errors import RefusedError
-from fedctl.base.objects import Obj, dig
+from fedctl.base.objects import dig
 from fedctl.cert import pem
-from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
 from fedctl.config import components, releases
 from fedctl.config.components import Component
-from fedctl.config.extra_args import is_repeatable
 from fedctl.config.flags import ADVERTISE_ADDRESS, NETWORKING, PORT
 from fedctl.config.load import settings as explicit
 from fedctl.config.load.settings import Settings
 from fedctl.config.models.values import certificate_name, is_ip
 from fedctl.config.releases import KARMADA_REGISTRY, KUBE_MIRRORS, Release
+from fedctl.lifecycle.adopt.found import Found
 from fedctl.manifests.arguments import PKI
 
 # Where keys are, where to listen and what to connect to: fedctl sets these for its own Pods.
 _WIRING = re.compile(
     r"name|data-dir|secure-port|cert-dir|apiserver-count|.*kubeconfig|.*bind-address|.*-urls|initial-cluster.*"
     r"|etcd-(servers|prefix|cafile|certfile|keyfile)|.*client-cert-auth|leader-elect-resource-namespace"
-    r"|enable-scheduler-estimator|scheduler-estimator-service-namespace|cipher-suites"
+    r"|enable-scheduler-estimator|scheduler-estimator-service-namespace|cipher-suites|force-new-cluster"
 )
-_KARMADACTL_DEFAULTS = {
-    *(
-        "allow-privileged=true",
-        "authorization-mode=Node,RBAC",
-        "enable-bootstrap-token-auth=true",
-        "runtime-config=",
-    ),
-    *(
-        "disable-admission-plugins=StorageObjectInUseProtection,ServiceAccount",
-        "tls-min-version=VersionTLS13",
-    ),
-    *(
-        "service-cluster-ip-range=10.96.0.0/12",
-        "requestheader-allowed-names=front-proxy-client",
-        "v=2",
-        "v=4",
-    ),
-    *("requestheader-extra-headers-prefix=X-Remote-Extra-", "requestheader-group-headers=X-Remote-Group"),
-    *("requestheader-username-headers=X-Remote-User", "leader-elect=true", "allocate-node-cidrs=true"),
-    *("cluster-cidr=10.244.0.0/16", "cluster-name=karmada-apiserver", "node-cidr-mask-size=24"),
-    *("use-service-account-credentials=true", "cluster-status-update-frequency=10s"),
-    *("audit-log-maxage=0", "audit-log-maxbackup=0", "snapshot-count=10000"),
-    "controllers=namespace,garbagecollector,serviceaccount-token,ttl-after-finished,bootstrapsigner,tokencleaner,"
-    "csrcleaner,csrsigning,clusterrole-aggregation",
-}
-_KARMADACTL_DIRECTORIES = (
-    "/etc/karmada/pki",
-    "/etc/karmada/config",
-    "/var/serving-cert",
-    "/var/lib/karmada-etcd",
-)
-_KARMADACTL_VARIABLES = re.compile(r"(KARMADA_ETCD_)?(POD_IP|POD_NAME|NAME)|INITIAL_CLUSTER")
+_INSTALLERS_VARIABLES = re.compile(r"(KARMADA_ETCD_)?(POD_IP|POD_NAME|NAME)|INITIAL_CLUSTER")
 _STANDARD_NAMES = re.compile(
     r"localhost|kubernetes(\..*)?|karmada-[a-z-]+(\..*\.svc.*)?|\*\..*\.svc.*|127\.0\.0\.1|10\.254\.0\.1"
 )
-
-
-@dataclass(frozen=True)
-class Found:
-    """A karmadactl install, as its host has it."""
-
-    workloads: dict[str, Obj]
-    service: Obj
-    files: dict[str, str] = field(repr=False)
-    node_addresses: list[str]
-    published: str = ""
-    """The host in its cluster-info, if that could be read."""
-
-    def pod(self, component: Component) -> Obj:
-        spec: Obj = self.workloads[component.name]["spec"]["template"]["spec"]
-        return spec
-
-    def container(self, component: Component) -> Obj:
-        containers: list[Obj] = self.pod(component)["containers"]
-        return next((entry for entry in containers if entry["name"] == component.name), containers[0])
-
-    def argument_values(self, component: Component) -> dict[str, list[str | None]]:
-        """The values that count: all of a repeatable flag's, and the last of any other's."""
-        container = self.container(component)
-        given: dict[str, list[str | None]] = {}
-        for word in (*container.get("command", []), *container.get("args", [])):
-            if word.startswith("--"):
-                name, equals, value = word[2:].partition("=")
-                given.setdefault(name, []).append(value if equals else None)
-        return {name: values if is_repeatable(name) else values[-1:] for name, values in given.items()}
-
-    def arguments(self, component: Component) -> dict[str, str | None]:
-        return {name: values[-1] for name, values in self.argument_values(component).items()}
-
-    @property
-    def is_external(self) -> bool:
-        return components.ETCD.name not in self.workloads
-
-    @property
-    def present(self) -> list[Component]:
-        return [
-            entry for entry in (*components.COMPONENTS, *components.ADDONS) if entry.name in self.workloads
-        ]
-
-    @property
-    def domain(self) -> str:
-        issuers = self.argument_values(components.API_SERVER).get("service-account-issuer", [])
-        domains = ((issuer or "").partition("kubernetes.default.svc.")[2] for issuer in issuers)
-        return next(filter(None, domains), "cluster.local")
 
 
 def _cannot(cause: str, next_step: str | None = None) -> RefusedError:
@@ -128,6 +46,10 @@ def release_of(found: Found, given: str) -> Release:
         usual = releases.release_of(tag)
     except ValueError as error:
         raise _cannot(str(error), "if the image's tag is not its version, pass --karmada-version") from None
+    if not releases.has_bundled_crds(usual.karmada):
+        raise _cannot(
+            f"this fedctl knows Karmada {releases.KNOWN}, not {usual.karmada}", "install a newer fedctl"
+        )
     etcd = usual.etcd if found.is_external else _split_image(found.container(components.ETCD)["image"])[2]
     return Release(
         usual.karmada,
@@ -156,33 +78,36 @@ def _image_settings(found: Found, release: Release) -> Settings:
     }
     for component in found.present:
         registry, tag = versions[component.origin]
-        if (
-            image := found.container(component)["image"]
-        ) != f"{registry}/{component.program.rpartition('/')[2]}:{tag}":
+        image, plain = (
+            found.container(component)["image"],
+            f"{registry}/{component.program.rpartition('/')[2]}",
+        )
+        # The chart's own default is `latest`. The user has named the version that it stands for.
+        if image not in (f"{plain}:{tag}", f"{plain}:latest" if component.origin == "karmada" else ""):
             explicit.put(settings, f"{component.setting}.image", image)
     return settings
 
 
 def _is_users_own(found: Found, component: Component, name: str, value: str | None) -> bool:
-    usual = {f"service-account-issuer=https://kubernetes.default.svc.{found.domain}", *_KARMADACTL_DEFAULTS}
+    usual = {f"service-account-issuer=https://kubernetes.default.svc.{found.domain}", *found.layout.defaults}
     if component.apis:
         usual.add("audit-log-path=-")
     return not (
         _WIRING.fullmatch(name)
         or f"{name}={value}" in usual
-        or (value or "").startswith(_KARMADACTL_DIRECTORIES)
+        or (value or "").startswith(found.layout.directories)
     )
 
 
 def _users_arguments(found: Found, component: Component) -> Iterator[tuple[str, str | None]]:
-    """Extra arguments replace all of fedctl's values of a name, so karmadactl's stay beside the user's."""
+    """Extra arguments replace all of fedctl's values of a name, so the installer's stay beside the user's."""
     for name, values in found.argument_values(component).items():
         if not any(_is_users_own(found, component, name, value) for value in values):
             continue
         for value in values:
-            if (name, value) == ("service-account-key-file", f"{PKI}/karmada.key"):
+            if name == "service-account-key-file" and (value or "").endswith("/pki/karmada.key"):
                 yield name, f"{PKI}/sa.pub"
-            elif not (value or "").startswith(_KARMADACTL_DIRECTORIES):
+            elif not (value or "").startswith(found.layout.directories):
                 yield name, value
 
 
@@ -193,6 +118,13 @@ def _workload_settings(found: Found, component: Component) -> Settings:
             f"{component.name} has a container that was added by hand",
             "remove it, and add it again afterwards as a `patch`",
         )
+    if pod.get("hostNetwork") and component is components.API_SERVER:
+        raise _cannot(
+            "its API server is on the node's network, and fedctl cannot keep that address",
+            "expose it through its Service, turn hostNetwork off, and give the members the new address",
+        )
+    # karmadactl's only finds the node that it has labelled.
+    is_pinned = component is components.ETCD and found.layout.installer == "karmadactl"
     volumes = {volume["name"]: volume for volume in pod.get("volumes", [])}
     settings = {
         "extraArgs": [
@@ -200,7 +132,7 @@ def _workload_settings(found: Found, component: Component) -> Settings:
             for name, value in _users_arguments(found, component)
         ],
         "resources": {key: value for key, value in container.get("resources", {}).items() if key != "claims"},
-        "nodeSelector": {} if component is components.ETCD else pod.get("nodeSelector"),
+        "nodeSelector": {} if is_pinned else pod.get("nodeSelector"),
         # karmadactl's own tolerates every NoExecute taint, which keeps a Pod on a dead node.
         "tolerations": [
             entry
@@ -211,16 +143,15 @@ def _workload_settings(found: Found, component: Component) -> Settings:
             key: value for key, value in pod.get("affinity", {}).items() if key != "podAntiAffinity"
         },
         "env": [
-            entry for entry in container.get("env", []) if not _KARMADACTL_VARIABLES.fullmatch(entry["name"])
+            entry for entry in container.get("env", []) if not _INSTALLERS_VARIABLES.fullmatch(entry["name"])
         ],
         "extraMounts": [
             volumes[mount["name"]]
             | {key: mount[key] for key in ("mountPath", "subPath", "readOnly") if key in mount}
             for mount in container.get("volumeMounts", [])
-            if mount["name"] in volumes and not mount["mountPath"].startswith(_KARMADACTL_DIRECTORIES)
+            if mount["name"] in volumes and not mount["mountPath"].startswith(found.layout.directories)
         ],
-        # It decides who owns etcd's files, and whether SELinux lets etcd at them.
-        "securityContext": pod.get("securityContext") if component is components.ETCD else {},
+        "securityContext": pod.get("securityContext"),
         "enabled": component.is_addon,
     }
     replicas, priority = (
@@ -240,24 +171,21 @@ def _storage(found: Found) -> Settings:
         prefix = {"keyPrefix": server["etcd-prefix"]} if server.get("etcd-prefix") else {}
         servers = filter(None, found.argument_values(components.API_SERVER).get("etcd-servers", []))
         return {"external": {"endpoints": ",".join(servers).split(","), **prefix}}
-    spec = found.workloads[components.ETCD.name]["spec"]
-    if spec.get("replicas", 1) > 1:
-        raise _cannot("its etcd has several members")
-    if claims := spec.get("volumeClaimTemplates"):
-        claim = claims[0]["spec"]
+    templates = found.workloads[components.ETCD.name]["spec"].get("volumeClaimTemplates", [])
+    # A template may leave the class to the cluster's default.
+    if claims := [claim["spec"] for claim in (*found.claims, *templates)]:
+        size = (templates[0]["spec"] if templates else claims[0])["resources"]["requests"]["storage"]
         return {
             "local": {
                 "storageMode": "PVC",
-                "storageClassesName": claim.get("storageClassName"),
-                "pvcSize": claim["resources"]["requests"]["storage"],
+                "storageClassesName": claims[0].get("storageClassName"),
+                "pvcSize": size,
             }
         }
-    volume: Obj = next(
-        (entry for entry in found.pod(components.ETCD)["volumes"] if entry["name"] == "etcd-data"), {}
-    )
-    if "hostPath" not in volume:
-        raise _cannot("its etcd keeps the data in an emptyDir, which the new Pod would not have")
-    return {"local": {"storageMode": "hostPath", "dataPath": volume["hostPath"]["path"]}}
+    if found.etcd_members > 1:
+        return {"local": {"storageMode": "PVC"}}
+    path = dig(found.etcd_volume, "hostPath", "path")
+    return {"local": {"storageMode": "hostPath", "dataPath": path} if path else {}}
 
 
 def _is_a_name(text: str) -> bool:
@@ -294,7 +222,7 @@ def _address_settings(found: Found) -> Settings:
         "components.karmadaAPIServer.serviceAnnotations": {
             k: v
             for k, v in dig(found.service, "metadata", "annotations", default={}).items()
-            if not k.startswith("kubectl.")
+            if not k.startswith(("kubectl.", "meta.helm.sh/"))
         },
     }
     for path, value in values.items():
@@ -316,16 +244,12 @@ def settings_of(found: Found, release: Release) -> Settings:
 def keys_of(found: Found) -> dict[str, str]:
     """What must not change: the CAs, and the key that has signed ServiceAccounts' tokens."""
     files = found.files
-    names = ["ca", "front-proxy-ca", *([] if found.is_external else ["etcd-ca"])]
+    names = [name for name in found.layout.authorities if name != "etcd-ca" or not found.is_external]
     needed = ["karmada.key", "apiserver.crt", *(file for name in names for file in components.pair(name))]
     if missing := [file for file in needed if not files.get(file)]:
-        raise _cannot(f"the Secret karmada-cert lacks {', '.join(missing)}")
+        lacking = ", ".join(found.layout.aliases.get(file, file) for file in missing)
+        raise _cannot(f"the Secret {found.layout.keys} lacks {lacking}")
     kept = {file: files[file] for name in names for file in components.pair(name)} | {
         "sa.key": files["karmada.key"]
     }
-    renamed = {
-        "etcd-ca.crt": f"{EXTERNAL_ETCD_CA}.crt",
-        "etcd-client.crt": f"{EXTERNAL_ETCD_CLIENT}.crt",
-        "etcd-client.key": f"{EXTERNAL_ETCD_CLIENT}.key",
-    }
-    return kept | {new: files[old] for old, new in renamed.items() if found.is_external and files.get(old)}
+    return kept | {name: text for name, text in files.items() if name.startswith("external-etcd-")}

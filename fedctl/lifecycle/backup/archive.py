@@ -28,7 +28,7 @@ from fedctl.lifecycle.backup import encryption
 from fedctl.lifecycle.backup.places import Place
 from fedctl.lifecycle.backup.referenced import CONTENT
 from fedctl.manifests.install import Install
-from fedctl.plane.store import GUARDED_FORMAT, Stored, format_of, settings_to_store
+from fedctl.plane.store import NEWEST_FORMAT, Stored, format_of, settings_to_store
 
 FORMAT = 1
 MANIFEST, SNAPSHOT, CHECKSUMS, CRDS = "manifest.json", "snapshot.db", "SHA256SUMS", "crds.json.gz"
@@ -202,9 +202,9 @@ def _manifest(path: Place, content: bytes) -> Obj:
         version = int(manifest["format"]) if manifest["kind"] == "fedctl backup" else 0
     except (ValueError, LookupError, TypeError, OverflowError):
         version = 0
-    if version > GUARDED_FORMAT:
+    if version > NEWEST_FORMAT:
         raise InputError(
-            f"{path} has format {version}, and this fedctl reads up to {GUARDED_FORMAT}",
+            f"{path} has format {version}, and this fedctl reads up to {NEWEST_FORMAT}",
             next_step="install a newer fedctl",
         )
     if version < FORMAT:

@@ -152,3 +152,10 @@ def back_up_and_retain(
     for older in surplus:
         places.delete(older)
     return made
+
+
+def in_passing(host: Cluster, install: Install, title: str, stack: contextlib.ExitStack) -> Backup:
+    """It lasts as long as `stack`. Encrypted for a key that only this process has, it is safe in a temporary file."""
+    return back_up(
+        host, install, Pipe(title, stack), [encryption.throwaway_identity().to_public()], Reporter()
+    )

@@ -10,7 +10,7 @@ from fedctl.config.load.settings import Settings
 from fedctl.init.steps import UPDATE
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
-from fedctl.lifecycle.certs import certificates_only
+from fedctl.lifecycle.certs import as_they_are, certificates_only
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.install import Install
 from fedctl.plane import engine
@@ -26,9 +26,13 @@ _STORE_KEYS = Step("store the keys", lambda run: run.store.save_keys(run.host, r
 _HAND_OUT = Step("certificates", certificates_only.apply, is_shown=True)
 
 
+def _expires_within(install: Install, within: timedelta) -> bool:
+    return any(entry.signer and entry.left <= within for entry in lifetimes(install.pki, install.config))
+
+
 def is_due(install: Install, within: timedelta) -> bool:
     """Also if a certificate is missing, or names the wrong hosts."""
-    if any(entry.signer and entry.left <= within for entry in lifetimes(install.pki, install.config)):
+    if _expires_within(install, within):
         return True
     return with_leaves(install.pki, install.config, install.state, install.namespace) != install.pki
 
@@ -46,6 +50,15 @@ def renew_certificates_only(
     return engine.perform(operation, gate, store, replace(install, pki=pki), options, reporter)
 
 
+def _renew_as_they_are(
+    gate: Gate, store: Store, install: Install, within: timedelta | None, options: Options, reporter: Reporter
+) -> Outcome:
+    if within is None or _expires_within(install, within):
+        install = replace(install, pki=as_they_are.extended(install))
+    operation = Operation(PURPOSE, (_STORE_KEYS, Step("certificates", as_they_are.hand_out, is_shown=True)))
+    return engine.perform(operation, gate, store, install, options, reporter)
+
+
 def renew(
     gate: Gate,
     store: Store,
@@ -57,7 +70,9 @@ def renew(
     """With nothing due it writes nothing, unless an earlier renewal was interrupted."""
     install, request = running_install(store, PURPOSE), request_for(settings)
     wanted = replace(install, config=request.on_top_of(install.config.explicit()))
-    if (
+    if not install.is_of_a_known_release:
+        outcome = _renew_as_they_are(gate, store, wanted, within, options, reporter)
+    elif (
         within is None
         or is_due(install, within)
         or leaf_settings(wanted.config) != leaf_settings(install.config)

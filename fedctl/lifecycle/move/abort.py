@@ -9,7 +9,6 @@ from fedctl.init.steps import UPDATE, phase_step
 from fedctl.lifecycle import remove
 from fedctl.lifecycle.move import write_stop
 from fedctl.lifecycle.move.plan import Side, holds_unused_copy
-from fedctl.lifecycle.move.stages import connections
 from fedctl.member.cluster import redirection
 from fedctl.plane import engine, operations
 from fedctl.plane.apply.run import Run
@@ -40,7 +39,7 @@ def require_possible(source: Side, target: Side | None, *, force: bool) -> None:
 
 
 def _resume_writes(run: Run) -> None:
-    with connections(run) as (gate, as_admin):
+    with write_stop.connections(run) as (gate, as_admin):
         redirection.withdraw(gate)
         write_stop.end(gate, run.install, as_admin, run.timeout)
 

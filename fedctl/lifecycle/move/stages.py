@@ -6,7 +6,6 @@ runs a controller again.
 
 import contextlib
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from fedctl.base import progress
@@ -18,12 +17,11 @@ from fedctl.cert.pki import with_leaves
 from fedctl.check.checks import enforce
 from fedctl.config import components
 from fedctl.config.phases import EVERY_PHASE, phase_of
-from fedctl.init.steps import phase_step
+from fedctl.init.steps import CREATE_SERVICES, phase_step
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.lifecycle import backup as backups
-from fedctl.lifecycle.backup import encryption, referenced
-from fedctl.lifecycle.backup.pipe import Pipe
+from fedctl.lifecycle.backup import referenced
 from fedctl.lifecycle.move import write_stop
 from fedctl.lifecycle.move.plan import MovePlan, Side
 from fedctl.lifecycle.restore import checks, volumes
@@ -41,6 +39,7 @@ from fedctl.plane.options import Options
 
 _FOR_AGENTS = (components.API_SERVER.name, components.WEBHOOK.name)
 """What keeps running on the source until its agents have their new kubeconfig."""
+_MOVING = "this control plane is moving to another host; write to it there in a moment"
 _WEBHOOK = frozenset({phase_of(components.WEBHOOK)})
 _SERVERS = _WEBHOOK | {"etcd", phase_of(components.API_SERVER), phase_of(components.AGGREGATED_API_SERVER)}
 START_SERVERS = phase_step("start the API servers", _SERVERS, in_dry_run=False)
@@ -58,18 +57,6 @@ class Report:
     """The pull members that have not connected to the new host, each with the reason."""
 
 
-@contextlib.contextmanager
-def connections(run: Run) -> Iterator[tuple[Gate, Cluster]]:
-    """As the user whom the write stop exempts, and as an administrator whom it does not."""
-    host, install = run.host.cluster, run.install
-    ordinary = admin.admin_target(install)
-    with (
-        admin.connect(host, install, Reporter(), as_mover=True) as exempt,
-        Cluster(replace(ordinary, server=exempt.target.server), admin.NAME, host.cancel) as as_admin,
-    ):
-        yield Gate(exempt, guard=run.host.guard), as_admin
-
-
 def _refresh_kubeconfigs(run: Run) -> None:
     """Those in other directories too, which would go on naming the old host."""
     run.leave_control_plane_unasked()
@@ -82,7 +69,7 @@ START_THE_REST = phase_step("start the rest", EVERY_PHASE - {"bootstrap-token"},
 
 def open_to_writes(target: Run) -> float:
     """When it began to take them."""
-    with connections(target) as (gate, as_admin):
+    with write_stop.connections(target) as (gate, as_admin):
         write_stop.end(gate, target.install, as_admin, target.timeout)
         opened = time.monotonic()
         usable.release_leases(gate, target.install)
@@ -112,11 +99,6 @@ def _check_target(plan: MovePlan, run: Run, source: Cluster) -> None:
     run.redraw(replace(install, state=state, pki=pki))
 
 
-def _create_services(target: Run) -> None:
-    """The webhook looks the API server up as it starts, and DNS would remember that the name does not exist."""
-    target.host.ensure_all(obj for obj in target.blueprint.host_objects if obj["kind"] == "Service")
-
-
 class _Mover:
     """Each action gets the target's run."""
 
@@ -137,8 +119,8 @@ class _Mover:
             source.host, source.install, [n for n in deployments_of(source.install) if n not in _FOR_AGENTS]
         )
         if not source.host.dry_run:
-            with connections(source) as (gate, as_admin):
-                write_stop.begin(gate, source.install, as_admin, source.timeout)
+            with write_stop.connections(source) as (gate, as_admin):
+                write_stop.begin(gate, source.install, as_admin, source.timeout, _MOVING)
 
     def _clear_target(self, target: Run) -> None:
         """An earlier run may have started it on a copy that is out of date by now."""
@@ -153,10 +135,8 @@ class _Mover:
         host, install = self._source.host.cluster, self._source.install
         self._fingerprint = write_stop.fingerprint(host, install)
         with contextlib.ExitStack() as stack:
-            # Encrypted for a key that only this process has, it is safe in a temporary file.
-            recipient = encryption.throwaway_identity().to_public()
             unmoved = replace(install, state=install.state.replace(move=None))
-            backup = backups.back_up(host, unmoved, Pipe("the move", stack), [recipient], Reporter())
+            backup = backups.in_passing(host, unmoved, "the move", stack)
             # One volume changes from an earlier copy to this one in a single step, and several do not.
             if target.install.config.etcd.local.replicas > 1:
                 self._note_copy(target, is_copied=False)
@@ -170,7 +150,7 @@ class _Mover:
 
     def _cut_over(self, target: Run) -> None:
         # A webhook that answers on the old host may be out of this one's reach.
-        with connections(target) as (gate, _):
+        with write_stop.connections(target) as (gate, _):
             found = writability.findings(gate.cluster, target.blueprint)
             enforce(found, target.options.ignored, target.reporter)
         if write_stop.fingerprint(self._source.host.cluster, self._source.install) != self._fingerprint:
@@ -203,7 +183,7 @@ class _Mover:
         if new.server == source.install.server or not is_running:
             self._redirected = set(map(name_of, self._pull_members))
         elif able:
-            with connections(source) as (gate, _):
+            with write_stop.connections(source) as (gate, _):
                 self._redirected = redirection.redirect(gate, able, new)
 
     def _stop_source(self, _: Run) -> None:
@@ -240,7 +220,7 @@ class _Mover:
             Step("store the state", Run.record),
             STORE,
             Step("clear the target", self._clear_target, in_dry_run=False),
-            Step("create the Services", _create_services, in_dry_run=False),
+            CREATE_SERVICES,
             # This also waits for a load balancer, while the source still takes writes.
             phase_step("start the webhook", _WEBHOOK, in_dry_run=False),
             Step("stop writes", self._stop_writes, is_shown=True),

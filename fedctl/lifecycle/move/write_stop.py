@@ -3,12 +3,16 @@
 The policy that does this is part of the data, so the copy refuses writes too, until the cut-over deletes it there.
 """
 
+import contextlib
 import hashlib
 import json
 import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from fedctl.base.objects import Obj, Ref
+from fedctl.base.progress import Reporter
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
@@ -18,7 +22,8 @@ from fedctl.manifests.arguments import storage_root
 from fedctl.manifests.install import Install
 from fedctl.manifests.member import AGENT_GROUP
 from fedctl.manifests.render import render
-from fedctl.plane.access.admin import MOVER
+from fedctl.plane.access import admin
+from fedctl.plane.apply.run import Run
 from fedctl.plane.etcd.members import visit
 
 NAME = "fedctl-move"
@@ -30,14 +35,29 @@ _STILL_WRITTEN = (
 )
 
 
-def _policy(install: Install) -> list[Obj]:
+@contextlib.contextmanager
+def connections(run: Run) -> Iterator[tuple[Gate, Cluster]]:
+    """As the user whom the write stop exempts, and as an administrator whom it does not."""
+    host, install = run.host.cluster, run.install
+    ordinary = admin.admin_target(install)
+    with (
+        admin.connect(host, install, Reporter(), as_mover=True) as exempt,
+        Cluster(replace(ordinary, server=exempt.target.server), admin.NAME, host.cancel) as as_admin,
+    ):
+        yield Gate(exempt, guard=run.host.guard), as_admin
+
+
+def policy(install: Install, message: str = "", components: Sequence[str] = ()) -> list[Obj]:
+    """`components` are the users of those that may go on working."""
+    # kube-controller-manager works through ServiceAccounts.
+    groups = [AGENT_GROUP, *["system:serviceaccounts:kube-system"] * bool(components)]
     return render(
         "control_plane/write_stop",
         install.labels,
         name=NAME,
-        users=json.dumps([MOVER, "system:apiserver"]),
-        group=json.dumps(AGENT_GROUP),
-        message="this control plane is moving to another host; write to it there in a moment",
+        users=json.dumps([admin.MOVER, "system:apiserver", *components]),
+        groups=json.dumps(groups),
+        message=message,
     )
 
 
@@ -50,14 +70,21 @@ def _refuses_writes(control_plane: Cluster, *, wanted: bool) -> bool | None:
     return not wanted or None
 
 
-def begin(gate: Gate, install: Install, as_admin: Cluster, timeout: float | None) -> None:
+def begin(
+    gate: Gate,
+    install: Install,
+    as_admin: Cluster,
+    timeout: float | None,
+    message: str,
+    components: Sequence[str] = (),
+) -> None:
     """`as_admin` is a connection that the policy does not exempt."""
-    gate.ensure_all(_policy(install))
+    gate.ensure_all(policy(install, message, components))
     poll(as_admin, partial(_refuses_writes, as_admin, wanted=True), timeout=timeout, what="writes to stop")
 
 
 def end(gate: Gate, install: Install, as_admin: Cluster, timeout: float | None) -> None:
-    for obj in reversed(_policy(install)):
+    for obj in reversed(policy(install)):
         gate.delete(Ref.of(obj))
     poll(as_admin, partial(_refuses_writes, as_admin, wanted=False), timeout=timeout, what="writes to resume")
 

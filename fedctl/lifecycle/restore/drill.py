@@ -206,7 +206,7 @@ def _install_of(backup: Backup, store: Store, request: Request) -> Install:
         raise InputError(f"{backup.path} holds keys and settings only, so there is no data to drill")
     config = request.on_top_of(backup.stored.settings)
     adaptations = store.stored.state.adaptations if store.stored else Adaptations()
-    state = backup.stored.state.replace(adaptations=adaptations, adopting=(), restore=None)
+    state = backup.stored.state.replace(adaptations=adaptations, adopting=(), adoption=None, restore=None)
     # As a restore does, it reissues the certificates that have expired since.
     pki = with_leaves(backup.pki, config, state, store.namespace)
     return Install(store.namespace, config, state, pki, backup.stored.packed_crds)

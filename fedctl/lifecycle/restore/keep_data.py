@@ -77,14 +77,19 @@ def _keys(backup: Backup, present: Pki, mounted: dict[str, str]) -> Pki:
 
 def _state_of_backup(host: Cluster, store: Store, backup: Backup) -> Install:
     is_running = bool(presence.own_workloads(host, store.namespace))
-    # An adoption deletes karmadactl's keys last, so it is unfinished for as long as they are there.
+    # An adoption deletes the installer's keys last, so it is unfinished for as long as they are there.
     adopting = backup.stored.state.adopting
     adopting = adopting if adopting and host.get(adopting[-1]) else ()
+    adoption = backup.stored.state.adoption if adopting else None
+    if adoption and adoption.stage == "copying" and is_running:
+        # The new etcd may have taken writes, so it must be neither loaded again nor given up.
+        adoption = adoption.replace(stage="switched")
     state = backup.stored.state.replace(
         operation="" if is_running or adopting else "removed",
         restore=None,
         upgrade=None,
         adopting=adopting,
+        adoption=adoption,
         etcd_change=None,
         move=None,
     )

@@ -43,17 +43,24 @@ class RestorationPlan:
     request: Request
 
 
-def _settings(backup: Backup, request: Request) -> explicit.Settings:
-    stored = backup.stored.settings
+def with_storage_asked_for(stored: explicit.Settings, request: Request, *, has_snapshot: bool) -> Config:
+    """A snapshot can go into other storage than it came from."""
     mode = explicit.get(request.settings, "etcd.local.storageMode")
     if mode and mode != validate(stored).config.storage:
         stored = explicit.without(stored, [f"etcd.local.{key}" for key in _STORAGE_SETTINGS])
     config = request.on_top_of(stored)
-    if backup.snapshot_sha256 and config.storage in ("emptyDir", "external"):
+    if has_snapshot and config.storage in ("emptyDir", "external"):
         raise InputError(
             f"a snapshot cannot be restored into {config.storage} storage",
             next_step="pass --etcd-storage-mode hostPath, or PVC with --storage-classes-name",
         )
+    return config
+
+
+def _settings(backup: Backup, request: Request) -> explicit.Settings:
+    config = with_storage_asked_for(
+        backup.stored.settings, request, has_snapshot=bool(backup.snapshot_sha256)
+    )
     if not backup.snapshot_sha256 and config.storage != "external":
         raise InputError(
             f"{backup.path} holds keys and settings only, which suffice only with an external etcd"
@@ -145,6 +152,9 @@ def plan_restore(
         restore=None,
         upgrade=None,
         adopting=(),
+        adoption=None,
+        api_service_name=(own or saved).api_service_name,
+        api_port_name=(own or saved).api_port_name,
         move=None,
         etcd_change=None,
         etcd_template_members=0,

@@ -18,6 +18,7 @@ from fedctl.manifests.install import Install
 from fedctl.plane import helper_pods
 
 _RESTORE_SECONDS = 3600
+_RESTORING = "restore the snapshot"
 
 
 def _claims_or_directory(install: Install) -> list[str | None]:
@@ -37,9 +38,10 @@ def missing_claims(host: Cluster, install: Install) -> list[Obj]:
 
 def nodes_by_claim(host: Cluster, install: Install) -> dict[str, str]:
     """A PVC that etcd has mounted can be shared only on etcd's node."""
+    labels = "" if install.state.adoption else install.pod_selector()
     return {
         dig(volume, "persistentVolumeClaim", "claimName"): dig(pod, "spec", "nodeName")
-        for pod in host.list(Ref("v1", "Pod", "", install.namespace), labels=install.pod_selector())
+        for pod in host.list(Ref("v1", "Pod", "", install.namespace), labels=labels)
         for volume in dig(pod, "spec", "volumes", default=[])
     }
 
@@ -60,19 +62,16 @@ def send_snapshot(
     feed(host, Ref.of(pod), restore.RECEIVER, command, backup.snapshot())
 
 
-def load(
+def unpack(
     gate: Gate,
     install: Install,
     backup: Backup,
     mark: str,
     tell: Callable[[str], None],
-    once: Callable[[], object] = lambda: None,
+    then: Callable[[Obj], object] = lambda _: None,
 ) -> None:
-    """`mark` names the directory in which each volume keeps what it held. Without one, that is deleted.
-
-    `once` returns when no etcd uses the volumes any more. The snapshot is sent and unpacked meanwhile.
-    """
-    host, what = gate.cluster, "restore the snapshot"
+    """On each volume, beside what that holds. `then` gets each volume's Pod."""
+    host = gate.cluster
     nodes = nodes_by_claim(host, install)
     for claim in missing_claims(host, install):
         gate.create(claim)
@@ -91,12 +90,31 @@ def load(
                 invocation.wait_limit(_RESTORE_SECONDS),
             )
             helper_pods.run_inside(
-                gate, pod, unpacking, what, container=restore.UNPACKER, patience=patience or math.inf
+                gate, pod, unpacking, _RESTORING, container=restore.UNPACKER, patience=patience or math.inf
             )
-            once()
-            helper_pods.run_script(gate, pod, restore.swap_in(mark), what)
+            then(pod)
 
     map_at_once(load_one, list(enumerate(_claims_or_directory(install))), limit=3)
+
+
+def load(
+    gate: Gate,
+    install: Install,
+    backup: Backup,
+    mark: str,
+    tell: Callable[[str], None],
+    once: Callable[[], object] = lambda: None,
+) -> None:
+    """`mark` names the directory in which each volume keeps what it held. Without one, that is deleted.
+
+    `once` returns when no etcd uses the volumes any more. The snapshot is sent and unpacked meanwhile.
+    """
+
+    def swap_in(pod: Obj) -> None:
+        once()
+        helper_pods.run_script(gate, pod, restore.swap_in(mark), _RESTORING)
+
+    unpack(gate, install, backup, mark, tell, swap_in)
 
 
 def _on_each(host: Cluster, install: Install, script: str) -> Iterator[Obj]:

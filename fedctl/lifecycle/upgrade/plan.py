@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fedctl.base.advice import advised
 from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import Obj
-from fedctl.check import dead_nodes, versions
+from fedctl.check import dead_nodes, untested, versions
 from fedctl.check.checks import Finding, Problem
 from fedctl.config import releases, skew
 from fedctl.config.components import ADDONS, COMPONENTS
@@ -17,16 +17,17 @@ from fedctl.config.models.state import State, versions_of
 from fedctl.config.releases import DEFAULT_RELEASE, Release
 from fedctl.health.report import Report, examine
 from fedctl.kube.client import Cluster
-from fedctl.lifecycle.upgrade import removed_values, ungraded_requests
+from fedctl.lifecycle.upgrade import removed_values, unfit_objects, ungraded_requests
 from fedctl.manifests.blueprint import Blueprint
 from fedctl.manifests.images import image_of
 from fedctl.manifests.install import Install
 from fedctl.plane import operations, writability
+from fedctl.plane.plan.decide import begins_untested, with_untested_noted
 from fedctl.plane.plan.request import Request, Scope
 from fedctl.plane.store import Store, pack_crds, settings_to_store
 
 CRD_SETTINGS = ("karmadaCRDs", "karmadaCRDsSHA256")
-SCOPE = Scope(may_switch_encryption=False)
+SCOPE = Scope(may_switch_encryption=False, has_judged_the_release=True)
 
 
 @dataclass(frozen=True)
@@ -182,8 +183,10 @@ def plan_upgrade(host: Cluster, store: Store, version: str, asked: Request) -> U
         (c.name, image_of(c, install.config, current), image_of(c, request.config, target))
         for c in install.config.containers
     ]
+    brought = pack_crds(request.crds) if request.crds else install.packed_crds
+    wanted = replace(install, config=request.config, state=install.state.on(target), packed_crds=brought)
     wanted, report = (
-        replace(install, config=request.config, state=install.state.on(target)),
+        with_untested_noted(wanted, install, request),
         examine(host, install, with_workloads=False),
     )
     skews = (*versions.steps(install, wanted), *versions.other_series(install, wanted))
@@ -198,7 +201,12 @@ def plan_upgrade(host: Cluster, store: Store, version: str, asked: Request) -> U
     ]
     with contextlib.suppress(KeyError, RefusedError):
         # If keys are missing, the report says so.
-        findings += writability.of_the_running(host, install, Blueprint(replace(install, state=wanted.state)))
+        findings += writability.of_the_running(
+            host, install, Blueprint(replace(wanted, config=install.config))
+        )
+    if request.crds and begins_untested(wanted, install):
+        findings += untested.findings(target.karmada, request.crds)
+        findings += unfit_objects.findings(host, install, request.crds)
     if wanted.series != install.series:
         notes += filter(None, [wanted.series.caveat])
         findings += removed_values.findings(host, install, wanted.series)

@@ -21,7 +21,7 @@ from fedctl.plane import operations
 
 NAME = CONTROL_PLANE
 MOVER = "fedctl:move"
-"""The user whose writes a control plane still takes while it is being moved."""
+"""The user whose writes a control plane still takes while it is being moved or adopted."""
 _OTHER_ADDRESS = "Members and kubectl need that address; --karmada-apiserver-advertise-address sets another"
 
 _TUNNEL_ROUNDS = 3

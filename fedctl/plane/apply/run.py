@@ -102,11 +102,11 @@ class Run:
         with self._connecting:
             if self._control_plane is None:
                 reporter = Reporter() if self.install.state.is_closed else self.reporter
-                is_moving = self.install.state.move is not None
+                is_exempt = self.install.state.refuses_writes
                 connection: contextlib.AbstractContextManager[Cluster] = (
                     Cluster(admin.admin_target(self.install), admin.NAME, self.host.cluster.cancel)
                     if self.is_ahead_of_api_server
-                    else admin.connect(self.host.cluster, self.install, reporter, as_mover=is_moving)
+                    else admin.connect(self.host.cluster, self.install, reporter, as_mover=is_exempt)
                 )
                 gate = self.host.to(self.resources.enter_context(connection))
                 findings = [

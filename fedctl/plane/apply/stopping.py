@@ -44,11 +44,15 @@ def stop_etcd(gate: Gate, install: Install) -> None:
 
 
 def stop_quickly(gate: Gate, install: Install, names: Collection[str]) -> None:
-    """For Deployments that need no orderly end. An open watch would hold their Pods for half a minute."""
-    host, pods = gate.cluster, Ref("v1", "Pod", "", install.namespace)
+    """For Deployments that need no orderly end."""
     map_at_once(gate.delete_own, [Ref("apps/v1", "Deployment", name, install.namespace) for name in names])
-    if gate.dry_run or not names:
-        return
+    if names and not gate.dry_run:
+        hurry_away(gate, install.namespace, f"{install.pod_selector()},app in ({','.join(names)})")
+
+
+def hurry_away(gate: Gate, namespace: str, labels: str) -> None:
+    """Waits for the Pods of a deleted workload to go. An open watch would hold each for half a minute."""
+    host, pods = gate.cluster, Ref("v1", "Pod", "", namespace)
     hurried: set[str] = set()
 
     def are_gone(left: list[Obj]) -> bool:
@@ -60,7 +64,6 @@ def stop_quickly(gate: Gate, install: Install, names: Collection[str]) -> None:
                     host.delete(Ref.of(pod), grace_seconds=_SHORT_GRACE_SECONDS)
         return not left
 
-    labels = f"{install.pod_selector()},app in ({','.join(names)})"
     wait_for(host, pods, are_gone, timeout=wait_limit(), what="Pods to stop", labels=labels)
 
 

@@ -9,6 +9,7 @@ from fedctl.base.objects import Obj, dig, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.check import pods
 from fedctl.check.checks import Finding, Problem, enforce
+from fedctl.config import releases
 from fedctl.config.components import SIDECARS, Component
 from fedctl.config.flags import flag_for
 from fedctl.config.phases import phase_of
@@ -70,7 +71,8 @@ def changed_components(stored: Install | None, wanted: Install) -> list[Componen
 
     def is_changed(component: Component) -> bool:
         if stored is None or component not in running:
-            return bool(_what_can_stop(component, wanted, with_shared=False))
+            is_untested = not releases.has_bundled_crds(wanted.state.karmada_version)
+            return is_untested or bool(_what_can_stop(component, wanted, with_shared=False))
         if component in SIDECARS and stored.state.exposes_members:
             return True
         before, after = (_what_can_stop(component, side, with_shared=True) for side in (stored, wanted))

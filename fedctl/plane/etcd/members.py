@@ -23,8 +23,12 @@ def ordinal_of(member: str) -> int:
 
 
 def etcd_pods(host: Cluster, install: Install) -> list[Obj]:
-    # Until an adoption has replaced it, the Pod is karmadactl's.
-    labels = f"app={ETCD.name}" if install.state.adopting else install.pod_selector(ETCD)
+    state, labels = install.state, install.pod_selector(ETCD)
+    # Until an adoption has replaced them, the Pods are the other installer's.
+    if state.adoption and state.adoption.stage == "copying":
+        labels = state.adoption.etcd_selector
+    elif state.adopting and not state.adoption:
+        labels = f"app={ETCD.name}"
     return sorted(host.list(Ref("v1", "Pod", "", install.namespace), labels=labels), key=name_of)
 
 
@@ -44,6 +48,8 @@ def visit(host: Cluster, install: Install, pod: Obj) -> "contextlib.AbstractCont
 
     if _takes_plain_http(pod):
         return open_etcd(host, install.namespace, name_of(pod), Target(""), host.cancel)
-    pair = issue_pair(_VISITOR, install.pki.authority("etcd-ca"), timedelta(hours=3), [])
-    credentials = Target("", install.pki.trusted("etcd-ca.crt"), pair["visitor.crt"], pair["visitor.key"])
+    adoption = install.state.adoption
+    signer = adoption.etcd_signer if adoption and adoption.stage == "copying" else _VISITOR.signer
+    pair = issue_pair(_VISITOR, install.pki.authority(signer), timedelta(hours=3), [])
+    credentials = Target("", install.pki.trusted(f"{signer}.crt"), pair["visitor.crt"], pair["visitor.key"])
     return open_etcd(host, install.namespace, name_of(pod), credentials, host.cancel)

@@ -3,6 +3,7 @@
 import contextlib
 import secrets
 from collections.abc import Callable
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from fedctl.base.advice import advised
@@ -36,6 +37,13 @@ def refuse_changes(changes: list[str], way: str = "") -> RefusedError:
         "this change would lose the federation's data or lock its members out:",
         details=[f"- {change}" for change in changes],
         next_step=f"move the data: {way}" if way else f"leave the setting as it is, or {_ELSEWHERE}",
+    )
+
+
+def refuse_failover(command: str) -> RefusedError:
+    return RefusedError(
+        f"`fedctl {command}` cannot turn failover on, since it cannot show what that would evict",
+        next_step="leave that setting as it is, and change it afterwards with init",
     )
 
 
@@ -148,7 +156,8 @@ def decide(
     config = _with_chosen_registries(config, stored, request)
     if stored:
         operations.require_allowed(stored.state, command)
-        releases.series_of(stored.state.karmada_version)
+        # It refuses a release that a newer fedctl installed.
+        _ = stored.series
     install_id = store.keys_install_id or secrets.token_hex(4)
     first = State(
         install_id=install_id, defaults=LATEST_DEFAULTS, is_first_install=True, takes_plain_names=True
@@ -158,10 +167,7 @@ def decide(
         config = _on_claims_unless_told(config, earlier, default_class)
     can_resize = scope.may_resize_etcd and not (earlier.upgrade or earlier.operation)
     if with_data and not scope.may_turn_on_failover and evictions.evicts_more(with_data.config, config):
-        raise RefusedError(
-            f"`fedctl {command}` cannot turn failover on, since it cannot show what that would evict",
-            next_step="leave that setting as it is, and change it afterwards with init",
-        )
+        raise refuse_failover(command)
     if with_data and (changes := _unsafe_changes(with_data, config, nodes, can_resize=can_resize)):
         raise refuse_changes(changes, etcd_changes.way_to(with_data.config, config, default_class))
 
@@ -200,7 +206,26 @@ def decide(
         pki = with_leaves(pki, config, state, store.namespace, renew=renew)
     elif with_leaves(pki, config, state, store.namespace).keys() != pki.keys() or pki != store.pki:
         raise RefusedError("the certs phase cannot be skipped while certificates are missing or new")
-    return Install(store.namespace, config, state, pki, _packed_crds(request, stored, config))
+    wanted = Install(store.namespace, config, state, pki, _packed_crds(request, stored, config))
+    return with_untested_noted(wanted, stored, request)
+
+
+def begins_untested(wanted: Install, stored: Install | None) -> bool:
+    version = wanted.state.karmada_version
+    runs_it = stored and releases.minor_of(stored.state.karmada_version) == releases.minor_of(version)
+    return not (releases.has_bundled_crds(version) or runs_it)
+
+
+def with_untested_noted(wanted: Install, stored: Install | None, request: Request) -> Install:
+    version = wanted.state.karmada_version
+    if releases.has_bundled_crds(version):
+        return wanted
+    if not (request.crds if begins_untested(wanted, stored) else wanted.packed_crds):
+        raise InputError(
+            f"this fedctl knows Karmada {releases.KNOWN}, and has no CRDs for {version}",
+            next_step="install a newer fedctl, or pass --crds with that release's crds.tar.gz",
+        )
+    return replace(wanted, state=wanted.state.replace(untested_series=releases.minor_of(version)))
 
 
 def _packed_crds(request: Request, stored: Install | None, config: Config) -> bytes:

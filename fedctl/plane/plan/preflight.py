@@ -10,7 +10,7 @@ from fedctl.base.errors import InputError, RefusedError
 from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, labels_of, name_of
 from fedctl.base.progress import Reporter
 from fedctl.cert.table import ADMIN_GROUP
-from fedctl.check import cloud, maintenance, oidc, versions
+from fedctl.check import cloud, maintenance, oidc, untested, versions
 from fedctl.check import cluster as cluster_checks
 from fedctl.check import host as host_checks
 from fedctl.check.checks import Check, Finding, Problem, enforce, examine
@@ -33,7 +33,7 @@ from fedctl.plane.etcd import data as etcd_data
 from fedctl.plane.etcd import resize
 from fedctl.plane.options import Options
 from fedctl.plane.plan import admission
-from fedctl.plane.plan.decide import decide, refuse_changes
+from fedctl.plane.plan.decide import begins_untested, decide, refuse_changes
 from fedctl.plane.plan.request import Request
 from fedctl.plane.store import Current, Store, is_only_a_member, locate
 
@@ -89,7 +89,7 @@ def _nodes(host: Cluster) -> list[Obj]:
         return []
 
 
-def _default_class(host: Cluster, *, or_the_only_one: bool) -> str:
+def default_class(host: Cluster, *, or_the_only_one: bool) -> str:
     classes = host.list(Ref("storage.k8s.io/v1", "StorageClass"))
     mark = "storageclass.kubernetes.io/is-default-class"
     fit = [entry for entry in classes if dig(entry, "metadata", "annotations", mark) == "true"]
@@ -210,7 +210,7 @@ def prepare(
         host.target.server,
         issue="certs" not in options.skipped,
         # A cloud's only class may be one whose driver is not installed.
-        default_class=lambda: _default_class(
+        default_class=lambda: default_class(
             host, or_the_only_one=asks_for_claims or not cloud.are_managed(nodes)
         ),
         command=options.purpose,
@@ -280,6 +280,8 @@ def prepare(
             check for check in checks if not check.ignorable or check.name in ("EtcdData", "StoredState")
         ]
     findings = examine(checks, site)
+    if request.crds and begins_untested(install, stored) and not request.scope.has_judged_the_release:
+        findings += untested.findings(install.state.karmada_version, request.crds)
     failed = {finding.check for finding in findings if not finding.problem.warning}
     enforce(
         [*findings, *(entry for entry in refusals if entry.check not in failed)], options.ignored, reporter

@@ -31,6 +31,8 @@ class Scope:
     """That data's CA and defaults stay, though etcd does not hold it yet."""
     has_foreign_settings: bool = False
     """The stored settings come from Pods that are not fedctl's, so they are untried and have encrypted nothing."""
+    has_judged_the_release: bool = False
+    """Its own plan has seen to a release that fedctl does not know."""
     waived_checks: frozenset[str] = frozenset()
 
 

@@ -106,7 +106,8 @@ def _bound(template: Obj, policy: Obj, binding: Obj | None) -> Obj:
         has_any = (
             (requests := _requests(pod)) or on_nodes or pod.get("nodeSelector") or pod.get("tolerations")
         )
-        spec["replicaRequirements"] = {"resourceRequest": requests} if has_any else None
+        binding = binding | {"spec": {k: v for k, v in binding["spec"].items() if k != "replicaRequirements"}}
+        spec |= {"replicaRequirements": {"resourceRequest": requests}} if has_any else {}
     return bindings.with_spec(binding, **spec)
 
 

@@ -1,7 +1,7 @@
 """Giving objects back to their members, as they run there."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from fedctl.base.objects import Obj, Ref, annotation, dig, labels_of, uid_of
@@ -19,7 +19,7 @@ from fedctl.workloads import bindings
 from fedctl.workloads.forecast.federation import Federation
 from fedctl.workloads.forecast.proposal import Order, Proposal
 from fedctl.workloads.inventory import owners_of, replicas_of
-from fedctl.workloads.promotion.choosing import Choice, companions_of
+from fedctl.workloads.promotion.choosing import Choice, companions_of, listed
 from fedctl.workloads.promotion.policies import members_named_in, promoted_policies
 from fedctl.workloads.promotion.result import Left, Moved
 from fedctl.workloads.templates import SECTIONS, is_karmadas
@@ -179,13 +179,7 @@ class Demotion:
 
         for are_containers in (False, True):
             map_at_once(delete, [ref for ref in self.templates if is_container(ref) == are_containers])
-        waiting = set(map(bindings.binding_ref, self.templates))
-
-        def are_gone() -> bool | None:
-            waiting.intersection_update(map(Ref.of, filter(None, map_at_once(gate.cluster.get, waiting))))
-            return not waiting or None
-
-        poll(gate.cluster, are_gone, timeout=timeout, what="Karmada to delete the bindings", interval=0.3)
+        _await_gone(gate.cluster, map(bindings.binding_ref, self.templates), "bindings", timeout)
 
     def carry_out(self, gate: Gate, views: Mapping[str, Cluster], timeout: float | None) -> None:
         """The held Works go last, so that a run which is killed can tell from them what is left to do."""
@@ -193,12 +187,23 @@ class Demotion:
         self._delete_templates(gate, timeout)
         for name, view in views.items():
             _unmark(gate.to(view), [ref for ref in self.templates if name in self.members_of(ref)])
-        map_at_once(
-            gate.delete, [Ref.of(policy) for ref in self.templates for policy in self._policies.get(ref, [])]
-        )
+        policies = [Ref.of(policy) for ref in self.templates for policy in self._policies.get(ref, [])]
+        map_at_once(gate.delete, policies)
         held = gate.cluster.list(works.WORKS, labels=DEMOTING)
         own = [work for work in held if Ref(*json.loads(annotation(work, DEMOTING))) in self.templates]
         works.drop_finalizers(Gate(gate.cluster), own, only=(works.HOLD,))
+        # A promotion that followed at once would take one that is on its way out for its own.
+        _await_gone(gate.cluster, policies, "policies", timeout)
+
+
+def _await_gone(plane: Cluster, refs: Iterable[Ref], what: str, timeout: float | None) -> None:
+    waiting = set(refs)
+
+    def are_gone() -> bool | None:
+        waiting.intersection_update(listed(plane, {ref._replace(name="") for ref in waiting}))
+        return not waiting or None
+
+    poll(plane, are_gone, timeout=timeout, what=f"Karmada to delete the {what}", interval=0.3)
 
 
 def _histories(member: Cluster, owners: Collection[Obj]) -> Iterator[Obj]:

@@ -1,7 +1,6 @@
 """The objects of a member that Karmada must not manage, each with the reason."""
 
-import shlex
-
+from fedctl.base import gitops
 from fedctl.base.advice import advised
 from fedctl.base.objects import Obj, Ref, annotation, dig, labels_of
 from fedctl.member.cluster import works
@@ -21,18 +20,11 @@ _ACT_ON_THEIR_SERVER = (
     "apiregistration.k8s.io",
     "flowcontrol.apiserver.k8s.io",
 )
-_ARGO = "delete its Application with `argocd app delete NAME --cascade=false`"
-_FLUX = "set `prune: false` in its Kustomization, and take it out of Git"
-_MANAGERS = {
-    "argocd.argoproj.io/tracking-id": ("Argo CD", _ARGO),
-    "argocd.argoproj.io/instance": ("Argo CD", _ARGO),
-    "kustomize.toolkit.fluxcd.io/name": ("Flux", _FLUX),
-    "helm.toolkit.fluxcd.io/name": ("Flux", "suspend its HelmRelease, and then delete that"),
-    "cert-manager.io/certificate-name": ("cert-manager", ""),
-    "reconcile.external-secrets.io/data-hash": ("External Secrets", ""),
+_WRITERS = {
+    "cert-manager.io/certificate-name": "cert-manager",
+    "reconcile.external-secrets.io/data-hash": "External Secrets",
 }
-"""By the label or annotation that shows each, with the way to make it let go and delete nothing."""
-_ARGOS_OLDER_MARK = "app.kubernetes.io/instance"
+"""By the annotation that shows each."""
 
 
 def why_skipped(obj: Obj, survey: Survey) -> str:
@@ -67,20 +59,12 @@ def _is_written_by_hand(ref: Ref, survey: Survey) -> bool:
 
 def _manager(obj: Obj, survey: Survey) -> Left | None:
     ref, there = Ref.of(obj), f"in the member {survey.name}: kubectl"
-    marks = dict.fromkeys(dig(obj, "metadata", "annotations", default={}), "annotate")
-    marks |= dict.fromkeys(labels_of(obj), "label")
-    writers = [entry.get("manager", "") for entry in dig(obj, "metadata", "managedFields", default=[])]
-    older = (
-        {_ARGOS_OLDER_MARK: ("Argo CD", _ARGO)} if any(name.startswith("argocd") for name in writers) else {}
-    )
-    for key, (tool, way) in (_MANAGERS | older).items():
-        if key in marks and not way:
-            return Left(ref, f"{tool} writes it on {survey.name}, and Karmada would undo that")
-        if key in marks:
-            step = f"{way}. Then, {there} {marks[key]} {advice.naming(ref)} {shlex.quote(key)}-"
-            return Left(
-                ref, f"{tool} manages it on {survey.name}, and would fight Karmada over it", step, "refused"
-            )
+    if keeper := gitops.keeper_of(obj):
+        step = f"{keeper.way_to_let_go}. Then, {there} {keeper.unmarking(advice.naming(ref))}"
+        reason = f"{keeper.tool} manages it on {survey.name}, and would fight Karmada over it"
+        return Left(ref, reason, step, "refused")
+    for tool in (tool for key, tool in _WRITERS.items() if annotation(obj, key)):
+        return Left(ref, f"{tool} writes it on {survey.name}, and Karmada would undo that")
     if records := survey.helm_records_of(obj):
         reason = f"the Helm release {annotation(obj, HELM_RELEASE)} manages it on {survey.name}"
         step = f"make Helm forget the release, which leaves its objects running; {there} delete {records}"

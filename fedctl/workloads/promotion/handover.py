@@ -17,6 +17,7 @@ from fedctl.kube.waiting import Wait
 from fedctl.kube.watch import snapshots
 from fedctl.manifests.member import execution_space
 from fedctl.member.cluster import works
+from fedctl.member.cluster.proxy import ProxiedMember
 from fedctl.workloads import advice
 from fedctl.workloads.promotion.result import Left
 from fedctl.workloads.templates import as_written, unlike
@@ -35,13 +36,11 @@ class Handover:
         """Each with the generation of the Work that it is about, and when it was made."""
 
     def _changes(self, manifest: Obj, live: Obj) -> list[str]:
-        """The member has the last word, since its defaults may not be the control plane's."""
-        written = as_written(manifest, live)
-        return (
-            list(unlike(live, self._member.cluster.if_replaced(written)))
-            if any(unlike(live, written))
-            else []
-        )
+        """The member's defaults may not be the control plane's. Karmada's proxy passes on no dry run to ask it."""
+        written, member = as_written(manifest, live), self._member.cluster
+        if any(unlike(live, written)) and not isinstance(member, ProxiedMember):
+            written = member.if_replaced(written)
+        return list(unlike(live, written))
 
     def _label(self, ref: Ref, manifest: Obj) -> str:
         """Returns the objection, if there is one. The label lands only on the version that was compared."""

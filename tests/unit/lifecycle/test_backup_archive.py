@@ -152,9 +152,9 @@ def test_two_archives_in_one_file_are_refused(small, read):
 
 def test_a_newer_format_asks_for_a_newer_fedctl_whatever_follows(read):
     with pytest.raises(
-        InputError, match=r"has format 3, and this fedctl reads up to 2\nNext: install a newer"
+        InputError, match=r"has format 4, and this fedctl reads up to 3\nNext: install a newer"
     ):
-        read(repacked([("manifest.json", b'{"kind": "fedctl backup", "format": 3}'), ("new", b"")]))
+        read(repacked([("manifest.json", b'{"kind": "fedctl backup", "format": 4}'), ("new", b"")]))
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,18 @@ def test_the_cas_and_the_token_signing_key_are_kept_and_no_leaf(found):
     assert survey.keys_of(found) == {file: f"<{file}>" for file in authorities} | {"sa.key": "<karmada.key>"}
 
 
+@pytest.mark.parametrize(
+    ("members", "volume", "local"),
+    [(1, "emptyDir", None), (3, "emptyDir", {"storageMode": "PVC", "replicas": 3})],
+)
+def test_an_empty_dir_or_several_members_are_copied(found, members, volume, local):
+    assert not found.is_copied
+    found.workloads["etcd"]["spec"]["replicas"] = members
+    pod(found, "etcd")["volumes"] = [{"name": "etcd-data", volume: {}}]
+    settings = survey.settings_of(found, survey.release_of(found, ""))
+    assert (found.is_copied, settings.get("etcd", {}).get("local") or None) == (True, local)
+
+
 def test_a_claim_keeps_its_class_and_size(found):
     claim = {"storageClassName": "fast", "resources": {"requests": {"storage": "8Gi"}}}
     found.workloads["etcd"]["spec"]["volumeClaimTemplates"] = [{"spec": claim}]
@@ -110,17 +122,13 @@ def test_a_claim_keeps_its_class_and_size(found):
     }
 
 
-def test_an_external_etcd_keeps_its_servers_prefix_and_client_keys(found):
+def test_an_external_etcd_keeps_its_servers_and_prefix(found):
     del found.workloads["etcd"], found.files["etcd-ca.key"]
     servers = ["https://a.test:2379", "https://b.test:2379"]
     command = container(found, "karmada-apiserver")["command"]
     command.remove("--etcd-servers=https://etcd-0.etcd:2379")
     command += [*(f"--etcd-servers={server}" for server in servers), "--etcd-prefix=/k"]
     assert settings_of(found)["etcd"] == {"external": {"endpoints": servers, "keyPrefix": "/k"}}
-    keys = survey.keys_of(found)
-    assert keys[f"{survey.EXTERNAL_ETCD_CA}.crt"] == "<etcd-ca.crt>"
-    assert keys[f"{survey.EXTERNAL_ETCD_CLIENT}.key"] == "<etcd-client.key>"
-    assert "etcd-ca.crt" not in keys
 
 
 def test_what_the_user_changed_on_a_component_is_kept(found):
@@ -178,8 +186,8 @@ def test_a_tag_that_is_no_version_needs_the_version_given_and_stays(found):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda f: f.workloads["etcd"]["spec"].update(replicas=3), "several members"),
-        (lambda f: pod(f, "etcd").update(volumes=[{"name": "etcd-data", "emptyDir": {}}]), "emptyDir"),
+        (lambda f: pod(f, "karmada-apiserver").update(hostNetwork=True), "on the node's network"),
+        (lambda f: container(f, "karmada-controller-manager").update(image="a/b:v1.20.0"), "not v1.20.0"),
         (lambda f: pod(f, "karmada-webhook")["containers"].append({"name": "side"}), "added by hand"),
         (lambda f: container(f, "karmada-controller-manager").update(image="a/b:v1.12.0"), "not v1.12.0"),
         (lambda f: f.files.update({"ca.key": ""}), "lacks ca.key"),

@@ -46,7 +46,7 @@ def test_a_series_or_any_of_its_patches_is_a_release(given, meant):
     assert releases.release_of(given).karmada == meant
 
 
-@pytest.mark.parametrize("given", ["v1.15.9", "v1.20.0", "v1.20", "v2.18.0"])
+@pytest.mark.parametrize("given", ["v1.15.9", "v1.21.0", "v1.21", "v2.18.0"])
 def test_an_unknown_series_is_refused_with_the_known_ones(given):
     with pytest.raises(ValueError, match=r"knows Karmada v1\.16 to v1\.19, not"):
         releases.release_of(given)

@@ -216,7 +216,7 @@ def test_a_control_plane_keeps_the_defaults_that_it_was_installed_with():
 
 def test_a_newer_format_is_refused():
     with pytest.raises(RefusedError, match="install a newer fedctl"):
-        store.read_state(format_1(format=str(store.GUARDED_FORMAT + 1), **{"state.json": "anything"}))
+        store.read_state(format_1(format=str(store.NEWEST_FORMAT + 1), **{"state.json": "anything"}))
 
 
 @pytest.mark.parametrize(
