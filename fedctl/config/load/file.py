@@ -260,7 +260,9 @@ def _go_scalar(node: yaml.Node) -> Any:
             return int(node.value, 8)
         if re.fullmatch(r"[-+]?[0-9]{1,30}(\.[0-9]{0,30})?([eE][-+]?[0-9]{1,2})?", node.value):
             return number if (number := float(node.value)) % 1 else int(number)
-    return _scalar(node, as_kubectl=True)
+    value = _scalar(node, as_kubectl=True)
+    # kubectl sends 2.0 as 2.
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _is_null(node: yaml.Node) -> bool:

@@ -184,6 +184,13 @@ def test_a_file_is_read_however_it_was_saved(saved, as_saved):
     assert [manifest.obj for manifest in manifests_in([str(path)], is_recursive=False)] == [POLICY]
 
 
+def test_values_are_read_as_kubectl_reads_them(saved):
+    (manifest,) = manifests_in(
+        [str(saved(text=dump_yaml(KEY) + "values: [2.0, 1.5, 1e3, y, 'y', 0o17]"))], is_recursive=False
+    )
+    assert json.dumps(manifest.obj["values"]) == '[2, 1.5, 1000, true, "y", 15]'
+
+
 def test_a_directory_is_read_as_kubectl_reads_it(tmp_path):
     (tmp_path / "inner").mkdir()
     for name, obj in {"a.yml": POLICY, "b.json": KEY, "README.md": WEB, "inner/c.yaml": WEB}.items():
