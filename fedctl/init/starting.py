@@ -17,6 +17,7 @@ from fedctl.config import components
 from fedctl.config.components import Component
 from fedctl.config.phases import phase_of
 from fedctl.config.well_known import MARKER
+from fedctl.init import leases
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll, wait_for
@@ -114,7 +115,10 @@ def start(run: Run, component: Component, once: Callable[[], object] = lambda: N
     run.host.ensure_all(supporting)
     once()
     tell = partial(run.reporter.detail, phase_of(component))
+    earlier = leases.candidates(run, component)
     wait_for_rollout(run.host, run.host.ensure(workload), run.timeout, tell)
+    if any(change.ref == Ref.of(workload) and change.action != "unchanged" for change in run.own_changes):
+        leases.pass_on(run, component, earlier)
 
 
 def start_server(

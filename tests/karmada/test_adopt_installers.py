@@ -1,5 +1,6 @@
 """Adopting what Karmada's real chart and its real operator install."""
 
+import json
 import re
 
 import pytest
@@ -8,6 +9,7 @@ from tests.lab.kubectl import Kubectl
 from tests.lab.waiting import eventually
 from tests.support import installers
 from tests.support.enrolment import Line
+from tests.support.external_etcd import ExternalEtcd
 from tests.support.federation import Federation, await_health
 from tests.support.fixes import next_line
 from tests.support.installers import NAMESPACE, VERSION, helm
@@ -126,6 +128,30 @@ def test_a_chart_with_three_etcd_members_on_pvcs(lab, fedctl, member):
         assert len(old.plane.pod_uids()["etcd"]) == 3
         assert "not found" in helm(host, "uninstall", "karmada", check=False).stderr
         old.assert_is_looked_after()
+
+
+def test_a_chart_of_another_name_on_an_external_etcd(lab, fedctl, member, tmp_path):
+    files = {"caCrt": "ca.crt", "crt": "client.crt", "key": "client.key"}
+    flags = [f"--set-file=etcd.external.certs.{key}={tmp_path / file}" for key, file in files.items()]
+    with lab.up("sharing") as host, ExternalEtcd(tmp_path, client_certificates=True) as etcd:
+        # The chart's API server waits for the Service of an etcd that it has installed itself.
+        waiting = {"name": "wait", "command": ["true"]}
+        patch = json.dumps({"spec": {"template": {"spec": {"initContainers": [waiting]}}}})
+
+        def start(host):
+            host.kubectl("patch", "deployment/fleet-apiserver", "-n", NAMESPACE, "-p", patch)
+            installers.await_workloads(host)
+
+        values = ("etcd.mode=external", f"etcd.external.servers={etcd.url}")
+        installers.install_chart(host, *values, release="fleet", flags=flags, wait=start)
+        old, version = (
+            Installed(fedctl, host, member, "fleet", "fleet-kubeconfig"),
+            f"--karmada-version={VERSION}",
+        )
+        old.assert_a_failure_is_rolled_back(version)
+        old.adopt(version)
+        await_health(old.plane)
+        old.federation.assert_propagates("adopted")
 
 
 def test_a_chart_with_expired_certificates(lab, fedctl, member):

@@ -49,7 +49,7 @@ def await_workloads(host):
         )
 
 
-def install_chart(host, *values, wait=await_workloads):
+def install_chart(host, *values, release="karmada", flags=(), wait=await_workloads):
     """The chart's source asks for the tag `latest`, and a published chart for its release."""
     releases.load_images(SERIES, host)
     for name in ("aggregated-apiserver", "controller-manager", "scheduler", "webhook"):
@@ -59,14 +59,8 @@ def install_chart(host, *values, wait=await_workloads):
     certificates.programs["/usr/lib/ssl/openssl.cnf"] = "/etc/ssl/openssl.cnf"
     host.load(certificates)
     host.load(_hook_image("bitnamisecure/kubectl", "kubectl"))
-    helm(
-        host,
-        "install",
-        "karmada",
-        DIRECTORY / "chart",
-        "--create-namespace",
-        *(f"--set={value}" for value in values),
-    )
+    setting = (f"--set={value}" for value in values)
+    helm(host, "install", release, DIRECTORY / "chart", "--create-namespace", *setting, *flags)
     wait(host)
 
 

@@ -171,7 +171,13 @@ def _storage(found: Found) -> Settings:
         prefix = {"keyPrefix": server["etcd-prefix"]} if server.get("etcd-prefix") else {}
         servers = filter(None, found.argument_values(components.API_SERVER).get("etcd-servers", []))
         return {"external": {"endpoints": ",".join(servers).split(","), **prefix}}
-    templates = found.workloads[components.ETCD.name]["spec"].get("volumeClaimTemplates", [])
+    spec = found.workloads[components.ETCD.name]["spec"]
+    if dig(spec, "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete":
+        raise _cannot(
+            "deleting etcd's StatefulSet would delete its PVCs",
+            "set its persistentVolumeClaimRetentionPolicy.whenDeleted to Retain",
+        )
+    templates = spec.get("volumeClaimTemplates", [])
     # A template may leave the class to the cluster's default.
     if claims := [claim["spec"] for claim in (*found.claims, *templates)]:
         size = (templates[0]["spec"] if templates else claims[0])["resources"]["requests"]["storage"]

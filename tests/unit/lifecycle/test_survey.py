@@ -188,6 +188,12 @@ def test_a_tag_that_is_no_version_needs_the_version_given_and_stays(found):
     [
         (lambda f: pod(f, "karmada-apiserver").update(hostNetwork=True), "on the node's network"),
         (lambda f: container(f, "karmada-controller-manager").update(image="a/b:v1.20.0"), "not v1.20.0"),
+        (
+            lambda f: f.workloads["etcd"]["spec"].update(
+                persistentVolumeClaimRetentionPolicy={"whenDeleted": "Delete"}
+            ),
+            "would delete its PVCs",
+        ),
         (lambda f: pod(f, "karmada-webhook")["containers"].append({"name": "side"}), "added by hand"),
         (lambda f: container(f, "karmada-controller-manager").update(image="a/b:v1.12.0"), "not v1.12.0"),
         (lambda f: f.files.update({"ca.key": ""}), "lacks ca.key"),
