@@ -99,13 +99,13 @@ def test_the_operator_with_its_default_values(lab, fedctl, member):
 
 
 def start_three_members(host):
-    """As the chart has them, the first member waits for a quorum, and the StatefulSet for the first member."""
-    etcd = host.get("statefulset", "etcd", "-n", NAMESPACE)
+    """As the chart and karmadactl have them, the first waits for a quorum, and the StatefulSet for the first."""
+    etcd = eventually(lambda: host.get("statefulset", "etcd", "-n", NAMESPACE))
     host.kubectl(
         "patch", "service", "etcd", "-n", NAMESPACE, "-p", '{"spec": {"publishNotReadyAddresses": true}}'
     )
     host.kubectl("delete", "statefulset", "etcd", "-n", NAMESPACE, "--cascade=orphan")
-    metadata = {key: etcd["metadata"][key] for key in ("name", "namespace", "labels", "annotations")}
+    metadata = {key: etcd["metadata"].get(key) for key in ("name", "namespace", "labels", "annotations")}
     spec = etcd["spec"] | {"podManagementPolicy": "Parallel"}
     host.apply({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata, "spec": spec})
     installers.await_workloads(host)
@@ -177,7 +177,11 @@ def test_a_chart_with_expired_certificates(lab, fedctl, member):
 def test_karmadactl_with_etcd_in_an_empty_dir(lab, fedctl, karmadactl, members):
     with lab.up("fleeting", nodes=members) as host, lab.up("pulling") as member:
         storage = ("--etcd-storage-mode=emptyDir", f"--etcd-replicas={members}")
-        karmadactl("init", "--crds", OFFICIAL_CRDS, *storage, cluster=host, timeout=900)
+        installing = karmadactl.start("init", "--crds", OFFICIAL_CRDS, *storage, cluster=host)
+        if members > 1:
+            start_three_members(host)
+        said = installing.communicate(timeout=900)
+        assert installing.returncode == 0, said
         karmadactl(*Line.from_karmadactl(karmadactl).words, "--kubeconfig", member.kubeconfig, cluster=member)
         kubeconfig, plane = (
             karmadactl.data / "karmada-apiserver.config",
