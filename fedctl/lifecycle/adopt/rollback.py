@@ -30,7 +30,7 @@ from fedctl.plane.store import Store
 UNFINISHED = "the adoption is not finished; the keys and settings are stored, and etcd's data is kept"
 ROLLED_BACK = "the adoption is rolled back, and the old workloads are in place again"
 # A later adoption deletes only the objects that are not fedctl's.
-_MANAGER = "karmadactl"
+_MANAGERS = {"karmadactl": "karmadactl", "Helm": "helm", "the operator": "karmada-operator"}
 
 
 def _takes_our_data(host: Cluster, install: Install, copies: list[Obj]) -> bool:
@@ -81,7 +81,7 @@ def _undo_copy(run: Run) -> None:
     )
 
 
-def _put_back(gate: Gate, obj: Obj, *, has_peers: bool) -> None:
+def _put_back(gate: Gate, obj: Obj, manager: str, *, has_peers: bool) -> None:
     ref = Ref.of(obj)
     live = gate.cluster.get(ref)
     if ref.kind == "PersistentVolumeClaim":
@@ -100,7 +100,7 @@ def _put_back(gate: Gate, obj: Obj, *, has_peers: bool) -> None:
             if is_routed
             else {}
         )
-        gate.create(obj | spec, manager=_MANAGER)
+        gate.create(obj | spec, manager=manager)
 
 
 def _outlast(run: Run, pod: Ref) -> None:
@@ -117,12 +117,14 @@ def _outlast(run: Run, pod: Ref) -> None:
 
 
 def _start_theirs(copies: list[Obj], run: Run) -> None:
+    adoption = run.install.state.adoption
+    manager = _MANAGERS[adoption.installer if adoption else "karmadactl"]
     has_peers = sum(copy["object"]["kind"] == "Pod" for copy in copies) > 1
 
     def start(copy: Obj) -> None:
         if copy["object"]["kind"] == "Pod" and not run.host.dry_run:
             _outlast(run, Ref.of(copy["object"]))
-        _put_back(run.host, copy["object"], has_peers=has_peers)
+        _put_back(run.host, copy["object"], manager, has_peers=has_peers)
         if copy["wasReady"] and (live := run.host.cluster.get(Ref.of(copy["object"]))):
             try:
                 wait_for_rollout(run.host, live, run.timeout, progress.listener())
@@ -139,7 +141,7 @@ def _start_theirs(copies: list[Obj], run: Run) -> None:
 
     for now in range(6):
         map_at_once(start, [copy for copy in copies if turn(copy) == now])
-    if adoption := run.install.state.adoption:
+    if adoption:
         installers.rearm(run.host, adoption)
 
 

@@ -1,6 +1,6 @@
 """`fedctl adopt`: back up, store another installer's keys and settings, then replace its workloads with ours."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -9,7 +9,7 @@ from typing import Any
 
 from fedctl.base.advice import advised
 from fedctl.base.errors import CancelledError, FedctlError
-from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, name_of
+from fedctl.base.objects import Obj, Ref, name_of
 from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
 from fedctl.check import dead_nodes
@@ -18,20 +18,15 @@ from fedctl.config.components import API_SERVER, COMPONENTS, ETCD, WEBHOOK
 from fedctl.config.models.state import Adoption, AdoptionStage
 from fedctl.config.phases import phase_of
 from fedctl.init.steps import CREATE_SERVICES, INSTALL, phase_step
-from fedctl.kube.errors import ApiError
-from fedctl.kube.gate import Gate, is_ours
-from fedctl.kube.watch import wait_for
+from fedctl.kube.gate import Gate
 from fedctl.lifecycle import backup
-from fedctl.lifecycle.adopt import copying, installers, originals, rollback
-from fedctl.lifecycle.adopt.found import selector_of
-from fedctl.lifecycle.adopt.layouts import KARMADACTL_LABEL
+from fedctl.lifecycle.adopt import clearing, copying, originals, rollback
 from fedctl.lifecycle.adopt.plan import COMMAND, AdoptionPlan
 from fedctl.lifecycle.restore import checks, volumes
 from fedctl.manifests import crd_format
 from fedctl.plane import engine, writability
 from fedctl.plane.apply import last_checks, trial
 from fedctl.plane.apply.run import Run
-from fedctl.plane.apply.stopping import hurry_away
 from fedctl.plane.engine import STORE, Operation, Outcome, Step
 from fedctl.plane.etcd import survey
 from fedctl.plane.options import Options
@@ -44,7 +39,6 @@ _EVERY_POD = phase_step(
     {*map(phase_of, COMPONENTS), "rbac", "crds", "webhooks", "addons", "verify"},
     in_dry_run=False,
 )
-_HELMS_MARKS = dict.fromkeys(("meta.helm.sh/release-name", "meta.helm.sh/release-namespace"))
 
 
 def _check(plan: AdoptionPlan, run: Run) -> None:
@@ -93,63 +87,6 @@ def _back_up(chosen: Path | None, recipients: Sequence[Any], run: Run) -> None:
         run.reporter.note(f"the backup from before the adoption is {path}")
 
 
-def _delete_theirs(run: Run, refs: Iterable[Ref]) -> None:
-    found = [obj for obj in map_at_once(run.host.cluster.get, refs) if obj and not is_ours(obj)]
-    map_at_once(lambda obj: run.host.delete(Ref.of(obj), uid=obj["metadata"]["uid"]), found, limit=16)
-
-
-def _stop(run: Run, refs: list[Ref]) -> None:
-    """Applying our workloads over theirs would leave their volumes in place, with every CA's key."""
-    host, namespace = run.host.cluster, run.install.namespace
-    _delete_theirs(run, refs)
-    if run.host.dry_run:
-        return
-    copies = {Ref.of(copy["object"]): copy["object"] for copy in originals.read(host, namespace)}
-
-    def await_gone(ref: Ref) -> None:
-        own = selector_of(copies[ref]) if ref in copies else f"app={ref.name}"
-        labels = f"{own},{MANAGED_BY_LABEL}!=fedctl"
-        if ref.kind == "Deployment":
-            hurry_away(run.host, namespace, labels)
-        else:
-            pods, what = Ref("v1", "Pod", "", namespace), f"{ref.name} to stop"
-            wait_for(host, pods, lambda left: not left, timeout=run.timeout, what=what, labels=labels)
-
-    map_at_once(await_gone, refs, limit=16)
-
-
-def _stop_deployments(run: Run) -> None:
-    if adoption := run.install.state.adoption:
-        installers.disarm(run.host, adoption)
-    _stop(run, [ref for ref in run.install.state.adopting if ref.kind == "Deployment"])
-
-
-def _spared(run: Run) -> list[Ref]:
-    """An etcd whose names are not ours runs until the end, since a rollback needs its emptyDir."""
-    state = run.install.state
-    etcd = [ref.name for ref in state.adopting if ref.kind == "StatefulSet" and ref.name != ETCD.name]
-    if not (etcd and state.adoption and not state.adoption.reuses_volumes):
-        return []
-    return [ref for ref in state.adopting if ref.name.startswith(etcd[0])]
-
-
-def _make_way(run: Run) -> None:
-    install, spared = run.install, _spared(run)
-    refs = [ref for ref in install.state.adopting[:-1] if ref not in spared]
-    _stop(run, [ref for ref in refs if ref.kind == "StatefulSet"])
-    _delete_theirs(run, [ref for ref in refs if ref.kind not in originals.WORKLOADS])
-    # Without their marks, neither `karmadactl deinit` nor Helm takes them.
-    marks: Obj = {"labels": {KARMADACTL_LABEL: None, **install.labels}}
-    marks |= {"annotations": _HELMS_MARKS} if install.state.adoption else {}
-    for ref in originals.kept_refs(install):
-        run.host.patch(ref, {"metadata": marks})
-
-
-def _stop_everything(run: Run) -> None:
-    _stop_deployments(run)
-    _make_way(run)
-
-
 def _reaching(stage: AdoptionStage) -> Step:
     def record(run: Run) -> None:
         adoption = copying.adoption_of(run)
@@ -184,29 +121,10 @@ def _keep_found_crds(run: Run) -> None:
     run.record()
 
 
-def _delete_leftovers(run: Run) -> None:
-    if (adoption := run.install.state.adoption) is None:
-        return
-    _delete_theirs(run, _spared(run))
-    for ref in (*(ref for ref in adoption.holders if not ref.group), *adoption.leftovers):
-        try:
-            run.host.delete(ref)
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            run.reporter.warn(f"nothing uses {ref} any more, and you may not delete it")
-    if adoption.reuses_volumes and not run.host.dry_run:
-        copying.discard_old_data(run)
-    for volume in adoption.old_volumes:
-        run.reporter.note(
-            f"{volume} keeps the old etcd's data, with its Secrets; delete it once you need it no more"
-        )
-
-
 def _finish(run: Run) -> None:
     # Without the copies there is no rollback, which would need what is deleted next.
     originals.drop(run.host, run.install.namespace)
-    _delete_leftovers(run)
+    clearing.delete_leftovers(run)
     run.host.delete(originals.keys_ref(run.install))
     run.record(adopting=(), adoption=None)
 
@@ -221,18 +139,18 @@ def _on_failure(run: Run, error: FedctlError) -> None:
 
 def _switching(adoption: Adoption | None) -> list[Step]:
     """From the stage that an earlier run has reached."""
-    stop, make_way = Step("stop", _stop_deployments, is_shown=True), Step("make way", _make_way)
+    stop_everything = Step("stop", clearing.stop_everything, is_shown=True)
     if adoption is None or adoption.stage == "in-place":
-        return [Step("stop", _stop_everything, is_shown=True), CREATE_SERVICES, _SERVER]
+        return [stop_everything, CREATE_SERVICES, _SERVER]
     from_stage = {
         "copying": [
             Step("leave the old data unasked", Run.leave_control_plane_unasked),
-            stop,
+            Step("stop", clearing.stop_deployments, is_shown=True),
             Step("copy", copying.copy, is_shown=True, in_dry_run=False),
             _reaching("copied"),
         ],
         "copied": [
-            make_way,
+            Step("make way", clearing.make_way),
             CREATE_SERVICES,
             Step("load", copying.swap_in, is_shown=True, in_dry_run=False),
             _reaching("loaded"),
@@ -252,7 +170,9 @@ def _switching(adoption: Adoption | None) -> list[Step]:
         "open": [],
     }
     names = list(from_stage)
-    return [step for name in names[names.index(adoption.stage) :] for step in from_stage[name]]
+    rest = [step for name in names[names.index(adoption.stage) :] for step in from_stage[name]]
+    # A rollback that was killed may have started the old workloads again.
+    return [stop_everything, *rest] if adoption.stage in ("copied", "loaded", "trying") else rest
 
 
 def _operation(
