@@ -24,6 +24,7 @@ from fedctl.health.report import Report
 from fedctl.init import runner
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import UnreachableError
+from fedctl.kube.gate import is_ours
 from fedctl.kube.http.response import Response
 from fedctl.kube.paths import path_of
 from fedctl.lifecycle.backup.archive import read_backup
@@ -115,14 +116,20 @@ class Host:
             json.dumps({_AUTHENTICATION: {"metadata": {"uid": "", "generation": 1, "managedFields": []}}})
         )
 
-    def install_as_karmadactl(self):
-        place = {"name": "etcd-0", "namespace": NAMESPACE}
+    def follow_karmadactls_etcd(self):
+        """Its Pod exists for as long as its StatefulSet does."""
+        place = {"name": "etcd-0", "namespace": NAMESPACE, "labels": {"app": "etcd"}}
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": place, "spec": {"nodeName": "node"}}
-        for obj in (
-            pod,
-            *stand_in_karmadactl.objects(NAMESPACE, self.address, 32443, "/var/lib/karmada-etcd"),
-        ):
+        workload = self.objects.get(path_of(Ref("apps/v1", "StatefulSet", "etcd", NAMESPACE)))
+        if workload and not is_ours(workload):
+            self.put(pod)
+        else:
+            self.objects.pop(path_of(Ref.of(pod)), None)
+
+    def install_as_karmadactl(self):
+        for obj in stand_in_karmadactl.objects(NAMESPACE, self.address, 32443, "/var/lib/karmada-etcd"):
             self.put(obj)
+        self.follow_karmadactls_etcd()
         self.start_empty_etcd()
         definition = next(crd for crd in bundled() if path_of(Ref.of(crd)) == _A_KARMADA_CRD)
         definition = definition | {"agentsTrust": self.mounted_keys.ca_hash}
@@ -251,6 +258,8 @@ class World:
             if host.is_gone or not (is_to_host or host.is_serving):
                 raise UnreachableError(f"cannot reach {cluster.target.server}")
             status, obj = stand_in_api.answer(host.objects, *request) if is_to_host else host.inside(*request)
+            if is_write and "/statefulsets" in path:
+                host.follow_karmadactls_etcd()
             response = Response(status, {}, json.dumps(obj).encode(), cluster.name)
         if status >= 300:
             raise response.refusal(action)
