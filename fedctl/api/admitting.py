@@ -59,7 +59,7 @@ def create_token(
     reporter: Reporter | None = None,
 ) -> NewToken:
     """It returns once a member can register with the token."""
-    from fedctl.manifests.control_plane import BOOTSTRAP_GROUP, CLUSTER_INFO
+    from fedctl.config.well_known import BOOTSTRAP_GROUP, CLUSTER_INFO
     from fedctl.member.join import bootstrap
     from fedctl.plane.access import tokens
 

@@ -76,9 +76,10 @@ def taint(
     from fedctl.kube.gate import Gate
     from fedctl.member.cluster import taints
     from fedctl.member.cluster.lookup import find_members
+    from fedctl.member.cluster.taint_syntax import parse_changes
     from fedctl.workloads.forecast.members import of_members
 
-    reporter, edit = reporter or Reporter(), taints.parse_changes(several(changes), overwrite=overwrite)
+    reporter, edit = reporter or Reporter(), parse_changes(several(changes), overwrite=overwrite)
     with opened_plane(host, reporter) as plane:
         with reporter.reading():
             clusters = {name_of(found): found for found in find_members(plane.cluster, several(names))}

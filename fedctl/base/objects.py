@@ -82,6 +82,16 @@ def encode(data: str | bytes) -> str:
     return base64.b64encode(data.encode() if isinstance(data, str) else data).decode()
 
 
+def secret(name: str, namespace: str, labels: dict[str, str], files: dict[str, str]) -> Obj:
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": name, "namespace": namespace, "labels": labels},
+        "type": "Opaque",
+        "data": {file: encode(text) for file, text in files.items()},
+    }
+
+
 def secret_text(secret: Obj | None) -> dict[str, str]:
     return {key: base64.b64decode(value).decode() for key, value in dig(secret, "data", default={}).items()}
 

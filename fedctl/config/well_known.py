@@ -4,6 +4,8 @@ from fedctl.base.objects import Ref
 
 CLUSTERS = Ref("cluster.karmada.io/v1alpha1", "Cluster")
 MARKER = Ref("v1", "ConfigMap", "fedctl-install", "kube-system")
+CLUSTER_INFO = Ref("v1", "ConfigMap", "cluster-info", "kube-public")
+BOOTSTRAP_GROUP = "system:bootstrappers:karmada:default-cluster-token"
 FAILOVER_POLICY = Ref("policy.karmada.io/v1alpha1", "ClusterTaintPolicy", "fedctl-failover")
 FAILOVER_TAINT = {"key": "fedctl.io/failover", "effect": "NoExecute"}
 

@@ -8,14 +8,12 @@ from fedctl.cert.table import ADMIN_GROUP, leaf
 from fedctl.config.components import KARMADA_NAMESPACE, WEBHOOK, Component
 from fedctl.config.evictions import evicts_under
 from fedctl.config.releases import REGISTRIES_FOR_CHINA
-from fedctl.config.well_known import ADMIN_USER, FAILOVER_POLICY, MARKER
+from fedctl.config.well_known import ADMIN_USER, BOOTSTRAP_GROUP, FAILOVER_POLICY, MARKER
 from fedctl.manifests import crds, member_filter
 from fedctl.manifests.install import Install
 from fedctl.manifests.render import labelled, render
 
-BOOTSTRAP_GROUP = "system:bootstrappers:karmada:default-cluster-token"
 ADMIN_BINDING = Ref("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "fedctl-admin")
-CLUSTER_INFO = Ref("v1", "ConfigMap", "cluster-info", "kube-public")
 AGENT_DEFAULTS = Ref("v1", "ConfigMap", "fedctl-agent-defaults", "kube-public")
 TOKENS_ARE_OFF = "bootstrapTokensAreOff"
 """A key of AGENT_DEFAULTS, for commands that have only the control plane's kubeconfig."""

@@ -3,7 +3,7 @@
 import posixpath
 import secrets
 
-from fedctl.base.objects import Obj, name_of
+from fedctl.base.objects import Obj, name_of, secret
 from fedctl.config.components import API_SERVER, ETCD, Component
 from fedctl.manifests import arguments, host, images, resources
 from fedctl.manifests.install import Install
@@ -128,7 +128,7 @@ def etcd_trial(install: Install) -> Obj:
 
 
 def etcd_trial_secret(install: Install, pod: Obj) -> Obj:
-    secret = host.secret(name_of(pod), install.namespace, install.labels, external_etcd_files(install))
+    files = secret(name_of(pod), install.namespace, install.labels, external_etcd_files(install))
     owner = {"apiVersion": "v1", "kind": "Pod", "name": name_of(pod), "uid": pod["metadata"]["uid"]}
-    secret["metadata"]["ownerReferences"] = [owner]
-    return secret
+    files["metadata"]["ownerReferences"] = [owner]
+    return files

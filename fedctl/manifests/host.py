@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from fedctl.base.objects import Obj, Ref, dig, digest, encode
+from fedctl.base.objects import Obj, Ref, dig, digest, secret
 from fedctl.cert import storage_keys
 from fedctl.cert.supplied import EXTERNAL_ETCD_CA, EXTERNAL_ETCD_CLIENT
 from fedctl.cert.table import OTHER
@@ -53,16 +53,6 @@ def priority_class(component: Component, install: Install) -> str:
     settings = install.config.workload(component)
     is_refused = install.state.adaptations.system_priority == "refused"
     return "" if is_refused and "priority_class" not in settings.model_fields_set else settings.priority_class
-
-
-def secret(name: str, namespace: str, labels: dict[str, str], files: dict[str, str]) -> Obj:
-    return {
-        "apiVersion": "v1",
-        "kind": "Secret",
-        "metadata": {"name": name, "namespace": namespace, "labels": labels},
-        "type": "Opaque",
-        "data": {file: encode(text) for file, text in files.items()},
-    }
 
 
 def _mounted_files(component: Component, install: Install) -> list[str]:

@@ -1,10 +1,10 @@
 """The objects that make a cluster a member: some in it, some in the control plane."""
 
-from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, dig, digest
+from fedctl.base.objects import MANAGED_BY_LABEL, Obj, Ref, dig, digest, secret
 from fedctl.config.models.member import CLUSTER_NAMESPACE, EXECUTION_PREFIX, Member
 from fedctl.config.well_known import ADMIN_USER, CLUSTERS
 from fedctl.manifests import arguments, pod, resources
-from fedctl.manifests.host import CONTROL_PLANE_TOLERATIONS, UNPRIVILEGED_USER, secret
+from fedctl.manifests.host import CONTROL_PLANE_TOLERATIONS, UNPRIVILEGED_USER
 from fedctl.manifests.render import render
 
 OWNER = {MANAGED_BY_LABEL: "fedctl", "karmada.io/system": "true"}

@@ -1,6 +1,6 @@
 """Copies of the keys and settings that a restore replaces, and of keys whose data stays behind."""
 
-from fedctl.base.objects import Obj, Ref, digest, secret_text
+from fedctl.base.objects import Obj, Ref, digest, secret, secret_text
 from fedctl.base.progress import Reporter
 from fedctl.cert import storage_keys
 from fedctl.cert.pki import Pki, has_lasting_keys, keys_of_the_data
@@ -29,7 +29,7 @@ def _keys_secret(host: Cluster, namespace: str, suffix: str = "") -> Obj | None:
 def _keep_for_good(gate: Gate, keys: Obj | None, places: list[str], reporter: Reporter) -> None:
     if keys and places:
         name, namespace = f"{PKI_SECRET}-kept-{digest(keys['data'])[:8]}", keys["metadata"]["namespace"]
-        copy = manifests.secret(name, namespace, {}, {}) | {"data": keys["data"]}
+        copy = secret(name, namespace, {}, {}) | {"data": keys["data"]}
         if gate.cluster.get(Ref.of(copy)) is None:
             gate.create(copy, manager=_FOR_GOOD)
         reporter.note(
@@ -52,14 +52,12 @@ def keep(gate: Gate, install: Install, reporter: Reporter) -> None:
     drop(gate, namespace)
     for ref in refs(namespace):
         if found := host.get(ref._replace(name=ref.name.removesuffix(_SUFFIX))):
-            gate.create(
-                manifests.secret(ref.name, ref.namespace, install.labels, {}) | {"data": found["data"]}
-            )
+            gate.create(secret(ref.name, ref.namespace, install.labels, {}) | {"data": found["data"]})
 
 
 def note_restoring(gate: Gate, install: Install) -> None:
     """A second copy of the restore's own state, without which nothing would know where the replaced data lies."""
-    copy = manifests.secret(STATE_SECRET + _RESTORING, install.namespace, install.labels, {})
+    copy = secret(STATE_SECRET + _RESTORING, install.namespace, install.labels, {})
     gate.ensure(copy | {"data": state_secret(install)["data"]})
 
 

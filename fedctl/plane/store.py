@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from fedctl.base import invocation
 from fedctl.base.advice import advised
 from fedctl.base.errors import BusyError, FedctlError, InputError, RefusedError
-from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, encode, labels_of, secret_text
+from fedctl.base.objects import INSTALL_LABEL, Obj, Ref, dig, encode, labels_of, secret, secret_text
 from fedctl.base.parallel import map_at_once
 from fedctl.cert.pki import Pki
 from fedctl.config import releases
@@ -28,7 +28,6 @@ from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
 from fedctl.manifests import crds
-from fedctl.manifests.host import secret
 from fedctl.manifests.install import Install
 from fedctl.plane import presence
 from fedctl.plane.access import mistaken

@@ -16,13 +16,13 @@ from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Ref
 from fedctl.cert import issue, pem
 from fedctl.config.models.member import Member
+from fedctl.config.well_known import CLUSTER_INFO
 from fedctl.kube.auth.kubeconfig import load_target
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import WaitTimeoutError
 from fedctl.kube.gate import Gate
 from fedctl.manifests import member as manifests
-from fedctl.manifests.control_plane import CLUSTER_INFO
 from fedctl.member.join.discovery import Invitation
 from fedctl.member.join.registrar import AdminRegistrar, TokenRegistrar
 from fedctl.plane.access.tokens import Token, await_signature

@@ -21,6 +21,7 @@ from fedctl.config.components import (
 )
 from fedctl.config.extra_args import is_repeatable
 from fedctl.config.models.values import host_port
+from fedctl.config.well_known import CLUSTER_INFO
 from fedctl.kube.auth.kubeconfig import parse_target
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster
@@ -31,7 +32,6 @@ from fedctl.kube.http.retry import TRANSIENT_SECONDS
 from fedctl.kube.paths import path_of
 from fedctl.lifecycle.adopt import originals
 from fedctl.lifecycle.adopt.layouts import KARMADACTL, KARMADACTL_LABEL, Layout, layout_of
-from fedctl.manifests.control_plane import CLUSTER_INFO
 
 HELM_RELEASE = "meta.helm.sh/release-name"
 _EXTERNAL_ETCD_FILES = {

@@ -7,7 +7,7 @@ import json
 from datetime import UTC, datetime
 
 from fedctl.base.errors import RefusedError
-from fedctl.base.objects import Obj, Ref, dig, encode, secret_text
+from fedctl.base.objects import Obj, Ref, dig, encode, secret, secret_text
 from fedctl.base.parallel import map_at_once
 from fedctl.cert import pem
 from fedctl.check.rollout import is_rolled_out
@@ -53,10 +53,10 @@ def keep(run: Run) -> None:
     found = map_at_once(host.get, [*install.state.adopting[:-1], *kept_refs(install), *holders])
     # Only its Pods know which node has which member's directory.
     found += etcd_pods(host, install) if adoption and adoption.stage == "copying" else []
-    secret = manifests.secret(NAME, install.namespace, install.labels, {"format": str(FORMAT)})
+    kept = secret(NAME, install.namespace, install.labels, {"format": str(FORMAT)})
     copies = list(map(_copy, filter(None, found)))
-    secret["data"][_FILE] = encode(gzip.compress(json.dumps(copies).encode(), mtime=0))
-    run.host.ensure(secret)
+    kept["data"][_FILE] = encode(gzip.compress(json.dumps(copies).encode(), mtime=0))
+    run.host.ensure(kept)
 
 
 def read(host: Cluster, namespace: str) -> list[Obj]:

@@ -3,11 +3,10 @@
 import json
 
 from fedctl.base.documents import dump_yaml
-from fedctl.base.objects import Obj
+from fedctl.base.objects import Obj, secret
 from fedctl.cert.table import SCRAPER, leaf
 from fedctl.config.components import Metrics
 from fedctl.manifests import own_pods
-from fedctl.manifests.host import secret
 from fedctl.manifests.install import Install
 from fedctl.manifests.monitoring import targets
 from fedctl.manifests.monitoring.alerts import rule_groups

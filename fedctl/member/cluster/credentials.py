@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field
 
 from fedctl.base import invocation
-from fedctl.base.objects import Obj, Ref, dig, encode, secret_text
+from fedctl.base.objects import Obj, Ref, dig, encode, secret, secret_text
 from fedctl.base.parallel import map_at_once
 from fedctl.config.models.member import Member
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll
 from fedctl.manifests import member as manifests
-from fedctl.manifests.host import secret
 
 _TOKEN_SECONDS = 30
 _NAMESPACE_SECONDS = 90

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from fedctl.base.errors import FedctlError, RefusedError
-from fedctl.base.objects import Obj, Ref, dig, secret_text
+from fedctl.base.objects import Obj, Ref, dig, secret, secret_text
 from fedctl.base.parallel import map_at_once
 from fedctl.cert import pem
 from fedctl.kube.auth.kubeconfig import parse_target
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster
 from fedctl.manifests import member as manifests
-from fedctl.manifests.host import secret
 
 FORMAT = 1
 SETTINGS_SECRET = "fedctl-agent"

@@ -1,20 +1,24 @@
 """A member's Cluster object: what it should say, and writing it without losing others' edits."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from fedctl.base.errors import RefusedError
 from fedctl.base.objects import Obj, Ref, dig, labels_of
 from fedctl.base.progress import Reporter
-from fedctl.config.models.member import Member
 from fedctl.config.well_known import CLUSTERS
 from fedctl.kube.auth.target import Target
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
+
+if TYPE_CHECKING:
+    from fedctl.config.models.member import Member
 
 DECLARED = "fedctl.io/declared"
 """The labels and taints that a fleet file gave, so that it can take them away again and leave others."""

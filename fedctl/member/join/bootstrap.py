@@ -9,10 +9,11 @@ from fedctl.base.parallel import map_at_once
 from fedctl.base.progress import Reporter
 from fedctl.cert import pem
 from fedctl.config.models.urls import is_loopback
+from fedctl.config.well_known import CLUSTER_INFO
 from fedctl.kube.auth.kubeconfig import parse_target
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError
-from fedctl.manifests.control_plane import CLUSTER_INFO, TOKENS_ARE_OFF
+from fedctl.manifests.control_plane import TOKENS_ARE_OFF
 from fedctl.member.cluster.plane import Plane
 from fedctl.member.join.registrar import agent_defaults
 from fedctl.plane.access.tokens import Token, register_command

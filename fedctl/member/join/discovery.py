@@ -11,6 +11,7 @@ from fedctl.base.text import split_commas
 from fedctl.cert import pem
 from fedctl.config.models import values
 from fedctl.config.models.urls import server_url
+from fedctl.config.well_known import CLUSTER_INFO
 from fedctl.kube.auth.kubeconfig import parse_target
 from fedctl.kube.auth.target import Target
 from fedctl.kube.client import Cluster
@@ -19,7 +20,6 @@ from fedctl.kube.http.limits import pause
 from fedctl.kube.http.retry import TRANSIENT_SECONDS
 from fedctl.kube.paths import path_of
 from fedctl.kube.waiting import Wait
-from fedctl.manifests.control_plane import CLUSTER_INFO
 from fedctl.member.join.jws import is_signed_by
 from fedctl.plane.access.admin import NAME
 from fedctl.plane.access.tokens import TOKEN_FORM, Token

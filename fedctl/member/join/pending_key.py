@@ -5,12 +5,11 @@ A run that is killed in between would leave a valid certificate that belongs to 
 
 import contextlib
 
-from fedctl.base.objects import Ref, encode, secret_text
+from fedctl.base.objects import Ref, encode, secret, secret_text
 from fedctl.cert import issue, pem
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.manifests import member as manifests
-from fedctl.manifests.host import secret
 
 _FILE, _CERTIFICATE = "agent.key", "agent.crt"
 

@@ -9,14 +9,13 @@ from datetime import UTC, datetime, timedelta
 
 from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError
-from fedctl.base.objects import Obj, Ref, dig, name_of, secret_text
+from fedctl.base.objects import Obj, Ref, dig, name_of, secret, secret_text
+from fedctl.config.well_known import BOOTSTRAP_GROUP, CLUSTER_INFO
 from fedctl.kube import obstacles
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import ApiError, UnreachableError, WaitTimeoutError
 from fedctl.kube.waiting import explaining
 from fedctl.kube.watch import wait_for
-from fedctl.manifests.control_plane import BOOTSTRAP_GROUP, CLUSTER_INFO
-from fedctl.manifests.host import secret
 
 SECRET_TYPE = "bootstrap.kubernetes.io/token"
 USAGES = ("signing", "authentication")

@@ -5,6 +5,7 @@ from fedctl.config.taints import names_and_changes
 from fedctl.kube.errors import ApiError
 from fedctl.kube.gate import Gate
 from fedctl.member.cluster import taints
+from fedctl.member.cluster.taint_syntax import parse_changes
 
 SOFT = {"key": "a", "value": "1", "effect": "NoSchedule"}
 HARD = {"key": "a", "effect": "NoExecute", "timeAdded": "2026-01-01T00:00:00Z"}
@@ -21,9 +22,7 @@ def cluster(*held, version="1"):
 
 
 def edit(words, overwrite=False):
-    return taints.parse_changes(
-        names_and_changes(["clusters", "east", *words.split()])[1], overwrite=overwrite
-    )
+    return parse_changes(names_and_changes(["clusters", "east", *words.split()])[1], overwrite=overwrite)
 
 
 @pytest.mark.parametrize("words", ["clusters a b", "Cluster a b a", "cluster/a clusters/b"])
