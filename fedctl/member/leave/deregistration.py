@@ -1,10 +1,10 @@
 """Taking a member's Cluster, and all that came with it, out of the control plane."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from fedctl.base import progress
+from fedctl.base import journal, progress
 from fedctl.base.errors import FedctlError
 from fedctl.base.objects import Obj, Ref, dig, name_of
 from fedctl.base.parallel import map_at_once
@@ -20,6 +20,9 @@ from fedctl.member.leave.departure import Departure
 
 _BINDINGS = [Ref("work.karmada.io/v1alpha2", kind) for kind in ("ResourceBinding", "ClusterResourceBinding")]
 _AFTER_FORCE_SECONDS = 30
+_REMINDER = "fedctl.io/reminder"
+_REMINDERS = 5
+"""Karmada's cache may still have the namespace at the first one."""
 
 
 class Receipt(NamedTuple):
@@ -87,13 +90,27 @@ def _blockers(plane: Cluster, name: str) -> list[str]:
     return found
 
 
+def _remind_karmada(plane: Cluster, cluster: Obj, reminders: Iterator[int]) -> None:
+    """It sees that the execution space is gone only every 10 s, or when the Cluster changes."""
+    # The agent that karmadactl registered may not update its Cluster.
+    with contextlib.suppress(ApiError), journal.unrecorded():
+        if plane.get(_space(name_of(cluster))) is None and (number := next(reminders, None)) is not None:
+            annotations = dig(cluster, "metadata", "annotations", default={}) | {_REMINDER: str(number)}
+            plane.replace(cluster | {"metadata": cluster["metadata"] | {"annotations": annotations}})
+
+
 def _await_removal(plane: Cluster, departure: Departure, timeout: float | None) -> bool:
+    reminders = iter(range(_REMINDERS))
+
     def is_gone() -> bool | None:
         live = read_cluster(plane, departure.name, as_its_agent=not departure.as_administrator)
-        return dig(live, "metadata", "uid") != dig(departure.cluster, "metadata", "uid") or None
+        if not live or live["metadata"]["uid"] != dig(departure.cluster, "metadata", "uid"):
+            return True
+        _remind_karmada(plane, live, reminders)
+        return None
 
     try:
-        return poll(plane, is_gone, timeout=timeout, what="Karmada to remove the Cluster", interval=0.5)
+        return poll(plane, is_gone, timeout=timeout, what="Karmada to remove the Cluster", interval=0.2)
     except WaitTimeoutError:
         return False
 
