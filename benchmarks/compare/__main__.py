@@ -5,7 +5,6 @@ KARMADA_BIN=DIR python -m benchmarks.compare --crds crds.tar.gz
 
 import argparse
 import compileall
-import itertools
 import json
 import os
 import sys
@@ -78,10 +77,16 @@ def one_run(lab, program, arguments, work):
 
 
 def warm_runs(lab, arguments):
-    parts = [part for part in arguments.parts if part != "cold"]
+    parts = [part for part in arguments.parts if part not in ("cold", "upkeep")]
     programs = [program for program in arguments.programs if program != cold.PULL_ALONE]
     for program in programs * arguments.runs if parts else ():
         yield one_run(lab, program, arguments, lambda course: course.run(parts))
+
+
+def upkeep_runs(lab, arguments):
+    if "upkeep" in arguments.parts and "fedctl" in arguments.programs:
+        for _ in range(arguments.runs):
+            yield one_run(lab, "fedctl", arguments, Course.run_upkeep)
 
 
 def cold_runs(lab, arguments):
@@ -104,7 +109,7 @@ def main():
     runs = []
     with bed.Lab.for_this_process(arguments.folder) as lab:
         lab.enter()
-        for finished in itertools.chain(warm_runs(lab, arguments), cold_runs(lab, arguments)):
+        for finished in (run for part in (warm_runs, upkeep_runs, cold_runs) for run in part(lab, arguments)):
             runs.append(finished)
             if arguments.json:
                 arguments.json.write_text(json.dumps(runs, indent=1))

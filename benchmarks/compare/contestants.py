@@ -42,6 +42,11 @@ class Contestant:
     def register(self, line, member):
         self.run(*line.words, "--cluster-name", member.name, "--kubeconfig", member.kubeconfig)
 
+    def remove(self, command, member):
+        """`unregister` uses the agent's credentials."""
+        control_plane = ("--kubeconfig", self.kubeconfig) if command == "unjoin" else ()
+        self.run(command, member.name, "--cluster-kubeconfig", member.kubeconfig, *control_plane)
+
     def register_line(self):
         printed = self.run("token", "create", "--print-register-command", "--kubeconfig", self.kubeconfig)
         return Line.printed_in(printed.stdout)

@@ -1,5 +1,6 @@
 """One program's run through every piece of work, on clusters of its own."""
 
+import collections
 import contextlib
 import statistics
 import time
@@ -18,7 +19,13 @@ QUICK_COMMANDS = {
     "wrong value": ("init", "--port", "none"),
 }
 QUICK_REPEATS = 9
-PARTS = ("quick", "init", "members", "fleet", "cold")
+UPKEEP = {
+    "argument": ("init", "--karmada-scheduler-extra-args=--v=3"),
+    "renew": ("certs", "renew"),
+    "rotate-ca": ("certs", "rotate-ca", "--yes"),
+    "encrypt": ("init", "--encrypt-secrets"),
+}
+PARTS = ("quick", "init", "members", "fleet", "upkeep", "cold")
 
 
 class Course(contextlib.ExitStack):
@@ -44,6 +51,21 @@ class Course(contextlib.ExitStack):
                 self._members(pushed, pulled)
             if "fleet" in parts:
                 self._fleet(pushed)
+
+    def run_upkeep(self):
+        """karmadactl has none of these commands."""
+        host, pushed, pulled = self._fresh_clusters("host", "pushed", "pulled")
+        contestant = self._contestant
+        contestant.init(host)
+        contestant.join(pushed.name, pushed.kubeconfig)
+        contestant.register(contestant.register_line(), pulled)
+        for work, words in UPKEEP.items():
+            time.sleep(SETTLING_SECONDS / 2)
+            contestant.run(*words, "--karmada-data", contestant.kubeconfig.parent, cluster=host, timeout=600)
+            self.figures[work] = contestant.run.last_cost.seconds
+        time.sleep(SETTLING_SECONDS / 2)
+        contestant.run("encryption", "rotate", cluster=host)
+        self.figures["rotate"] = contestant.run.last_cost.seconds
 
     def run_cold(self, registry):
         """Without a contestant, the node only pulls the images."""
@@ -126,6 +148,26 @@ class Course(contextlib.ExitStack):
         with self._timing("register"):
             self._contestant.register(line, pulled)
             finish.await_ready(self._api, [pulled.name])
+        time.sleep(SETTLING_SECONDS / 2)
+        self._short_commands(pushed.name)
+        for command, member in (("unjoin", pushed), ("unregister", pulled)):
+            with self._timing(command):
+                self._contestant.remove(command, member)
+                finish.await_gone(self._api, member.name)
+
+    def _short_commands(self, member):
+        """The first round does not count, since karmadactl fills its cache in it."""
+        program, seconds = self._contestant.run, collections.defaultdict(list)
+        commands = {
+            "cordon": ("cordon", member),
+            "uncordon": ("uncordon", member),
+            "token list": ("token", "list"),
+            "get": ("get", "pods", "-A", "--operation-scope=members", "-C", member),
+        }
+        for work, words in list(commands.items()) * (QUICK_REPEATS + 1):
+            program(*words, "--kubeconfig", self._contestant.kubeconfig)
+            seconds[work].append(program.last_cost.seconds)
+        self.figures |= {work: statistics.median(times[1:]) for work, times in seconds.items()}
 
     def _fleet(self, cluster):
         with StandInFleet(self._contestant.run.home / "fleet", cluster) as fleet:

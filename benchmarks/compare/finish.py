@@ -41,6 +41,11 @@ def await_ready(control_plane, names):
     wait_for(control_plane, CLUSTERS, all_are_ready, timeout=PATIENCE, what="Ready members")
 
 
+def await_gone(control_plane, name):
+    cluster = CLUSTERS._replace(name=name)
+    wait_for(control_plane, cluster, lambda found: not found, timeout=PATIENCE, what=f"{cluster} to go")
+
+
 @contextlib.contextmanager
 def writing_only_the_lock(host, control_plane):
     """Fails if an object that fedctl manages, but for its Lease, has another version afterwards."""

@@ -14,13 +14,24 @@ class Target(NamedTuple):
     """The program and the work of which `limit` is a multiple. Default: karmadactl at the same work."""
 
 
+_FIRST_INIT = ("fedctl", "init")
 TARGETS = (
     Target(cold.WORK, "`init` on an empty node, until usable", 0.35),
-    Target("init", "`init`, until usable", 0.25),
-    Target("init again", "`init` with nothing to change", 0.15, ("fedctl", "init")),
+    Target("init", "`init`, until usable", 0.2),
+    Target("init again", "`init` with nothing to change", 0.15, _FIRST_INIT),
+    Target("argument", "Changing one scheduler argument", 0.6, _FIRST_INIT),
+    Target("renew", "`certs renew`", 1.2, _FIRST_INIT),
+    Target("rotate", "`encryption rotate`", 1.5, _FIRST_INIT),
+    Target("rotate-ca", "`certs rotate-ca`, with a push and a pull member", 5, _FIRST_INIT),
     Target("join", "`join`, until Ready", 0.5),
-    Target("register", "`register`, until Ready", 0.7),
-    Target("fleet", "A fleet of push members, until Ready", 0.5),
+    Target("register", "`register`, until Ready", 0.33),
+    Target("fleet", "A fleet of push members, until Ready", 0.33),
+    Target("unjoin", "`unjoin`, until the Cluster is gone", 0.33),
+    Target("unregister", "`unregister`, until the Cluster is gone", 0.33),
+    Target("cordon", "`cordon`", 3.5),
+    Target("uncordon", "`uncordon`", 3.5),
+    Target("token list", "`token list`", 3.5),
+    Target("get", "`get`, on one member", 3.5),
     Target("help", "`--help`", 3),
     Target("unknown flag", "An unknown flag", 3),
     # It checks every setting before it answers, and benchmarks/README.md shows that this cannot fit into 3.

@@ -22,8 +22,9 @@ IDLE_CONTROLLERS = "--karmada-controller-manager-extra-args=--controllers=namesp
 
 
 class ImitatedFleet:
-    def __init__(self, api):
-        self._api, self._size = api, 1
+    def __init__(self, api, modes=("Push", "Pull")):
+        """The copies take turns with the `modes`."""
+        self._api, self._size, self._modes = api, 1, modes
         eventually(
             lambda: {"apiEnablements", "resourceSummary"} <= api.get(cluster_ref(ORIGINAL))["status"].keys()
         )
@@ -39,8 +40,7 @@ class ImitatedFleet:
         self._size = size
 
     def _add(self, number):
-        """Every other one is a pull member."""
-        name, mode = f"member-{number}", "Pull" if number % 2 else "Push"
+        name, mode = f"member-{number}", self._modes[number % len(self._modes)]
         for suffix, secret in self._secrets.items():
             self._api.create(secret | {"metadata": {"name": name + suffix, "namespace": self._namespace}})
         self._api.create(

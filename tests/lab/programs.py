@@ -19,7 +19,7 @@ class Program:
     def __init__(self, home):
         self.home = home
         self._started = []
-        (home / "tmp").mkdir(parents=True)
+        (home / "tmp").mkdir(parents=True, exist_ok=True)
 
     def command(self, args):
         raise NotImplementedError

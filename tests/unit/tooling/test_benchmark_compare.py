@@ -17,11 +17,11 @@ def report_of(work, **seconds):
     )
 
 
-@pytest.mark.parametrize(("work", "most"), [(cold.WORK, 35), ("init", 25)])
+@pytest.mark.parametrize(("work", "most"), [(cold.WORK, 35), ("init", 20)])
 def test_the_median_install_may_reach_its_bound_but_not_pass_it(work, most):
     assert report_of(work, fedctl=[1, most, 99], karmadactl=[100]).misses() == []
     (miss,) = report_of(work, fedctl=[1, most + 0.1, 99], karmadactl=[100]).misses()
-    assert miss.endswith(f"0.{most}1 is above 0.{most}")
+    assert miss.endswith(f"0.{most}1 is above {most / 100}")
 
 
 def test_pulling_alone_is_set_against_both_programs():

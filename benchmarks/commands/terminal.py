@@ -1,0 +1,34 @@
+"""Running a metered program on a terminal, and noting how long that stays as it is."""
+
+import contextlib
+import itertools
+import os
+import pty
+import time
+from typing import NamedTuple
+
+from tests.lab.commands import LabError
+
+
+class Reading(NamedTuple):
+    seconds: float
+    megabytes: float
+    silence: float
+
+
+def on_a_terminal(program, words, cluster, env=None):
+    screen, terminal = pty.openpty()
+    moments, shown = [time.monotonic()], b""
+    with os.fdopen(screen, "rb", buffering=0) as reader:
+        env = {"TERM": "xterm-256color", **(env or {})}
+        process = program.start(*words, cluster=cluster, env=env, stdout=terminal, stderr=terminal)
+        os.close(terminal)
+        # Linux reports the other end's closing as an error.
+        with contextlib.suppress(OSError):
+            while chunk := reader.read(1 << 16):
+                moments.append(time.monotonic())
+                shown = shown[-1500:] + chunk
+    if process.wait():
+        raise LabError(f"exited with {process.returncode}: {shown.decode(errors='replace')}")
+    moments.append(time.monotonic())
+    return Reading(*program.last_cost, max(later - earlier for earlier, later in itertools.pairwise(moments)))
