@@ -1,7 +1,8 @@
 """Taking a member's Cluster, and all that came with it, out of the control plane."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from fedctl.base import journal, progress
@@ -21,8 +22,8 @@ from fedctl.member.leave.departure import Departure
 _BINDINGS = [Ref("work.karmada.io/v1alpha2", kind) for kind in ("ResourceBinding", "ClusterResourceBinding")]
 _AFTER_FORCE_SECONDS = 30
 _REMINDER = "fedctl.io/reminder"
-_REMINDERS = 5
-"""Karmada's cache may still have the namespace at the first one."""
+_REMIND_AFTER_SECONDS = (5.2, 5.6, 6, 7, 8)
+"""Kubernetes takes 5 s to delete a namespace, and an agent may not look whether it has."""
 
 
 class Receipt(NamedTuple):
@@ -90,23 +91,23 @@ def _blockers(plane: Cluster, name: str) -> list[str]:
     return found
 
 
-def _remind_karmada(plane: Cluster, cluster: Obj, reminders: Iterator[int]) -> None:
+def _remind_karmada(plane: Cluster, cluster: Obj, mark: str) -> None:
     """It sees that the execution space is gone only every 10 s, or when the Cluster changes."""
     # The agent that karmadactl registered may not update its Cluster.
     with contextlib.suppress(ApiError), journal.unrecorded():
-        if plane.get(_space(name_of(cluster))) is None and (number := next(reminders, None)) is not None:
-            annotations = dig(cluster, "metadata", "annotations", default={}) | {_REMINDER: str(number)}
-            plane.replace(cluster | {"metadata": cluster["metadata"] | {"annotations": annotations}})
+        annotations = dig(cluster, "metadata", "annotations", default={}) | {_REMINDER: mark}
+        plane.replace(cluster | {"metadata": cluster["metadata"] | {"annotations": annotations}})
 
 
 def _await_removal(plane: Cluster, departure: Departure, timeout: float | None) -> bool:
-    reminders = iter(range(_REMINDERS))
+    started, reminders = time.monotonic(), list(_REMIND_AFTER_SECONDS)
 
     def is_gone() -> bool | None:
         live = read_cluster(plane, departure.name, as_its_agent=not departure.as_administrator)
         if not live or live["metadata"]["uid"] != dig(departure.cluster, "metadata", "uid"):
             return True
-        _remind_karmada(plane, live, reminders)
+        if reminders and time.monotonic() - started > reminders[0]:
+            _remind_karmada(plane, live, str(reminders.pop(0)))
         return None
 
     try:
