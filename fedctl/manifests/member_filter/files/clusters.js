@@ -12,7 +12,7 @@ const WRITE_OPTIONS = ['dryRun', 'fieldManager', 'timeout'];
 const ROUTE = ['apiEndpoint', 'proxyURL', 'insecureSkipTLSVerification'];
 const PLACE = ['provider', 'region', 'zone', 'zones'];
 const REFERENCES = {secretRef: '', impersonatorSecretRef: '-impersonator'};
-const OWN_NOTES = /^fedctl\.io\/(agent-(version|namespace)|cert-rotation|credential-(begins|expires)|chosen-endpoint)$/;
+const OWN_NOTES = /^fedctl\.io\/(agent-(version|namespace)|cert-rotation|credential-(begins|expires)|chosen-endpoint|reminder)$/;
 
 function query(r, options) {
     return options
