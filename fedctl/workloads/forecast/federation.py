@@ -6,6 +6,7 @@ from collections.abc import Collection
 from fedctl.base import progress
 from fedctl.base.objects import Obj, Ref, lean, name_of
 from fedctl.base.parallel import map_at_once
+from fedctl.kube.discovery import FEW_NAMESPACES
 from fedctl.kube.errors import ApiError
 from fedctl.kube.kinds import Kinds
 from fedctl.member.cluster.lookup import list_members
@@ -58,7 +59,9 @@ class Federation:
             if known.namespaces is None or (namespaces is not None and namespaces <= set(known.namespaces)):
                 break
         else:
-            self._inventories.append(known := Inventory(self.cluster, namespaces))
+            # For more, it lists the whole cluster anyway, and can then answer every later question.
+            is_few = namespaces is not None and len(namespaces) <= FEW_NAMESPACES
+            self._inventories.append(known := Inventory(self.cluster, namespaces if is_few else None))
         known.read(refs)
         return known
 

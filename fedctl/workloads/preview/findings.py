@@ -55,6 +55,9 @@ class Findings:
         there = claiming.with_changes(federation.templates(wanted), self._templates)
         self._absent = {ref.name for ref in wanted - there.keys()}
 
+    def _mismatch(self, affinity: Obj, member: str) -> str:
+        return selectors.affinity_mismatch(affinity, self._members[member])
+
     def _of_members(self, policy: Obj) -> Iterator[str]:
         for _, affinity in affinities_in(policy["spec"]):
             named = [(key, name) for key in ("clusterNames", "exclude") for name in affinity.get(key) or []]
@@ -63,10 +66,9 @@ class Findings:
                 f"{key} has {name}, which is not a member{_guess(name, self._members)}"
                 for key, name in unknown
             )
-            reasons = {
-                name: selectors.affinity_mismatch(affinity, obj) for name, obj in self._members.items()
-            }
-            if reasons and all(reasons.values()) and not unknown:
+            candidates = affinity.get("clusterNames") or self._members
+            if self._members and not unknown and all(self._mismatch(affinity, name) for name in candidates):
+                reasons = {name: self._mismatch(affinity, name) for name in self._members}
                 # A member that is named says more than one that is not.
                 name = min(reasons, key=lambda name: (reasons[name].startswith("clusterNames"), name))
                 yield f"no member matches; for {name}, {reasons[name]}"
