@@ -27,3 +27,7 @@ def advised(*words: str) -> str:
 
 def advised_kubectl(words: str, aim: Aim = "host") -> str:
     return str(Suggestion("kubectl", words, aim))
+
+
+def in_the_control_plane(kubectl_words: str) -> str:
+    return f"in the control plane: {advised_kubectl(kubectl_words, 'control plane')}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from fedctl.base.advice import advised_kubectl
+from fedctl.base.advice import in_the_control_plane
 from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.objects import FIELD_MANAGER, Obj, Ref, name_of
 from fedctl.base.parallel import map_at_once
@@ -111,8 +111,7 @@ def findings(cluster: Cluster, blueprint: Blueprint, *, in_a_backup: bool = Fals
             way = (
                 f"leave it out of the restored data with --without-admission-rule {name}"
                 if in_a_backup
-                else "delete it, in the control plane: "
-                + advised_kubectl(f"delete {rule['kind'].lower()} {name}", "control plane")
+                else "delete it, " + in_the_control_plane(f"delete {rule['kind'].lower()} {name}")
             )
             cause = f"the {Ref.of(rule)} refuses a write that the control plane needs: {Ref.of(obj)}"
             yield Finding(CHECK, Problem(cause, f"repair it, or {way}", [message[:400]]))

@@ -4,7 +4,7 @@ import json
 import shlex
 from datetime import UTC, datetime, timedelta
 
-from fedctl.base.advice import advised, advised_kubectl
+from fedctl.base.advice import advised, in_the_control_plane
 from fedctl.base.objects import Obj, Ref, dig
 
 _BUILT_IN_GROUPS = ("", "apps", "batch", "policy.karmada.io", "work.karmada.io")
@@ -21,8 +21,7 @@ def naming(ref: Ref) -> str:
 
 
 def kubectl(verb: str, ref: Ref, *words: str) -> str:
-    command = f"{verb} {naming(ref)} {shlex.join(words)}".rstrip()
-    return f"in the control plane: {advised_kubectl(command, 'control plane')}"
+    return in_the_control_plane(f"{verb} {naming(ref)} {shlex.join(words)}".rstrip())
 
 
 def change_object(ref: Ref) -> str:

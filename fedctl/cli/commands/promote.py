@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fedctl.base.advice import advised, advised_kubectl
+from fedctl.base.advice import advised, in_the_control_plane
 from fedctl.base.text import counted, split_commas
 from fedctl.cli.args import member_options as shared
 from fedctl.cli.args import options
@@ -151,8 +151,8 @@ def promote(
                 *["-n", object_namespace] * bool(object_namespace),
                 *["--no-dependencies"] * (not dependencies),
             ]
-            applying = advised_kubectl(f"apply -f {shlex.quote(to)}", "control plane")
-            print(f"Next: apply them from Git, or in the control plane: {applying}")
+            applying = in_the_control_plane(f"apply -f {shlex.quote(to)}")
+            print(f"Next: apply them from Git, or {applying}")
             print(
                 f"Next: hand the members' objects over: {advised('promote', shlex.join(chosen), '-C', ','.join(names))}"
             )

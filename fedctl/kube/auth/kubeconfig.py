@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+from fedctl.base.advice import advised_kubectl
 from fedctl.base.documents import decode, parse_yaml, read_text
 from fedctl.base.errors import InputError, nearest, not_one_of
 from fedctl.base.text import some_of
@@ -309,7 +310,8 @@ def _oidc_token_of(user: _Section) -> str | None:
     if (name := provider.text("name")) != "oidc":
         raise provider.error(f"kubectl has dropped the provider {name!r}; use its credential plugin (exec)")
     if not (token := provider.section("config").text("id-token")):
-        raise provider.error("there is no id-token yet; `kubectl version` fetches one")
+        fetching = advised_kubectl("version", "kubeconfig")
+        raise provider.error(f"there is no id-token yet; `{fetching}` fetches one")
     return token
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cryptography.exceptions import InvalidSignature
 
-from fedctl.base.advice import advised
+from fedctl.base.advice import advised, in_the_control_plane
 from fedctl.base.objects import Obj, Ref, annotation, dig, name_of, secret_text
 from fedctl.cert import pem, storage_keys
 from fedctl.cert.request import REQUESTS
@@ -22,7 +22,6 @@ from fedctl.member.cluster.record import AGENT_NAMESPACE
 from fedctl.plane.access import tokens
 
 _RBAC = "rbac.authorization.k8s.io/v1"
-_INSIDE = "in the control plane: kubectl"
 _MASTERS = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": "system:masters"}
 
 
@@ -64,7 +63,7 @@ def tokens_of_the_other_key(control_plane: Cluster, rotation: Rotation) -> Itera
             yield LooseEnd(
                 str(ref),
                 "its ServiceAccount token will stop working; have a new one put there, and give that to its users",
-                f"{_INSIDE} -n {ref.namespace} patch secret {ref.name} --patch {refill}",
+                in_the_control_plane(f"-n {ref.namespace} patch secret {ref.name} --patch {refill}"),
             )
 
 
@@ -91,7 +90,7 @@ def _administrators(control_plane: Cluster, install: Install) -> Iterator[LooseE
         yield LooseEnd(
             str(Ref.of(binding)),
             f"it gives {names} every permission ({role}); remove it unless you made it",
-            f"{_INSIDE} {removal}",
+            in_the_control_plane(removal),
         )
 
 

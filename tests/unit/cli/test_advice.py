@@ -239,15 +239,28 @@ def test_the_table_of_flags_is_that_of_the_commands():
         assert (None if listed is None else set(listed)) == expected, name
 
 
-def test_no_message_spells_out_a_command_that_needs_to_name_its_cluster():
-    names = [name for name, flags in every_command() if "--kubeconfig" in flags and name != "register"]
-    spelt_out = re.compile(rf"(^|: |, then |, or )fedctl ({'|'.join(names)})\b")
-    found = {
-        (path.name, match[2])
+def spelt_out(pattern):
+    """Each source file with a string that has it, and the pattern's last group."""
+    return {
+        (path.name, match.groups()[-1])
         for path in Path(advice.__file__).parents[2].rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.Constant) and (match := spelt_out.search(str(node.value)))
+        if isinstance(node, ast.Constant) and (match := re.search(pattern, str(node.value)))
     }
+
+
+def test_no_message_spells_out_kubectl_for_a_cluster_that_it_could_name():
+    # These are for the user of another kubeconfig: a member's, or the control plane's administrator.
+    assert spelt_out(r"(member|host|control plane)?: kubectl(?! apply)") == {
+        ("control_plane.py", "member"),
+        ("exclusions.py", None),
+        ("registrar.py", "control plane"),
+    }
+
+
+def test_no_message_spells_out_a_command_that_needs_to_name_its_cluster():
+    names = [name for name, flags in every_command() if "--kubeconfig" in flags and name != "register"]
+    found = spelt_out(rf"(^|: |, then |, or )fedctl ({'|'.join(names)})\b")
     # These are for another machine, or go into files and objects.
     assert found == {
         *(("advice.py", "kubeconfig"), ("archive.py", "backup"), ("canary.py", "verify")),
