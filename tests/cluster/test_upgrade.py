@@ -117,7 +117,9 @@ def test_an_image_of_another_minor_version_is_refused(plane):
     plane.init(*flags_in(said), "--dry-run")
 
 
-def test_a_release_that_fedctl_does_not_know_can_only_be_examined_backed_up_or_removed(plane, tmp_path):
+def test_a_release_that_fedctl_does_not_know_can_only_be_examined_backed_up_renewed_or_removed(
+    plane, tmp_path
+):
     def store(state):
         data = {"state.json": base64.b64encode(json.dumps(state).encode()).decode()}
         plane.kubectl("patch", "secret", "fedctl-state", "--patch", json.dumps({"data": data}))
@@ -128,7 +130,6 @@ def test_a_release_that_fedctl_does_not_know_can_only_be_examined_backed_up_or_r
         before = plane.versions()
         for command in (
             ("init",),
-            ("certs", "renew"),
             ("upgrade", "apply"),
             ("addons", "enable", "karmada-search"),
         ):
@@ -142,5 +143,11 @@ def test_a_release_that_fedctl_does_not_know_can_only_be_examined_backed_up_or_r
         plane.run("backup", tmp_path / "backup")
         assert "would delete" in plane.run("deinit", "--dry-run").stdout
         assert plane.versions() == before
+
+        certificate = plane.pki()["apiserver.crt"]
+        plane.run("certs", "renew", *WITHOUT_KARMADA, timeout=400)
+        assert plane.pki()["apiserver.crt"] != certificate
+        assert plane.state()["karmadaVersion"] == "v1.25.0"
+        plane.api.kubectl("get", "namespaces")
     finally:
-        store(state)
+        store(plane.state() | {"karmadaVersion": state["karmadaVersion"]})

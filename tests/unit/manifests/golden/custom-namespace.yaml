@@ -541,7 +541,7 @@ spec:
         app.kubernetes.io/managed-by: fedctl
         fedctl.io/install: 0a1b2c3d
       annotations:
-        fedctl.io/secrets: b288821ecbf0095b275d
+        fedctl.io/secrets: 19ddbcab4ac594904752
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

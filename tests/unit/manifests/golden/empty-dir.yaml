@@ -532,7 +532,7 @@ spec:
         app.kubernetes.io/managed-by: fedctl
         fedctl.io/install: 0a1b2c3d
       annotations:
-        fedctl.io/secrets: 622241fb280226d0a800
+        fedctl.io/secrets: 69fa7e286b861f33bdb7
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

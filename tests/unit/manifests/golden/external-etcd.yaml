@@ -320,7 +320,7 @@ spec:
         app.kubernetes.io/managed-by: fedctl
         fedctl.io/install: 0a1b2c3d
       annotations:
-        fedctl.io/secrets: 839cecd60a775b0d3564
+        fedctl.io/secrets: 4c74211b83519f2c1237
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
