@@ -15,7 +15,7 @@ from tests.lab.waiting import eventually
 from tests.support import releases
 from tests.support.enrolment import Line, assert_runs_a_deployment, workload
 from tests.support.federation import Federation, await_health
-from tests.support.fixes import next_line, refusal
+from tests.support.fixes import in_a_shell, next_line, refusal
 from tests.support.killing import kill_once_it_says
 from tests.support.paths import CRD_BUNDLES
 from tests.support.planes import KARMADA_PROGRAMS, Plane, needs_official_crds
@@ -147,11 +147,11 @@ def test_a_karmadactl_v1_16_install_with_expired_certificates_is_brought_to_v1_1
         await_health(plane)
 
         blocked = plane.run("upgrade", "apply", "--to=v1.19", check=False)
-        commands = re.findall(r"kubectl (.*)", refusal(blocked, "RemovedValues"))
-        assert [shlex.split(command)[3] for command in commands] == ["propagationpolicy", "resourcebinding"]
+        commands = re.findall(r"fedctl kubeconfig .*", refusal(blocked, "RemovedValues"))
+        assert re.findall(r" patch (\w+)", "".join(commands)) == ["propagationpolicy", "resourcebinding"]
         assert "run the command again" in next_line(blocked)
         for command in commands:
-            api.kubectl(*shlex.split(command))
+            in_a_shell(fedctl, command)
         plane.run("upgrade", "apply", "--to=v1.19", timeout=900)
         upgrade_agent(plane, member)
         await_health(plane)

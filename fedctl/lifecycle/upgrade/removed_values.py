@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Iterator, Mapping
 
+from fedctl.base.advice import advised_kubectl
 from fedctl.base.errors import CancelledError, FedctlError
 from fedctl.base.objects import Obj, Ref, dig
 from fedctl.base.parallel import map_at_once
@@ -36,8 +37,8 @@ def patch_command(obj: Obj, renamed: Mapping[str, str]) -> str:
     ]
     ref = Ref.of(obj)
     place = ["-n", ref.namespace] if ref.namespace else []
-    words = ["kubectl", *place, "patch", ref.kind.lower(), ref.name, "--type=json", "-p", json.dumps(steps)]
-    return shlex.join(words) if steps else ""
+    words = [*place, "patch", ref.kind.lower(), ref.name, "--type=json", "-p", json.dumps(steps)]
+    return advised_kubectl(shlex.join(words), "control plane") if steps else ""
 
 
 def findings(host: Cluster, install: Install, series: Series) -> list[Finding]:
@@ -54,5 +55,5 @@ def findings(host: Cluster, install: Install, series: Series) -> list[Finding]:
         return []
     changes = ", and ".join(f"{old} must become {new}" for old, new in renamed.items())
     cause = f"objects use a purgeMode that Karmada {series.latest.karmada} has removed; {changes}"
-    fix = "run these with the control plane's kubeconfig, and change the files that the policies come from"
+    fix = "run these commands, and change the files that the policies come from"
     return [Finding(CHECK, Problem(cause, fix, commands))]
