@@ -124,7 +124,7 @@ UPKEEP = (
         lambda api, _: api.disable_addons(["karmada-descheduler"]),
     ),
     Work("etcd defrag", call=lambda api, _: api.defragment_etcd()),
-    Work("maintenance run", "defrag"),
+    Work("maintenance run", "defrag", before="schedule"),
     Work("backup", "backup.tar.gz", lambda api, _: api.backup("backup.tar.gz")),
     Work("restore --drill", "backup.tar.gz", lambda api, _: api.drill("backup.tar.gz")),
     Work("restore", "backup.tar.gz --yes", _restore),

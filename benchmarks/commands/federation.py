@@ -129,6 +129,10 @@ class Federation(contextlib.ExitStack):
         orphan["metadata"] |= json.loads(marks.replace("web", name).replace("shop", "lost"))
         self.pushed.apply(orphan)
 
+    def schedule(self):
+        """No Job runs, so the image need not exist."""
+        self._run("init", "--defrag-schedule=0 0 29 2 *", "--fedctl-image=registry.test/fedctl:1")
+
     def encrypt(self):
         self._run("init", "--encrypt-secrets")
 
