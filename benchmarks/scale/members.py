@@ -53,7 +53,7 @@ class ImitatedFleet:
         made = self._api.create(
             self._cluster | {"metadata": {"name": name, "annotations": notes}, "spec": spec}
         )
-        self._api.replace(made | {"status": self._cluster["status"]}, subresource="status")
+        self._api.patch(Ref.of(made), {"status": self._cluster["status"]}, subresource="status")
 
 
 def cost_of(plane, command, size, runs):
