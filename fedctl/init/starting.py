@@ -17,13 +17,14 @@ from fedctl.config import components
 from fedctl.config.components import Component
 from fedctl.config.phases import phase_of
 from fedctl.config.well_known import MARKER
-from fedctl.init import leases
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.watch import poll, wait_for
 from fedctl.manifests.install import Install
 from fedctl.plane.access import admin
+from fedctl.plane.apply import leases
 from fedctl.plane.apply.run import Run
+from fedctl.plane.apply.usable import lease_of
 
 # These take the API server two seconds, mostly idle. The CRDs need neither; the phase `rbac` waits for them.
 _LATE_HOOKS = ("rbac/bootstrap-roles", "scheduling/bootstrap-system-priority-classes")
@@ -115,10 +116,12 @@ def start(run: Run, component: Component, once: Callable[[], object] = lambda: N
     run.host.ensure_all(supporting)
     once()
     tell = partial(run.reporter.detail, phase_of(component))
-    earlier = leases.candidates(run, component)
+    lease = None if run.install.state.is_first_install else lease_of(component, run.install)
+    earlier = leases.candidates(run.host, workload) if lease else set()
     wait_for_rollout(run.host, run.host.ensure(workload), run.timeout, tell)
-    if any(change.ref == Ref.of(workload) and change.action != "unchanged" for change in run.own_changes):
-        leases.pass_on(run, component, earlier)
+    changed = {change.ref for change in run.own_changes if change.action != "unchanged"}
+    if lease and Ref.of(workload) in changed:
+        leases.pass_on(run.host, workload, earlier, lambda: run.control_plane().cluster, lease)
 
 
 def start_server(

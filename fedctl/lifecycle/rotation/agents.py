@@ -1,7 +1,8 @@
 """Giving pull members' agents the kubeconfig of a rotation's present stage.
 
-After `trust`, an agent gets both CAs and a certificate from the new one. It loads them at the latest when the API
-server's certificate changes, since it exits once it cannot connect. After `reissue`, it gets the new CA alone.
+After `trust`, an agent gets both CAs and a certificate from the new one. Unless fedctl can restart it, it loads
+them when the API server's certificate changes, since it exits once it cannot connect. After `reissue`, it
+gets the new CA alone.
 """
 
 from fedctl.base import invocation, progress
@@ -12,11 +13,14 @@ from fedctl.config.models.state import Rotation
 from fedctl.config.phases import phase_of
 from fedctl.lifecycle.rotation.loose_ends import LooseEnd, how_to_renew
 from fedctl.member.cluster import redirection
+from fedctl.member.cluster.agent_restart import restart_agents
 from fedctl.member.cluster.lookup import list_members
 from fedctl.member.cluster.record import CREDENTIAL_BEGINS
 from fedctl.plane import operations
 from fedctl.plane.apply.run import Run
 
+_RENEWAL_SECONDS = 4
+"""A running agent renews its Lease within this time."""
 _RESTART_SECONDS = 330
 """An agent exits at each pause of the API, and after several restarts the kubelet waits five minutes for the next."""
 
@@ -48,7 +52,10 @@ def deliver(run: Run, rotation: Rotation) -> None:
         name_of(member) for member in able if holds(member, "Ready") or name_of(member) in rotation.reached
     }
     progress.tell(f"waiting for {len(expected)} of {len(able)} agents to connect")
-    connected = redirection.await_agents(gate.cluster, expected, invocation.wait_limit(_RESTART_SECONDS))
+    connected = redirection.await_agents(gate.cluster, expected, invocation.at_most(_RENEWAL_SECONDS))
+    if late := expected - connected:
+        restart_agents(gate, [member for member in able if name_of(member) in late])
+        connected |= redirection.await_agents(gate.cluster, late, invocation.wait_limit(_RESTART_SECONDS))
     # Recorded first, since an abort must go back to every agent that may have taken it.
     rotation = rotation.replace(reached=tuple(sorted({*rotation.reached, *connected})))
     run.record(rotation=rotation)
@@ -60,6 +67,7 @@ def deliver(run: Run, rotation: Rotation) -> None:
             reached=tuple(sorted({*rotation.reached, *taken})),
         )
     )
+    restart_agents(gate, [member for member in able if name_of(member) in taken])
 
 
 def left_behind(run: Run, rotation: Rotation) -> list[LooseEnd]:

@@ -12,7 +12,6 @@ from fedctl.base.parallel import map_at_once
 from fedctl.cert import kubeconfig
 from fedctl.cert.pki import authority_for_users, issue_pair
 from fedctl.cert.table import Leaf
-from fedctl.config.components import KARMADA_NAMESPACE
 from fedctl.config.models.member import CLUSTER_NAMESPACE
 from fedctl.kube.client import Cluster
 from fedctl.kube.errors import WaitTimeoutError
@@ -21,8 +20,10 @@ from fedctl.kube.watch import wait_for
 from fedctl.manifests import member as manifests
 from fedctl.manifests.install import Install
 from fedctl.member.cluster import works
+from fedctl.member.cluster.agent_restart import namespace_of_agent
 from fedctl.member.cluster.lookup import cluster_ref
 from fedctl.member.cluster.record import AGENT_NAMESPACE, validity_notes
+from fedctl.plane.apply.leases import LEASES
 
 _NAME = "fedctl-agent-kubeconfig"
 _LIFETIME = timedelta(days=365)
@@ -48,7 +49,7 @@ def _work(cluster: Obj, user: str, install: Install) -> Obj:
     # Once the API server's certificate is from the CA that stays, an agent has no reason to trust the other.
     authorities = install.pki.trusted() if rotation and rotation.stage == "trust" else install.pki["ca.crt"]
     text = kubeconfig.kubeconfig(install.server, authorities, name, pair["agent.crt"], pair["agent.key"])
-    secret = manifests.agent_kubeconfig(annotation(cluster, AGENT_NAMESPACE) or KARMADA_NAMESPACE, text)
+    secret = manifests.agent_kubeconfig(namespace_of_agent(cluster), text)
     secret["metadata"]["annotations"] = {"work.karmada.io/conflict-resolution": "overwrite"}
     if not annotation(cluster, AGENT_NAMESPACE):
         # It is karmadactl's, and must not come to look like fedctl's.
@@ -106,23 +107,30 @@ def note_new_certificates(gate: Gate, members: set[str]) -> dict[str, str]:
 
 
 def await_agents(control_plane: Cluster, members: set[str], timeout: float | None) -> set[str]:
-    """Those that renew their Lease here in that time. In copied data, a Cluster is Ready whether they do or not."""
-    renewals: dict[str, set[str]] = {name: set() for name in members}
+    """Those that renew a Lease here in that time. In copied data, a Cluster is Ready whether they do or not."""
+    # An agent renews its leader's Lease every 2 s, and the member's own every 10 s.
+    leaders = {manifests.agent_lease(name).name: name for name in members}
+    at_first: dict[Ref, str] | None = None
+    connected = set[str]()
+
+    def member_of(lease: Ref) -> str:
+        is_own = lease.namespace == CLUSTER_NAMESPACE and lease.name in members
+        return lease.name if is_own else leaders.get(lease.name, "")
 
     def have_renewed(leases: list[Obj]) -> bool:
-        found = {name_of(lease): dig(lease, "spec", "renewTime", default="") for lease in leases}
-        for name, seen in renewals.items():
-            seen.add(found.get(name, ""))
-        return all(len(seen) > 1 for seen in renewals.values())
+        nonlocal at_first
+        renewals = {Ref.of(lease): dig(lease, "spec", "renewTime", default="") for lease in leases}
+        at_first = renewals if at_first is None else at_first
+        connected.update(member_of(ref) for ref, moment in renewals.items() if moment != at_first.get(ref))
+        return members <= connected
 
-    leases = Ref("coordination.k8s.io/v1", "Lease", "", CLUSTER_NAMESPACE)
     with contextlib.suppress(WaitTimeoutError):
         wait_for(
             control_plane,
-            leases,
+            LEASES,
             have_renewed,
             timeout=timeout,
             what="the agents to connect",
             state=lambda: "",
         )
-    return {name for name, seen in renewals.items() if len(seen) > 1}
+    return members & connected

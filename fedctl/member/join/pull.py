@@ -34,7 +34,7 @@ from fedctl.member.join import agent_pod, agent_settings, pending_key
 from fedctl.member.join.invited import InvitedRegistrar
 from fedctl.member.join.push import Enrolment
 from fedctl.member.join.registrar import Identity, Registrar, renew_own
-from fedctl.plane.apply import mirrors
+from fedctl.plane.apply import leases, mirrors
 
 
 @dataclass(frozen=True)
@@ -135,16 +135,17 @@ def _once_authorised(cluster: Cluster, write: Callable[[], Obj]) -> Obj:
 
 
 def _await_leadership(
-    plane: Cluster, remote: Cluster, member: Member, spec: Obj, agent: Obj, intent: Intent
+    plane: Cluster, remote: Gate, member: Member, spec: Obj, agent: Obj, earlier: set[str], intent: Intent
 ) -> None:
-    """After a change, Ready may still be the old agent's word."""
+    """After a change, Ready may still be the word of an `earlier` Pod."""
     arguments = manifests.agent_arguments(member, spec)
     if arguments.get("leader-elect") == "false":
         return
     lease = manifests.agent_lease(member.name)._replace(
         namespace=arguments["leader-elect-resource-namespace"] or ""
     )
-    holders = tuple(f"{name_of(pod)}_" for pod in pods_of(remote, agent))
+    leases.pass_on(remote, agent, earlier, lambda: plane, lease)
+    holders = tuple(f"{name_of(pod)}_" for pod in pods_of(remote.cluster, agent))
 
     def leads() -> bool | None:
         return str(dig(plane.get(lease), "spec", "holderIdentity")).startswith(holders) or None
@@ -347,13 +348,15 @@ class _Registration:
         record.warn_of_rancher_proxy(self.member, endpoint, reporter)
         with _explaining_refusals(name):
             connection, certificate, written = self._admit(image)
+        present = self.installed.deployment
+        earlier = leases.candidates(self.remote, present) if present else set()
         agent = self._deploy(image, defaults, certificate, written["spec"])
         if self.remote.dry_run:
             return written
         try:
             wait_for_rollout(self.remote, agent, timeout, self.tell)
             _await_leadership(
-                connection, self.remote.cluster, self.member, written["spec"], agent, self.intent
+                connection, self.remote, self.member, written["spec"], agent, earlier, self.intent
             )
             return readiness.await_ready(connection, name, timeout, self.tell)
         except FedctlError as error:

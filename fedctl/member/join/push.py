@@ -22,6 +22,7 @@ from fedctl.member.cluster.lookup import cluster_ref, list_members
 from fedctl.member.cluster.membership import MembershipStatus
 from fedctl.member.cluster.readiness import NotReadyError
 from fedctl.member.cluster.record import Intent
+from fedctl.plane.apply import leases
 
 _ROUTE = ("apiEndpoint", "proxyURL", "insecureSkipTLSVerification")
 _OUTDATED_IN = "fedctl.io/outdated-in"
@@ -97,20 +98,12 @@ def enrol(
     return enrolment
 
 
-def _controller_lease(plane: Cluster) -> Obj | None:
-    leases = plane.list(
-        Ref("coordination.k8s.io/v1", "Lease"), fields=f"metadata.name={CONTROLLER_MANAGER.name}"
-    )
-    # One left in another namespace by an earlier set-up is renewed by nobody.
-    return max(leases, key=lambda lease: dig(lease, "spec", "renewTime", default=""), default=None)
-
-
 def _note_outdated_watch(plane: Gate, known: Obj, *, now: bool) -> bool:
     """Whether the leading controller has old access to the member. Noted first, so that a killed run's rerun knows."""
     noted = record.annotations_of(known).get(_OUTDATED_IN)
     if not (now or noted):
         return False
-    leader = dig(_controller_lease(plane.cluster), "spec", "holderIdentity", default="")
+    leader = dig(leases.in_use(plane.cluster, CONTROLLER_MANAGER.name), "spec", "holderIdentity", default="")
     if now and leader != noted:
         plane.patch(Ref.of(known), {"metadata": {"annotations": {_OUTDATED_IN: leader}}})
     return now or leader == noted
@@ -121,7 +114,7 @@ def reconnect(plane: Gate, host: Cluster | None, timeout: float | None) -> None:
 
     Taking its Lease makes it exit, and needs no access to the host.
     """
-    if (lease := _controller_lease(plane.cluster)) is None:
+    if (lease := leases.in_use(plane.cluster, CONTROLLER_MANAGER.name)) is None:
         return
     now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
     spec = {"holderIdentity": "fedctl", "renewTime": now, "leaseDurationSeconds": _HANDOVER_SECONDS}

@@ -1,15 +1,13 @@
 """A Lease is passed on only from a Pod that was there, and has stopped since."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from fedctl.config.components import SCHEDULER
-from fedctl.init import leases
 from fedctl.kube.errors import WaitTimeoutError
 from fedctl.kube.gate import Gate
+from fedctl.plane.apply import leases
 from fedctl.plane.apply.usable import lease_of
-from tests.support.placing import thing
+from tests.support.placing import deployment, thing
 from tests.support.stand_in_federation import StandInCluster
 from tests.unit.samples import install_of
 
@@ -33,9 +31,7 @@ def test_only_a_stopped_holder_loses_it(monkeypatch, holder, pods, after):
         return found
 
     monkeypatch.setattr(leases, "wait_for", wait_for)
-    lease = lease_of(SCHEDULER, install := install_of(""))
+    lease = lease_of(SCHEDULER, install_of(""))
     gate = Gate(StandInCluster([thing(*lease, spec={"holderIdentity": holder})]))
-    leases.pass_on(
-        SimpleNamespace(install=install, host=gate, control_plane=lambda: gate), SCHEDULER, {"old"}
-    )
+    leases.pass_on(gate, deployment("karmada-system"), {"old"}, lambda: gate.cluster, lease)
     assert gate.cluster.get(lease)["spec"]["holderIdentity"] == after
