@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from yaml.representer import SafeRepresenter
 
 from fedctl.base.allowance import MAX_BYTES, Allowance, parse_json
 from fedctl.base.errors import InputError
@@ -182,7 +183,7 @@ _NOT_TEXT_IN_GO = re.compile(r"[yYnN]|[-+.0-9][-+.0-9eE]*|[-+]?0[bBoOxX][-+0-9a-
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 
 
-def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+def _represent_text(dumper: SafeRepresenter, text: str) -> yaml.ScalarNode:
     needs_quotes = _NOT_TEXT_IN_GO.fullmatch(text.replace("_", "")) or _LINE_BREAKS.search(text)
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style='"' if needs_quotes else None)
 
@@ -206,6 +207,19 @@ def _represent_lines(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
 _BlockDumper.add_representer(str, _represent_lines)
 
 
-def dump_yaml(*documents: Any, as_blocks: bool = False) -> str:
-    dumper = _BlockDumper if as_blocks else _Dumper
+_QuickBase: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+class _QuickDumper(_QuickBase):  # type: ignore[misc]
+    """It escapes other characters than `_Dumper` does, so it is for no text that is stored or hashed."""
+
+    def ignore_aliases(self, _data: Any) -> bool:
+        return True
+
+
+_QuickDumper.add_representer(str, _represent_text)
+
+
+def dump_yaml(*documents: Any, as_blocks: bool = False, quickly: bool = False) -> str:
+    dumper = _BlockDumper if as_blocks else _QuickDumper if quickly else _Dumper
     return yaml.dump_all(documents, Dumper=dumper, sort_keys=False, allow_unicode=True, width=2**16)

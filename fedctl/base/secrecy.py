@@ -1,6 +1,7 @@
 """Hiding keys, tokens and passwords in what fedctl prints or hands on."""
 
 import itertools
+import json
 import re
 from typing import Any
 
@@ -34,6 +35,13 @@ def _is_value_of_secret_flag(flag: Any, word: Any) -> bool:
     )
 
 
+def _spellings(text: str) -> set[str]:
+    """As it stands inside a quoted text of YAML or JSON. libyaml escapes what lies beyond U+FFFF."""
+    quoted = json.dumps(text, ensure_ascii=False)[1:-1]
+    escaped = re.sub("[\U00010000-\U0010ffff]", lambda found: f"\\U{ord(found[0]):08X}", quoted)
+    return {text, text.replace("'", "''"), quoted, escaped, json.dumps(text)[1:-1]}
+
+
 class Scrubber:
     """It remembers each value that it hides, and hides it wherever else it turns up, as in a log."""
 
@@ -43,7 +51,7 @@ class Scrubber:
         self._seen: set[str] = set()
 
     def _hide(self, value: Any) -> str:
-        self._seen.add(str(value))
+        self._seen.update(_spellings(str(value)))
         return HIDDEN
 
     def value(self, value: Any, key: str = "") -> Any:

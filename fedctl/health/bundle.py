@@ -57,6 +57,16 @@ def _collect(sources: dict[str, Callable[[], Any]]) -> dict[str, Any]:
     return dict(map_at_once(read, list(sources)))
 
 
+def _list(cluster: Cluster, ref: Ref) -> list[Obj]:
+    """The managed fields would take half the memory, only to be dropped later."""
+
+    def trim(obj: Obj) -> Obj:
+        obj["metadata"].pop("managedFields", None)
+        return obj
+
+    return cluster.list_with_version(ref, trim=trim)[0]
+
+
 def _bindings(cluster: Cluster) -> list[Obj]:
     """Without the status of the objects on the members, in which a custom resource may keep anything."""
     found = list_bindings(cluster)
@@ -80,13 +90,14 @@ def _conditions_of_works(cluster: Cluster) -> list[Obj]:
         "deletionTimestamp",
         "finalizers",
     )
-    return [
-        {
+
+    def trim(work: Obj) -> Obj:
+        return {
             "metadata": {key: work["metadata"][key] for key in kept if key in work["metadata"]},
             "status": {"conditions": dig(work, "status", "conditions", default=[])},
         }
-        for work in cluster.list(WORKS)
-    ]
+
+    return cluster.list_with_version(WORKS, trim=trim)[0]
 
 
 def _log_sources(host: Cluster, pod: Obj) -> dict[str, Callable[[], str]]:
@@ -121,11 +132,19 @@ def _contents(host: Cluster, install: Install, reporter: Reporter) -> dict[str, 
         )
         if cluster := opened.pop("control-plane", None):
             sources |= {
-                f"control-plane/{ref.kind}.yaml": partial(cluster.list, ref) for ref in _IN_CONTROL_PLANE
+                f"control-plane/{ref.kind}.yaml": partial(_list, cluster, ref) for ref in _IN_CONTROL_PLANE
             }
             sources["control-plane/bindings.yaml"] = partial(_bindings, cluster)
             sources["control-plane/Work.yaml"] = partial(_conditions_of_works, cluster)
         return opened | _collect(sources)
+
+
+def _as_text(value: Any, scrubber: Scrubber) -> str:
+    """A list is written entry by entry, since PyYAML first builds a node for every value."""
+    if isinstance(value, str):
+        return value
+    parts = ([entry] for entry in value) if value and isinstance(value, list) else [value]
+    return "".join(dump_yaml(scrubber.value(part), quickly=True) for part in parts)
 
 
 def collect(host: Cluster, install: Install, reporter: Reporter) -> dict[str, str]:
@@ -133,16 +152,15 @@ def collect(host: Cluster, install: Install, reporter: Reporter) -> dict[str, st
     scrubber = Scrubber()
     # Advice in its short form names no file or context of this machine.
     with invocation.running(replace(invocation.current(), spell=None)):
-        contents = {name: scrubber.value(value) for name, value in _contents(host, install, reporter).items()}
-    contents["format.json"] = json.dumps({"kind": "fedctl support bundle", "format": 1})
-    return {
-        name: scrubber.text(value if isinstance(value, str) else dump_yaml(value))
-        for name, value in contents.items()
-    }
+        contents = _contents(host, install, reporter)
+    texts = {name: _as_text(contents.pop(name), scrubber) for name in list(contents)}
+    texts["format.json"] = json.dumps({"kind": "fedctl support bundle", "format": 1})
+    # Only now does the scrubber know every value that it must hide.
+    return {name: scrubber.text(text) for name, text in texts.items()}
 
 
 def write(path: Path, files: dict[str, str]) -> None:
-    with private_draft(path) as file, tarfile.open(fileobj=file, mode="w:gz") as archive:
+    with private_draft(path) as file, tarfile.open(fileobj=file, mode="w:gz", compresslevel=6) as archive:
         for name, text in sorted(files.items()):
             entry = tarfile.TarInfo(f"fedctl-support/{name}")
             entry.size, entry.mode, entry.mtime = len(text.encode()), 0o600, int(time.time())

@@ -1,8 +1,10 @@
 """What the support bundle hides, and what it must leave readable."""
 
+import json
 import tarfile
 
 import pytest
+import yaml
 
 from fedctl.base.documents import dump_yaml
 from fedctl.cert import issue, pem
@@ -84,3 +86,18 @@ def test_the_archive_is_private_and_unpacks_into_one_folder(tmp_path):
     with tarfile.open(path) as archive:
         files = {entry.name: archive.extractfile(entry).read().decode() for entry in archive}
     assert (files, path.stat().st_mode & 0o777) == ({"fedctl-support/logs/a.log": "café\n"}, 0o600)
+
+
+@pytest.mark.parametrize(
+    "password", ["it's: hunter2", 'say "hunter2"\t', "hunter2\\n", "hunter2-\U0001f511", "hunter2-密码"]
+)
+def test_a_hidden_value_is_hidden_however_yaml_or_json_spell_it(monkeypatch, password):
+    contents = {
+        "events.yaml": [{"message": f"failed: {password}"}, {"message": "another"}],
+        "server.log": json.dumps({"error": password}),
+        "pods.yaml": [{"env": [{"name": "DATABASE", "value": password}]}],
+    }
+    monkeypatch.setattr(bundle, "_contents", lambda *_: contents)
+    files = bundle.collect(None, None, None)
+    assert "hunter2" not in "".join(files.values())
+    assert yaml.safe_load(files["events.yaml"]) == [{"message": "failed: <redacted>"}, {"message": "another"}]
