@@ -57,23 +57,28 @@ class Run:
         self._lab, self._report, self._size, self._way = lab, report, size, way
         self._fedctl, self._python = MeteredFedctl(home / "user"), MeteredPython(home / "user")
 
-    def _time(self, federation, work, way, program, *flags):
+    def _read(self, federation, work, way, program, flags):
         if work.before:
             getattr(federation, work.before)()
+        if way == CALL and not work.call:
+            return None
         values, env = federation.values, None
         words = [*work.title.split(), *(word.format(**values) for word in work.arguments.split()), *flags]
-        if way == CALL and not work.call:
-            return
         if way == CALL:
             program, env = self._python, {"PYTHONPATH": CHECKOUT}
             words = ["-m", "benchmarks.commands.call", work.title, json.dumps(values)]
+        excuse = "member-1" if work.asks_every_member and federation.is_imitated else None
+        return on_a_terminal(program, words, federation.host, env, excuse=excuse)
+
+    def _time(self, federation, work, way, program, *flags):
         label = f"{work.title} ({self._size}, {way})"
         try:
-            reading = on_a_terminal(program, words, federation.host, env)
+            reading = self._read(federation, work, way, program, flags)
         except LabError as error:
             self._report.failures.append(f"{label} failed")
             print(f"{label} {error}", flush=True)
-        else:
+            return
+        if reading:
             self._report.add(self._size, work.title, way, reading)
             print(label, *(f"{name} {value:.2f}" for name, value in reading._asdict().items()), flush=True)
 
@@ -84,8 +89,7 @@ class Run:
             Federation(self._lab, self._fedctl, *SIZES[self._size]) as federation,
         ):
             for work in catalogue.LIFE:
-                if not (work.needs_real_members and federation.is_imitated):
-                    self._time(federation, work, self._way, self._fedctl)
+                self._time(federation, work, self._way, self._fedctl)
                 if work is catalogue.INIT and federation.is_imitated:
                     self._fedctl("init", *TUNING, cluster=federation.host)
 

@@ -13,7 +13,8 @@ class Work(NamedTuple):
     is_karmadactls_too: bool = False
     before: str = ""
     """The method of Federation that prepares it, off the clock."""
-    needs_real_members: bool = False
+    asks_every_member: bool = False
+    """It then ends with 1, and names the imitated ones, which have no agent and no identity of their own."""
 
 
 def _yes(_):
@@ -70,9 +71,9 @@ READING = (
     Work("why", "deployment/web -n shop", lambda api, _: api.why("deployment", "web", namespace="shop")),
     Work("why --all", "-n shop", lambda api, _: api.why_all(namespace="shop")),
     Work("preview", "-f override.yaml", lambda api, _: api.preview(["override.yaml"])),
-    Work("orphans list", call=lambda api, _: api.list_orphans()),
-    Work("status", call=lambda api, _: api.status(), needs_real_members=True),
-    Work("verify", call=lambda api, _: api.verify(), needs_real_members=True),
+    Work("orphans list", call=lambda api, _: api.list_orphans(), asks_every_member=True),
+    Work("status", call=lambda api, _: api.status(), asks_every_member=True),
+    Work("verify", call=lambda api, _: api.verify(), asks_every_member=True),
     Work("diff", call=lambda api, _: api.install(dry_run=True)),
     Work("kubeconfig", call=lambda api, _: api.kubeconfig()),
     Work("config view", call=lambda api, _: api.stored_config()),
@@ -112,8 +113,20 @@ MEMBERS = (
         is_karmadactls_too=True,
     ),
     Work("demote", "--all -n legacy --yes", lambda api, _: api.demote(every=True, namespace="legacy")),
-    Work("orphans delete", "--all -n lost --yes", _settle("delete"), before="lose_a_template"),
-    Work("orphans adopt", "--all -n lost --yes", _settle("adopt"), before="lose_a_template"),
+    Work(
+        "orphans delete",
+        "--all -n lost --yes",
+        _settle("delete"),
+        before="lose_a_template",
+        asks_every_member=True,
+    ),
+    Work(
+        "orphans adopt",
+        "--all -n lost --yes",
+        _settle("adopt"),
+        before="lose_a_template",
+        asks_every_member=True,
+    ),
 )
 UPKEEP = (
     Work("init --karmada-scheduler-extra-args=--v=3", call=lambda api, _: api.install(settings=_ARGUMENT)),
@@ -125,7 +138,7 @@ UPKEEP = (
     ),
     Work("etcd defrag", call=lambda api, _: api.defragment_etcd()),
     Work("maintenance run", "defrag", before="schedule"),
-    Work("backup", "backup.tar.gz", lambda api, _: api.backup("backup.tar.gz")),
+    Work("backup", "backup.tar.gz", lambda api, _: api.backup("backup.tar.gz"), before="unschedule"),
     Work("restore --drill", "backup.tar.gz", lambda api, _: api.drill("backup.tar.gz")),
     Work("restore", "backup.tar.gz --yes", _restore),
     Work("certs renew", call=lambda api, _: api.renew_certificates()),

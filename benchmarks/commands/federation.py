@@ -11,6 +11,7 @@ from fedctl.base.objects import dig
 from fedctl.base.parallel import map_at_once
 from fedctl.config.releases import release_of
 from fedctl.workloads import bindings
+from tests.lab import fedctl_image
 from tests.lab.kubectl import Kubectl
 from tests.lab.waiting import eventually
 from tests.support import placing as make
@@ -130,8 +131,10 @@ class Federation(contextlib.ExitStack):
         self.pushed.apply(orphan)
 
     def schedule(self):
-        """No Job runs, so the image need not exist."""
-        self._run("init", "--defrag-schedule=0 0 29 2 *", "--fedctl-image=registry.test/fedctl:1")
+        self._run("init", "--defrag-schedule=0 0 29 2 *", f"--fedctl-image={fedctl_image.load(self.host)}")
+
+    def unschedule(self):
+        self._run("init", "--unset=maintenance")
 
     def encrypt(self):
         self._run("init", "--encrypt-secrets")

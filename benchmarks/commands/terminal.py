@@ -16,7 +16,8 @@ class Reading(NamedTuple):
     silence: float
 
 
-def on_a_terminal(program, words, cluster, env=None):
+def on_a_terminal(program, words, cluster, env=None, *, excuse=None):
+    """The exit code 1 is accepted if the terminal has shown the `excuse`."""
     screen, terminal = pty.openpty()
     moments, shown = [time.monotonic()], b""
     with os.fdopen(screen, "rb", buffering=0) as reader:
@@ -27,8 +28,9 @@ def on_a_terminal(program, words, cluster, env=None):
         with contextlib.suppress(OSError):
             while chunk := reader.read(1 << 16):
                 moments.append(time.monotonic())
-                shown = shown[-1500:] + chunk
-    if process.wait():
-        raise LabError(f"exited with {process.returncode}: {shown.decode(errors='replace')}")
+                shown += chunk
+    code = process.wait()
+    if code and not (code == 1 and excuse and excuse.encode() in shown):
+        raise LabError(f"exited with {code}: {shown[-1500:].decode(errors='replace')}")
     moments.append(time.monotonic())
     return Reading(*program.last_cost, max(later - earlier for earlier, later in itertools.pairwise(moments)))
