@@ -158,19 +158,25 @@ def uncordon(
     from fedctl.kube.gate import Gate
     from fedctl.member.cluster import taints
     from fedctl.member.cluster.lookup import find_members
-    from fedctl.workloads.drain.rebalancing import Rebalance
 
     reporter, result, late = reporter or Reporter(), Uncordoning([]), []
     consent = Consent(approve, delete_volume_data, dry_run, reporter)
     with opened_plane(host, reporter) as plane:
         gate = Gate(plane.cluster, dry_run=dry_run)
         for cluster in find_members(plane.cluster, several(names)):
-            run = Rebalance(plane, gate, name := name_of(cluster), deletes_data=delete_volume_data)
-            planned = Return(name, consent.obtain(run.plan, partial(Return, name)) if rebalance else None)
+            name, run = name_of(cluster), None
+            if rebalance:
+                # Importing the forecast would take a plain uncordon half as long again.
+                from fedctl.workloads.drain.rebalancing import Rebalance
+
+                run = Rebalance(plane, gate, name, deletes_data=delete_volume_data)
+            planned = Return(name, consent.obtain(run.plan, partial(Return, name)) if run else None)
             changed = taints.write(gate, cluster, taints.cordon_edit(cluster, cordoned=False))
-            moves = _take_back(gate, name, reporter, rebalance=rebalance) + run.carry_out(reporter, timeout)
+            moves = _take_back(gate, name, reporter, rebalance=rebalance)
+            if run:
+                moves += run.carry_out(reporter, timeout)
+                late += run.late
             result.members.append(replace(planned, changed=changed, moves=moves))
-            late += run.late
         if late:
             raise FedctlError(
                 f"{counted(len(late), 'object')} did not become ready in time, such as {late[0].ref}",

@@ -155,3 +155,10 @@ def without_retirements(binding: Obj) -> Obj:
     return bindings.with_spec(
         serving, gracefulEvictionTasks=[task for task in tasks if task["fromCluster"] not in retired]
     )
+
+
+def is_dependency(binding: Obj, member: str) -> bool:
+    """It is on the member only because another object needs it there."""
+    if is_held(binding, member):
+        return member not in before_of(binding, member).shares
+    return member in bindings.targets_of(binding) and member not in bindings.shares_of(binding)

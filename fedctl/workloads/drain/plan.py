@@ -10,7 +10,8 @@ from fedctl.member.cluster import taints
 from fedctl.workloads import advice, bindings
 from fedctl.workloads.bindings import Shares
 from fedctl.workloads.drain import marks
-from fedctl.workloads.drain.moves import Move, Plan, Role, role_of, sparing
+from fedctl.workloads.drain.moves import Move, Role, role_of
+from fedctl.workloads.drain.sparing import Plan, sparing
 from fedctl.workloads.forecast.forecaster import Forecaster
 from fedctl.workloads.scheduler import filters
 from fedctl.workloads.scheduler.deciding import Decision
@@ -23,13 +24,6 @@ def is_on(binding: Obj, member: str) -> bool:
         *bindings.targets_of(binding),
         *(task["fromCluster"] for task in bindings.evictions_of(binding)),
     )
-
-
-def is_dependency(binding: Obj, member: str) -> bool:
-    """It is on the member only because another object needs it there."""
-    if marks.is_held(binding, member):
-        return member not in marks.before_of(binding, member).shares
-    return member in bindings.targets_of(binding) and member not in bindings.shares_of(binding)
 
 
 def _without_shrinking(binding: Obj, wanted: Shares) -> Shares:
@@ -52,7 +46,7 @@ class Planner:
 
     def _role_of(self, binding: Obj) -> Role:
         role = role_of(binding, self._templates.get(bindings.object_of(binding)))
-        return "dependency" if role != "container" and is_dependency(binding, self.member) else role
+        return "dependency" if role != "container" and marks.is_dependency(binding, self.member) else role
 
     def _kept_by_its_settings(self, move: Move) -> Move | None:
         binding, member, policy = move.binding, self.member, bindings.claim_on(move.binding)

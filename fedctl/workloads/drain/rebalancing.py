@@ -17,8 +17,9 @@ from fedctl.workloads import advice, bindings
 from fedctl.workloads.bindings import Shares
 from fedctl.workloads.drain import marks, returning
 from fedctl.workloads.drain.handover import Handover
-from fedctl.workloads.drain.moves import Move, role_of, sparing, with_what_they_need
+from fedctl.workloads.drain.moves import Move, role_of
 from fedctl.workloads.drain.replacement import Replacements
+from fedctl.workloads.drain.sparing import sparing, with_what_they_need
 from fedctl.workloads.drain.writing import rewrite
 from fedctl.workloads.forecast.forecaster import Forecaster
 from fedctl.workloads.forecast.result import Forecast
@@ -66,7 +67,6 @@ class Rebalance:
         self._moves: dict[Ref, Move] = {}
         """By binding."""
         self._terms: dict[Ref, str] = {}
-        self._is_planned = False
         self._replacements, self._handover = (
             Replacements(plane.cluster, member),
             Handover(plane.cluster, {}, ()),
@@ -98,7 +98,7 @@ class Rebalance:
         again = f"uncordon {member} --rebalance"
         moves, forecast = sparing(forecaster, moves, lifted, again, deletes_data=self._deletes_data)
         self._moves = {Ref.of(move.binding): move for move in moves if move.role != "dependency"}
-        self._handover, self._is_planned = Handover(self._plane.cluster, {}, forecast.unseen), True
+        self._handover = Handover(self._plane.cluster, {}, forecast.unseen)
         return forecast
 
     def _checked(self, move: Move, cluster: Obj) -> Move:
@@ -198,8 +198,7 @@ class Rebalance:
                 rewrite(gate, binding, lambda current: marks.unmarked(current, member))
 
     def carry_out(self, reporter: Reporter, timeout: float | None) -> list[Move]:
-        """Nothing, unless there is a plan."""
-        if self._is_planned and not self._gate.dry_run:
+        if not self._gate.dry_run:
             wait = Wait(timeout)
             with reporter.task("rebalance"):
                 self._send_ahead()

@@ -11,7 +11,6 @@ from fedctl.workloads import bindings
 from fedctl.workloads.bindings import Shares
 from fedctl.workloads.drain import marks
 from fedctl.workloads.drain.moves import Move
-from fedctl.workloads.drain.plan import is_dependency
 from fedctl.workloads.drain.writing import rewrite
 
 _DEPENDENCY_SECONDS = 60
@@ -88,7 +87,9 @@ def unfinished(plane: Cluster, member: str) -> list[Obj]:
 def undo(gate: Gate, member: str) -> list[Move]:
     held = unfinished(gate.cluster, member)
     moves = [
-        binding for binding in held if marks.is_held(binding, member) and not is_dependency(binding, member)
+        binding
+        for binding in held
+        if marks.is_held(binding, member) and not marks.is_dependency(binding, member)
     ]
     returned = map_at_once(lambda binding: take_back(gate, binding, member), moves)
 

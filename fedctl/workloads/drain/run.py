@@ -21,9 +21,10 @@ from fedctl.member.cluster.plane import Plane
 from fedctl.workloads import advice, bindings
 from fedctl.workloads.drain import marks, returning
 from fedctl.workloads.drain.handover import Handover
-from fedctl.workloads.drain.moves import Move, with_what_they_need
-from fedctl.workloads.drain.plan import Planner, is_dependency, is_on
+from fedctl.workloads.drain.moves import Move
+from fedctl.workloads.drain.plan import Planner, is_on
 from fedctl.workloads.drain.replacement import Replacements
+from fedctl.workloads.drain.sparing import with_what_they_need
 from fedctl.workloads.drain.writing import rewrite
 from fedctl.workloads.forecast.forecaster import Forecaster
 from fedctl.workloads.forecast.result import Forecast
@@ -116,7 +117,7 @@ class Drain:
     def _advance(self, binding: Obj, *, workloads_remain: bool) -> str:
         """One step for a held binding. Returns what it waits for."""
         member, move = self._member, self._moves[Ref.of(binding)]
-        if is_dependency(binding, member) or not marks.is_held(binding, member):
+        if marks.is_dependency(binding, member) or not marks.is_held(binding, member):
             if not workloads_remain:
                 returning.release_dependency(self._gate, binding, member)
             return "the workloads that use it have not all moved"
