@@ -4,10 +4,14 @@ import contextlib
 import itertools
 import os
 import pty
+import re
 import time
 from typing import NamedTuple
 
 from tests.lab.commands import LabError
+
+# An empty display is redrawn too, and nobody sees that.
+_CONTROL_CODES = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 class Reading(NamedTuple):
@@ -27,7 +31,8 @@ def on_a_terminal(program, words, cluster, env=None, *, excuse=None):
         # Linux reports the other end's closing as an error.
         with contextlib.suppress(OSError):
             while chunk := reader.read(1 << 16):
-                moments.append(time.monotonic())
+                if _CONTROL_CODES.sub(b"", chunk).strip():
+                    moments.append(time.monotonic())
                 shown += chunk
     code = process.wait()
     if code and not (code == 1 and excuse and excuse.encode() in shown):

@@ -28,6 +28,8 @@ class Invocation:
     """What another command must be given to find the same control plane. None until a host was opened."""
     spell: "Callable[[Suggestion], str] | None" = None
     """How the command line writes out an advised command."""
+    without_spinners: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
+    """Around anything else that needs the terminal, such as a prompt."""
     lock_checks: list[Callable[[], None]] = field(default_factory=list)
     """One for each lock that it holds. Each covers its writes to every cluster, from every thread."""
 

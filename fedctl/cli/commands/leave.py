@@ -75,7 +75,13 @@ def _leave(
     def call(reporter: "Lines") -> "Leaving":
         def approve(planned: "Leaving") -> bool:
             departure = planned.departure
-            print(*departure.lines(), sep="\n", file=sys.stderr if form == "json" else sys.stdout, flush=True)
+            with reporter.paused():
+                print(
+                    *departure.lines(),
+                    sep="\n",
+                    file=sys.stderr if form == "json" else sys.stdout,
+                    flush=True,
+                )
             question = "" if departure.is_over else f"Remove {departure.name} from the federation?"
             asking = Asking(question, yes, deletes_data, dry_run, form == "json", "ask")
             return show_and_ask(asking, reporter, planned.forecast)

@@ -144,7 +144,7 @@ def restore(
     from fedctl.api.calls import read_flags
     from fedctl.cli.ui import consent
     from fedctl.cli.ui.output import confirm
-    from fedctl.cli.ui.presenting import present, present_change
+    from fedctl.cli.ui.presenting import approving, present, present_change
 
     form, chosen = options.output_format(output), parsing.leniency(skip, ignore)
     request, keys = read_flags(typed), identities or ()
@@ -198,10 +198,9 @@ def restore(
         )
         return
 
-    def approve_plan(plan: "RestorePlan") -> bool:
+    def ask_about(plan: "RestorePlan") -> None:
         print(_summary(plan), file=sys.stderr if form == "json" else sys.stdout, flush=True)
         confirm("Replace it?", yes=yes or dry_run or not plan.replaces_control_plane)
-        return True
 
     shown: list[Forecast] = []
 
@@ -219,7 +218,7 @@ def restore(
             file,
             settings=request,
             identity_files=keys,
-            approve_plan=approve_plan,
+            approve_plan=approving(ask_about, reporter),
             approve_effects=approve_effects,
             approve_forecast=note,
             delete_volume_data=deletes_data,

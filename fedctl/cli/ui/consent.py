@@ -32,7 +32,8 @@ def _show(forecast: "Forecast", asking: Asking, reporter: Lines) -> None:
         )
         lines += [f"The real run needs {' and '.join(flags)}."] * bool(flags)
     if asking.dry_run and not (asking.as_json or asking.keeps_stdout):
-        print(*lines, sep="\n", flush=True)
+        with reporter.paused():
+            print(*lines, sep="\n", flush=True)
     elif forecast.objects or forecast.unseen or (asking.dry_run and not asking.as_json):
         reporter.say("\n".join(lines))
 

@@ -8,12 +8,14 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from fedctl.base import invocation
 from fedctl.base.parallel import start_thread
 from fedctl.base.progress import Reporter, telling
 from fedctl.cli.args import options
 
 _REPEAT_SECONDS = 20
 _QUIET_SECONDS = 3
+_BLANK_SECONDS = 1
 _FIRST_WORD_SECONDS, _NEXT_WORD_SECONDS = 0.25, 1.5
 
 
@@ -32,8 +34,12 @@ class Lines(Reporter):
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """For a question, which a live display would draw over."""
+        """For a question or for standard output, which a live display would draw over."""
         yield
+
+    def alive(self) -> contextlib.AbstractContextManager[None]:
+        """Around the whole command."""
+        return contextlib.nullcontext()
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
@@ -102,6 +108,9 @@ class Live(Lines):
         super().__init__()
         self._rows: dict[str, Any] = {}
         self._made: Any = None
+        self._between_tasks: Any = None
+        self._pauses = 0
+        self._drawing = threading.RLock()
 
     @property
     def _progress(self) -> Any:
@@ -110,23 +119,55 @@ class Live(Lines):
             self._made = self._made or _spinners()
             return self._made
 
-    def stop(self) -> None:
-        """The next task starts it again."""
-        if self._made and self._made.live.is_started:
-            self._made.stop()
+    def _stop(self) -> None:
+        with self._drawing:
+            if self._made and self._made.live.is_started:
+                self._made.stop()
+
+    def _draw(self) -> None:
+        with self._drawing:
+            if self._between_tasks is not None:
+                self._progress.update(self._between_tasks, visible=not self._rows)
+            if not self._pauses:
+                self._progress.start()
+
+    @contextlib.contextmanager
+    def alive(self) -> Iterator[None]:
+        """Slow work that belongs to no task gets a spinner too."""
+        done = threading.Event()
+
+        def keep_drawing() -> None:
+            while not done.wait(_BLANK_SECONDS):
+                if self._between_tasks is None:
+                    self._between_tasks = self._progress.add_task("working", detail="", visible=False)
+                self._draw()
+
+        drawer = start_thread(keep_drawing)
+        try:
+            yield
+        finally:
+            done.set()
+            drawer.join()
+            self._stop()
 
     def say(self, line: str, style: str = "") -> None:
         self._progress.console.print(line, style=style, markup=False, highlight=False, soft_wrap=True)
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        self.stop()
-        yield
+        with self._drawing:
+            self._pauses += 1
+            self._stop()
+        try:
+            yield
+        finally:
+            with self._drawing:
+                self._pauses -= 1
 
     def begin(self, task: str) -> None:
         super().begin(task)
         self._rows[task] = self._progress.add_task(task, detail="")
-        self._progress.start()
+        self._draw()
 
     def detail(self, task: str, text: str) -> None:
         if task in self._rows:
@@ -147,12 +188,10 @@ def reporting() -> Iterator[Lines]:
         and os.environ.get("TERM") not in ("dumb", "unknown")
     )
     reporter = Live() if is_live else Lines()
-    try:
-        with telling(reporter.outside_a_task):
-            yield reporter
-    finally:
-        if isinstance(reporter, Live):
-            reporter.stop()
+    if invocation.is_running():
+        invocation.current().without_spinners = reporter.paused
+    with telling(reporter.outside_a_task), reporter.alive():
+        yield reporter
 
 
 def _spinners() -> Any:

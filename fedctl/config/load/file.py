@@ -12,6 +12,7 @@ from typing import Any, get_args
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from fedctl.base import invocation
 from fedctl.base.allowance import MAX_BYTES, Allowance
 from fedctl.base.documents import compose_yaml, decode, number_or_boolean, read_bytes
 from fedctl.base.errors import InputError, nearest
@@ -129,7 +130,8 @@ def read_document(path: str, most_characters: int = MAX_EXPANDED_BYTES) -> Docum
 
 
 def _read_standard_input() -> bytes:
-    content = sys.stdin.buffer.read(MAX_BYTES + 1) if sys.stdin else b""
+    with invocation.current().without_spinners():
+        content = sys.stdin.buffer.read(MAX_BYTES + 1) if sys.stdin else b""
     if len(content) > MAX_BYTES:
         raise InputError(f"standard input is larger than the limit of {MAX_BYTES // 2**20} MiB")
     return content

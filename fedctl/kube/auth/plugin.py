@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from fedctl.base import invocation
 from fedctl.base.objects import Obj, dig, encode
 from fedctl.kube.auth.target import Plugin, Target
 from fedctl.kube.errors import CredentialError
@@ -39,7 +40,8 @@ def run_plugin(plugin: Plugin, target: Target, cancel: threading.Event) -> Crede
     if plugin.provide_cluster_info:
         spec["cluster"] = _cluster_info(plugin, target)
     request = json.dumps({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec})
-    return _read_answer(plugin, _run(plugin, request, interactive, cancel))
+    with invocation.current().without_spinners():
+        return _read_answer(plugin, _run(plugin, request, interactive, cancel))
 
 
 def _failure(plugin: Plugin, problem: str, said: bytes | None = None) -> CredentialError:

@@ -23,6 +23,12 @@ def test_the_longest_silence_may_be_at_the_end(tmp_path):
     assert reading.seconds >= 0.5
 
 
+def test_redrawing_an_empty_display_is_silence(tmp_path):
+    script = "import time\nfor _ in range(10): print('\\r\\x1b[2K', end='', flush=True); time.sleep(0.05)"
+    with MeteredPython(tmp_path) as python:
+        assert on_a_terminal(python, ["-c", script], None).silence >= 0.5
+
+
 def test_growth_and_silence_are_misses_but_not_karmadactls_or_a_calls_silence():
     report = Report()
     for way in (COMMAND, CALL, THEIRS):
