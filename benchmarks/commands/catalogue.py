@@ -170,6 +170,7 @@ ENDING = (
         "--to-kubeconfig {new_host} --yes",
         lambda api, v: api.move(to_kubeconfig=v.new_host),
         before="start_a_new_host",
+        asks_every_member=True,
     ),
     Work(
         "deinit",
