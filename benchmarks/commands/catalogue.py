@@ -66,6 +66,7 @@ JOINING = (
 READING = (
     Work("token list", _PLANE, lambda api, v: api.list_tokens(api.Host(v.plane)), True, "deploy"),
     Work("get", "pods -n shop --operation-scope members -C {pushed}" + _PLANE, is_karmadactls_too=True),
+    Work("get --operation-scope=members", "pods -n shop", asks_every_member=True),
     Work("logs", "deployment/web -n shop -C {pushed}" + _PLANE, is_karmadactls_too=True),
     Work("members list", call=lambda api, _: api.list_members()),
     Work("why", "deployment/web -n shop", lambda api, _: api.why("deployment", "web", namespace="shop")),

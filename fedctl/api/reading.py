@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from fedctl.api.calls import Host, opened_plane
+from fedctl.base import invocation
 from fedctl.base.advice import advised
 from fedctl.base.errors import FedctlError, InputError
 from fedctl.base.objects import Obj
@@ -54,7 +55,8 @@ def _list(
         claims.read([(row.place, row.obj) for row in every])
     if answers.results or unanswered or not len(places):
         is_one_object = len(places) == len(query.wanted) == 1 and bool(query.wanted[0].name)
-        printer.print_all(every, unanswered, is_one_object=is_one_object)
+        with invocation.current().without_spinners():
+            printer.print_all(every, unanswered, is_one_object=is_one_object)
     answers.raise_failures()
     for wanted in query.wanted if answers.results else ():
         if not any(wanted in found for found in answers.results.values()):

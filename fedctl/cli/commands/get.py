@@ -1,5 +1,6 @@
 """`fedctl get`."""
 
+import contextlib
 import sys
 from typing import Annotated
 
@@ -117,7 +118,7 @@ def get(
     """Show objects of the control plane or of the members, which it reads in parallel."""
     from fedctl.api import Host, reading
     from fedctl.cli.ui.objects import Printer
-    from fedctl.cli.ui.reporting import Lines
+    from fedctl.cli.ui.reporting import Lines, reporting
 
     names = list(dict.fromkeys(split_commas(clusters or [])))
     scope, seconds, within = (
@@ -148,19 +149,22 @@ def get(
         has_header=not no_headers,
     )
     where = reading.Where(Host(kubeconfig, context, namespace), names, within, seconds)
-    if remark := reading.get(
-        words,
-        where,
-        printer,
-        Lines(),
-        scope=scope,
-        all_namespaces=all_namespaces,
-        labels=labels,
-        fields=fields,
-        watches=watching,
-        lists_first=not watch_only,
-        may_be_absent=may_be_absent,
-    ):
+    # A spinner would draw over the rows of a watch.
+    with contextlib.nullcontext(Lines()) if watching else reporting() as reporter:
+        remark = reading.get(
+            words,
+            where,
+            printer,
+            reporter,
+            scope=scope,
+            all_namespaces=all_namespaces,
+            labels=labels,
+            fields=fields,
+            watches=watching,
+            lists_first=not watch_only,
+            may_be_absent=may_be_absent,
+        )
+    if remark:
         print(remark, file=sys.stderr)
 
 
