@@ -48,8 +48,8 @@ def sizes(server):
     return [(title, f"{size / 1e6:.1f} MB") for title, size in rows]
 
 
-def require_pulled(host):
-    if missing := set(image_names()) - host.image_names():
+def require_pulled(host, *, with_filter):
+    if missing := set(image_names()[: None if with_filter else -1]) - host.image_names():
         raise SystemExit(f"the install did not pull {', '.join(sorted(missing))}")
 
 

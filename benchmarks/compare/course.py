@@ -6,7 +6,7 @@ import statistics
 import time
 
 from benchmarks.compare import cold, finish
-from benchmarks.compare.contestants import Ours
+from benchmarks.compare.contestants import Ours, Theirs
 from benchmarks.compare.timeline import Timeline
 from tests.lab.kubectl import Kubectl
 from tests.support.stand_in_fleet import StandInFleet
@@ -76,7 +76,7 @@ class Course(contextlib.ExitStack):
                 self.figures[cold.WORK] = cold.seconds_to_pull(host)
         else:
             self._install(cold.WORK, host)
-        cold.require_pulled(host)
+        cold.require_pulled(host, with_filter=not isinstance(self._contestant, Theirs))
 
     def _fresh_clusters(self, *names, preload=True):
         clusters = []
