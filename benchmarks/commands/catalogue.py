@@ -153,7 +153,7 @@ UPKEEP = (
 LEAVING = (
     Work(
         "unjoin",
-        "{pushed} --cluster-kubeconfig {pushed_file}" + _PLANE,
+        "{pushed} --cluster-kubeconfig {pushed_file} --cluster-context {pushed_context}" + _PLANE,
         lambda api, v: api.unjoin(v.pushed, api.Host(v.plane), member_kubeconfig=v.pushed_file),
         is_karmadactls_too=True,
         before="undeploy",

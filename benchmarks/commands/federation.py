@@ -61,6 +61,7 @@ class Federation(contextlib.ExitStack):
             "plane": str(self.kubeconfig),
             "pushed": ORIGINAL,
             "pushed_file": str(self.pushed.kubeconfig),
+            "pushed_context": self.pushed.name,
             "pulled": PULLED,
             "pulled_file": str(self.pulled.kubeconfig),
             "new_host": str(self._new_host.kubeconfig) if self._new_host else "",
@@ -97,6 +98,8 @@ class Federation(contextlib.ExitStack):
         self.api.apply(
             *map(make.namespace_object, ("shop", "lost")), make.policy(self._web, placement), self._web
         )
+        # karmadactl promotes only into a namespace that exists.
+        self.api.apply(make.namespace_object("legacy", **_KEPT_FROM_MEMBERS))
         self.pushed.apply(make.namespace_object("legacy"), make.deployment("legacy", "old"))
         eventually(lambda: make.ready_replicas(self.api, "shop") == 2, 300)
         time.sleep(_SETTLING_SECONDS)
