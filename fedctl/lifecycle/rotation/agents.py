@@ -59,7 +59,7 @@ def deliver(run: Run, rotation: Rotation) -> None:
     # Recorded first, since an abort must go back to every agent that may have taken it.
     rotation = rotation.replace(reached=tuple(sorted({*rotation.reached, *connected})))
     run.record(rotation=rotation)
-    taken = redirection.redirect(gate, able, run.install)
+    taken = redirection.redirect(gate, able, run.install, connected=connected)
     noted = redirection.note_new_certificates(gate, taken)[CREDENTIAL_BEGINS]
     run.record(
         rotation=rotation.replace(

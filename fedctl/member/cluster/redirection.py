@@ -5,6 +5,7 @@ cannot renew its Lease. So it comes up with the new kubeconfig once the control 
 """
 
 import contextlib
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime, timedelta
 
 from fedctl.base.objects import Obj, Ref, annotation, dig, holds, name_of
@@ -20,7 +21,7 @@ from fedctl.kube.watch import wait_for
 from fedctl.manifests import member as manifests
 from fedctl.manifests.install import Install
 from fedctl.member.cluster import works
-from fedctl.member.cluster.agent_restart import namespace_of_agent
+from fedctl.member.cluster.agent_restart import namespace_of_agent, restart_agents
 from fedctl.member.cluster.lookup import cluster_ref
 from fedctl.member.cluster.record import AGENT_NAMESPACE, validity_notes
 from fedctl.plane.apply.leases import LEASES
@@ -28,6 +29,8 @@ from fedctl.plane.apply.leases import LEASES
 _NAME = "fedctl-agent-kubeconfig"
 _LIFETIME = timedelta(days=365)
 _APPLYING_SECONDS = 30
+_PROMPT_SECONDS, _WATCH_BACK_OFF_SECONDS = 2, 65
+"""After several restarts of the API server, a connected agent waits up to a minute before it watches Works again."""
 _WORKS, _BY_NAME = works.WORKS, f"metadata.name={_NAME}"
 
 
@@ -72,26 +75,38 @@ def withdraw(gate: Gate) -> None:
     map_at_once(gate.delete, list(map(Ref.of, left)))
 
 
-def redirect(gate: Gate, clusters: list[Obj], to: Install) -> set[str]:
-    """The members whose agents have taken the kubeconfig for `to`. `gate` leads to the control plane that they know."""
+def redirect(gate: Gate, clusters: list[Obj], to: Install, *, connected: Collection[str] = ()) -> set[str]:
+    """The members whose agents have taken the kubeconfig for `to`. `gate` leads to the control plane that they know.
+
+    An agent that is known to be `connected` is restarted if it lags, and is given longer.
+    """
     cluster, applied = gate.cluster, set[str]()
     map_at_once(
         lambda entry: gate.create_unless_there(_work(entry, _user_of(cluster, name_of(entry)), to)), clusters
     )
 
-    def are_applied(found: list[Obj]) -> bool:
-        applied.update(work["metadata"]["namespace"] for work in found if holds(work, "Applied"))
-        return len(applied) >= len(clusters)
+    def lagging(among: list[Obj], seconds: float) -> list[Obj]:
+        def rest(found: list[Obj]) -> list[Obj]:
+            applied.update(work["metadata"]["namespace"] for work in found if holds(work, "Applied"))
+            return [entry for entry in among if manifests.execution_space(name_of(entry)) not in applied]
+
+        await_works(lambda found: not rest(found), seconds)
+        return rest([])
+
+    def await_works(done: Callable[[list[Obj]], bool], seconds: float) -> None:
+        with contextlib.suppress(WaitTimeoutError):
+            wait_for(cluster, _WORKS, done, timeout=seconds, what="the agents", fields=_BY_NAME)
 
     def are_released(found: list[Obj]) -> bool:
         return not any(work["metadata"]["namespace"] in applied for work in found)
 
-    with contextlib.suppress(WaitTimeoutError):
-        wait_for(cluster, _WORKS, are_applied, timeout=_APPLYING_SECONDS, what="the agents", fields=_BY_NAME)
+    if late := lagging([entry for entry in clusters if name_of(entry) in connected], _PROMPT_SECONDS):
+        restart_agents(gate, late)
+        lagging(late, _WATCH_BACK_OFF_SECONDS - _APPLYING_SECONDS)
+    lagging(clusters, _APPLYING_SECONDS)
     # As the Work is deleted, the agent takes Karmada's marks off the Secret again.
     map_at_once(gate.delete, [_WORKS._replace(name=_NAME, namespace=namespace) for namespace in applied])
-    with contextlib.suppress(WaitTimeoutError):
-        wait_for(cluster, _WORKS, are_released, timeout=_APPLYING_SECONDS, what="the agents", fields=_BY_NAME)
+    await_works(are_released, _APPLYING_SECONDS)
     withdraw(gate)
     return {name_of(entry) for entry in clusters if manifests.execution_space(name_of(entry)) in applied}
 
