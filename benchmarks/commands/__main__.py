@@ -74,7 +74,7 @@ class Run:
         label = f"{work.title} ({self._size}, {way})"
         try:
             reading = self._read(federation, work, way, program, flags)
-        except LabError as error:
+        except (LabError, AssertionError) as error:
             self._report.failures.append(f"{label} failed")
             print(f"{label} {error}", flush=True)
             return

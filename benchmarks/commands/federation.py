@@ -150,7 +150,7 @@ class Federation(contextlib.ExitStack):
         for namespace in ("shop", "lost", "legacy"):
             self.api.kubectl("delete", "deployments", "--all", "--namespace", namespace)
         eventually(
-            lambda: not any(make.names_on(m, "shop", "deployments") for m in (self.pushed, self.pulled))
+            lambda: not any(make.names_on(m, "shop", "deployments") for m in (self.pushed, self.pulled)), 900
         )
 
     def start_a_new_host(self):

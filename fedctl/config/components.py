@@ -28,7 +28,7 @@ class Metrics(NamedTuple):
 
 
 class Requests(NamedTuple):
-    """What a container asks for unless the user says otherwise. docs/reference/performance.md has the measurements."""
+    """What a container asks for unless the user says otherwise. docs/reference/resource-use.md has the measurements."""
 
     cpu: str = "10m"
     memory: str = "64Mi"

@@ -1,5 +1,7 @@
 """The runbook for a leaked credential, on a federation with every add-on."""
 
+import json
+
 import pytest
 
 from fedctl.kube.auth.target import Target
@@ -29,6 +31,11 @@ def leaked(fedctl_for_module, lab):
 
 def agents_credential(member):
     return target_in(secret_value(member, "karmada-system", "karmada-kubeconfig", "karmada-kubeconfig"))
+
+
+def agents_pods(member):
+    found = member.get("pods", "--namespace=karmada-system", "--selector=app=karmada-agent")["items"]
+    return {pod["metadata"]["name"] for pod in found}
 
 
 def test_the_runbook_ends_everything_that_an_intruder_took(leaked, tmp_path):
@@ -66,7 +73,9 @@ def test_the_runbook_ends_everything_that_an_intruder_took(leaked, tmp_path):
     first = next_steps(plane.run(*ROTATE, "--dry-run").stdout)
     for subject in ("ClusterRoleBinding planted", f"bootstrap token {plane.line.token[:6]}"):
         run_step(plane.fedctl, first[subject])
+    earlier = agents_pods(federation.members[0])
     rotated = plane.run(*ROTATE, "--yes", timeout=1200)
+    assert agents_pods(federation.members[0]).isdisjoint(earlier)
     print(f"the rotation took {rotated.seconds:.0f} s")
 
     assert list(map(answer_to, taken)) == [401] * 4
@@ -86,6 +95,27 @@ def test_the_runbook_ends_everything_that_an_intruder_took(leaked, tmp_path):
         target_in(plane.run("kubeconfig", "--member=pushed-to").stdout).cert_pem == plane.pki()["admin.crt"]
     )
     plane.run("backup", "after.tar.gz")
+
+
+def test_an_agent_that_the_proxy_does_not_reach_takes_the_new_ca_by_itself(leaked):
+    plane, federation = leaked
+    pulling, api = federation.members[0], plane.api
+    name, earlier = f"{pulling.name}-impersonator", agents_pods(pulling)
+
+    def store(token):
+        patch = json.dumps({"stringData": {"token": token}})
+        api.kubectl("patch", "secret", name, "--namespace=karmada-cluster", "--patch", patch)
+
+    token = secret_value(api, "karmada-cluster", name, "token")
+    store("wrong")
+    eventually(lambda: answer_to(target_in(plane.kubeconfig.read_text()), PROXY.format(pulling.name)) == 401)
+    plane.run(*ROTATE, "--yes", timeout=1200)
+    store(token)
+
+    assert agents_pods(pulling) == earlier
+    assert agents_credential(pulling).ca_pem == plane.pki()["ca.crt"]
+    await_health(plane)
+    federation.assert_propagates("unreached")
 
 
 def test_an_offline_member_stops_the_rotation_and_after_force_comes_back_with_one_command(leaked):

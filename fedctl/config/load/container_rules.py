@@ -12,7 +12,7 @@ from fedctl.config.models.quantities import amount
 from fedctl.config.models.workload import SecurityContext, Workload
 
 _MEBIBYTE = 2**20
-# Well below what the components use (docs/reference/performance.md), so that only a limit that cannot work is refused.
+# Well below what the components use (docs/reference/resource-use.md), so that only a limit that cannot work is refused.
 _LEAST_MEMORY = 6 * _MEBIBYTE
 _LEAST_FOR_API_SERVER = {"memory": "192Mi", "cpu": "10m"}
 _MORE_CPUS_THAN_ANY_NODE = 10**6

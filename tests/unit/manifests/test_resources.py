@@ -14,7 +14,7 @@ from fedctl.member.join import agent_pod
 from tests.support.paths import DOCS
 from tests.unit.samples import PVC, STATE, install_of, pod_of
 
-MEASUREMENTS = (DOCS / "reference/performance.md").read_text().partition("## Resource use")[2]
+MEASUREMENTS = (DOCS / "reference/resource-use.md").read_text()
 REQUESTS = {entry.name: entry.requests for entry in (*COMPONENTS, *ADDONS)} | {
     "karmada-agent": resources.AGENT
 }
