@@ -15,7 +15,8 @@ from fedctl.cli.args import options
 
 _REPEAT_SECONDS = 20
 _QUIET_SECONDS = 3
-_BLANK_SECONDS = 1
+_BLANK_SECONDS = 0.5
+"""On a busy machine, Python's start and the import of rich add more than a second to the first wait."""
 _FIRST_WORD_SECONDS, _NEXT_WORD_SECONDS = 0.25, 1.5
 
 
