@@ -74,8 +74,14 @@ def advise_to_resume(run: Run, error: FedctlError) -> None:
         error.then(f"run `{advised(run.options.purpose)}` again with what you change; it resumes here")
 
 
-def can_roll_back_after(error: FedctlError) -> bool:
-    """Not without the lock. And an outage says nothing against the change."""
+_UNSETTLING_OUTAGE_SECONDS = 10.0
+"""After so long without the host, its controllers lose their Leases, and healthy Pods may soon count as not ready."""
+
+
+def can_roll_back_after(error: FedctlError, host: Cluster) -> bool:
+    """Not without the lock. And neither an outage nor what fails in its wake says anything against the change."""
+    if host.transport.longest_outage >= _UNSETTLING_OUTAGE_SECONDS:
+        return False
     is_outage = isinstance(error, UnreachableError) and not isinstance(error, NoReadyPodError)
     return not (is_outage or isinstance(error, BusyError))
 

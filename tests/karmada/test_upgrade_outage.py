@@ -26,7 +26,7 @@ def test_an_upgrade_outlasts_an_outage_of_the_host(plane):
     finally:
         plane.host.thaw()
     said = "".join(upgrade.communicate(timeout=600))
-    assert "rolls it back" not in said
+    assert "rolls it back" not in said, said
     if upgrade.returncode:
         assert "run `fedctl upgrade apply" in said or "run the command again" in said, said
         plane.run("upgrade", "apply", timeout=600)

@@ -105,6 +105,8 @@ class Retries:
     def wait_for_next(self, failure: ApiError | UnreachableError, retry_after: str = "") -> bool:
         """False, at once, if there is to be no further try."""
         now, allowed = time.monotonic(), self._seconds_allowed(failure)
+        if self._is_outage(failure):
+            self._transport.note_away(now)
         # A failure that is allowed another time than the earlier ones has a clock of its own.
         self._ends = min(self._first_failures.setdefault(allowed, now) + allowed, end_of_wait())
         seconds = max(

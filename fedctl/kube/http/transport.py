@@ -40,9 +40,16 @@ class Transport:
         self.answered = False
         # Unlike `answered`, this leaves out the errors of a load balancer with no server behind it.
         self.served = False
+        self.away_since: float | None = None
+        self.longest_outage = 0.0
         # Taken permanently by the first thread that warns.
         self.outage_warning = threading.Lock()
         self._sessions = Sessions(target, self.dialer, _connect)
+
+    def note_away(self, now: float) -> None:
+        """An outage lasts from the first failed call of any thread until one is served."""
+        self.away_since = since = self.away_since or now
+        self.longest_outage = max(self.longest_outage, now - since)
 
     def headers(self, credential: Credential, as_user: str = "") -> urllib3.HTTPHeaderDict:
         headers = self.credentials.headers(credential, as_user)
@@ -71,7 +78,8 @@ class Transport:
         try:
             answer = session.send(method, path, query, sent, body)
             self.answered, status = True, str(answer.status)
-            self.served = self.served or (answer.status < 500 and answer.status != 429)
+            if answer.status < 500 and answer.status != 429:
+                self.served, self.away_since = True, None
             try:
                 yield answer
             finally:

@@ -132,7 +132,8 @@ def _finish(run: Run) -> None:
 def _on_failure(run: Run, error: FedctlError) -> None:
     if not run.is_stored:
         return
-    left = rollback.after_failure(run) if engine.can_roll_back_after(error) else rollback.UNFINISHED
+    can_roll_back = engine.can_roll_back_after(error, run.host.cluster)
+    left = rollback.after_failure(run) if can_roll_back else rollback.UNFINISHED
     error.left = f"{left}. The backup is {run.backup}" if run.backup else left
     error.then(f"run `{advised('adopt')}` again")
 

@@ -77,7 +77,7 @@ def _on_failure(run: Run, error: FedctlError) -> None:
     earlier = run.install.state.upgrade
     if not (run.is_stored and earlier):
         return
-    if engine.can_roll_back_after(error):
+    if engine.can_roll_back_after(error, run.host.cluster):
         now, timeout = (
             Store(run.host.cluster, run.install.namespace),
             run.install.config.wait_component_ready_timeout,

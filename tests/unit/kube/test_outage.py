@@ -19,6 +19,8 @@ from fedctl.kube.http import retry
 from fedctl.kube.http.connect import NotConnectedError
 from fedctl.kube.http.limits import waiting_until
 from fedctl.kube.lock import Lock
+from fedctl.plane import engine
+from fedctl.plane.access.admin import NoReadyPodError
 from tests.unit.kube.stand_ins import StandInLeases, answer, hang_up, refuse, stay_silent
 
 REF = Ref("v1", "ConfigMap", "note", "ns")
@@ -239,3 +241,24 @@ def test_a_renewal_that_landed_late_does_not_cost_the_lock(api, cluster, host, m
         api.script = [host, refuse(409, "Conflict"), host]
         held.check()
         assert [seen.method for seen in api.seen] == ["GET", "PUT", "GET", "PUT"]
+
+
+@pytest.mark.parametrize("fault", [hang_up, stay_silent, refuse(503)])
+def test_a_failure_in_the_wake_of_an_outage_rolls_nothing_back(api, cluster, fault, monkeypatch):
+    monkeypatch.setattr(engine, "_UNSETTLING_OUTAGE_SECONDS", 0.5)
+    not_ready = NoReadyPodError("no karmada-apiserver Pod is ready")
+    cluster.get(REF)
+    assert engine.can_roll_back_after(not_ready, cluster)
+    api.script = [away_for(2, fault, answer(NOTE))]
+    assert cluster.request("GET", "/", timeout=0.2).json() == NOTE
+    assert not engine.can_roll_back_after(not_ready, cluster)
+
+
+def test_lone_failures_far_apart_do_not_stop_a_rollback(api, cluster, monkeypatch):
+    monkeypatch.setattr(engine, "_UNSETTLING_OUTAGE_SECONDS", 0.5)
+    cluster.get(REF)
+    for _ in range(2):
+        api.script = [refuse(503), answer(NOTE)]
+        assert cluster.get(REF) == NOTE
+        time.sleep(0.6)
+    assert engine.can_roll_back_after(NoReadyPodError("no karmada-apiserver Pod is ready"), cluster)
