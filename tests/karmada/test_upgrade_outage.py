@@ -5,6 +5,8 @@ import pytest
 from tests.lab import images
 from tests.support.planes import KARMADA_PROGRAMS, Plane
 
+MISSING = "registry.invalid/kube-controller-manager:v1.35.9"
+
 
 @pytest.fixture
 def plane(lab, fedctl):
@@ -15,19 +17,41 @@ def plane(lab, fedctl):
         yield plane
 
 
-def test_an_upgrade_outlasts_an_outage_of_the_host(plane):
+def name_new_images(plane):
     for name in map(images.karmada_image_name, KARMADA_PROGRAMS):
         plane.host.add_image_name(name, f"{name.rpartition(':')[0]}:v1.18.99")
-    upgrade = plane.fedctl.start("upgrade", "apply", "--to=v1.18.99", cluster=plane.host)
+
+
+def through_an_outage(plane, upgrade, seconds):
+    """What the upgrade says from then on."""
     next(line for line in upgrade.stderr if "[crds] done" in line)
     plane.host.freeze()
     try:
-        time.sleep(90)
+        time.sleep(seconds)
     finally:
         plane.host.thaw()
-    said = "".join(upgrade.communicate(timeout=600))
+    return "".join(upgrade.communicate(timeout=600))
+
+
+def test_an_upgrade_outlasts_an_outage_of_the_host(plane):
+    name_new_images(plane)
+    upgrade = plane.fedctl.start("upgrade", "apply", "--to=v1.18.99", cluster=plane.host)
+    said = through_an_outage(plane, upgrade, seconds=90)
     assert "rolls it back" not in said, said
     if upgrade.returncode:
         assert "run `fedctl upgrade apply" in said or "run the command again" in said, said
         plane.run("upgrade", "apply", timeout=600)
     assert plane.run("status", "--wait", "--output=json", timeout=420).json()["karmadaVersion"] == "v1.18.99"
+
+
+def test_an_upgrade_that_fails_after_an_outage_is_left_for_the_user_to_abort(plane):
+    before = plane.images()
+    name_new_images(plane)
+    flags = (f"--karmada-kube-controller-manager-image={MISSING}", "--ignore-preflight-errors=Trial")
+    upgrade = plane.fedctl.start("upgrade", "apply", "--to=v1.18.99", *flags, cluster=plane.host)
+    said = through_an_outage(plane, upgrade, seconds=30)
+    assert (upgrade.returncode, "rolls it back" in said) == (1, False), said
+    assert MISSING in said.partition("Error")[2], said
+    assert "the upgrade is not finished" in said, said
+    plane.run("upgrade", "apply", "--abort", timeout=600)
+    assert plane.images() == before
