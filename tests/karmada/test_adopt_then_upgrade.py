@@ -54,9 +54,7 @@ def test_it_is_adopted_only_with_what_can_start_and_a_rollback_leaves_etcd_on_th
     assert set(plane.restarts().values()) == {0}
 
     flags = ("--to=v1.18.99", f"--etcd-image={ETCD}:{images.ETCD_TAG}", "--ignore-preflight-errors=Trial")
-    for program in set(KARMADA_PROGRAMS) - {"karmada-scheduler"}:
-        name = images.karmada_image_name(program)
-        plane.host.add_image_name(name, f"{name.rpartition(':')[0]}:v1.18.99")
+    plane.tag_karmada_images("v1.18.99", set(KARMADA_PROGRAMS) - {"karmada-scheduler"})
     failed = plane.run("upgrade", "apply", *flags, check=False, timeout=900)
     assert failed.returncode == 1, failed
     assert f"back on v1.18.2; etcd stays on {ETCD}:{images.ETCD_TAG}" in failed.stderr

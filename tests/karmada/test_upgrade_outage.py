@@ -2,8 +2,7 @@ import time
 
 import pytest
 
-from tests.lab import images
-from tests.support.planes import KARMADA_PROGRAMS, Plane
+from tests.support.planes import Plane
 
 MISSING = "registry.invalid/kube-controller-manager:v1.35.9"
 
@@ -15,11 +14,6 @@ def plane(lab, fedctl):
         plane = Plane(fedctl, host, karmada=True)
         plane.install()
         yield plane
-
-
-def name_new_images(plane):
-    for name in map(images.karmada_image_name, KARMADA_PROGRAMS):
-        plane.host.add_image_name(name, f"{name.rpartition(':')[0]}:v1.18.99")
 
 
 def through_an_outage(plane, upgrade, seconds):
@@ -34,7 +28,7 @@ def through_an_outage(plane, upgrade, seconds):
 
 
 def test_an_upgrade_outlasts_an_outage_of_the_host(plane):
-    name_new_images(plane)
+    plane.tag_karmada_images("v1.18.99")
     upgrade = plane.fedctl.start("upgrade", "apply", "--to=v1.18.99", cluster=plane.host)
     said = through_an_outage(plane, upgrade, seconds=90)
     assert "rolls it back" not in said, said
@@ -46,7 +40,7 @@ def test_an_upgrade_outlasts_an_outage_of_the_host(plane):
 
 def test_an_upgrade_that_fails_after_an_outage_is_left_for_the_user_to_abort(plane):
     before = plane.images()
-    name_new_images(plane)
+    plane.tag_karmada_images("v1.18.99")
     flags = (f"--karmada-kube-controller-manager-image={MISSING}", "--ignore-preflight-errors=Trial")
     upgrade = plane.fedctl.start("upgrade", "apply", "--to=v1.18.99", *flags, cluster=plane.host)
     said = through_an_outage(plane, upgrade, seconds=30)

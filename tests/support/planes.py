@@ -7,7 +7,7 @@ import secrets
 
 import pytest
 
-from tests.lab.images import SHELL_IMAGE
+from tests.lab.images import SHELL_IMAGE, karmada_image_name
 from tests.lab.kubectl import Kubectl
 from tests.support.paths import CRD_BUNDLES
 
@@ -139,6 +139,11 @@ class Plane:
 
     def state(self):
         return json.loads(base64.b64decode(self.get("secret", "fedctl-state")["data"]["state.json"]))
+
+    def tag_karmada_images(self, tag, programs=KARMADA_PROGRAMS):
+        """The same programs under another version, for an upgrade to go to."""
+        for name in map(karmada_image_name, programs):
+            self.host.add_image_name(name, f"{name.rpartition(':')[0]}:{tag}")
 
     def images(self):
         """By workload."""
