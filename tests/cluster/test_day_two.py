@@ -99,10 +99,19 @@ def saved(plane, tmp_path_factory):
     return Saved(folder / "saved.age", folder / "key", notes(plane.api))
 
 
-def kill_restore_at(stage, plane, saved):
+def is_loading(plane):
+    return restore_stage(plane) == "loading"
+
+
+def is_starting_the_loaded_etcd(plane):
+    """The stage is recorded a moment before etcd's StatefulSet is created again."""
+    return restore_stage(plane) == "held" and plane.get("statefulsets")["items"]
+
+
+def kill_restore_once(is_there, plane, saved):
     run = plane.fedctl.start(*saved.restore, "--namespace", plane.namespace, cluster=plane.host)
     try:
-        eventually(lambda: run.poll() is not None or restore_stage(plane) == stage, timeout=200)
+        eventually(lambda: run.poll() is not None or is_there(plane), timeout=200)
     finally:
         run.kill()
     _, stderr = run.communicate()
@@ -153,7 +162,7 @@ def test_a_restore_in_place_brings_back_what_was_deleted_and_drops_what_was_adde
 def test_a_killed_restore_blocks_init_and_abort_returns_the_newer_data(plane, saved):
     write_note(plane.api)
     newer = notes(plane.api)
-    kill_restore_at("held", plane, saved)
+    kill_restore_once(is_starting_the_loaded_etcd, plane, saved)
 
     refused = plane.init(check=False)
     assert (refused.returncode, "a restore is under way" in refused.stderr) == (3, True)
@@ -180,7 +189,7 @@ def test_a_killed_restore_blocks_init_and_abort_returns_the_newer_data(plane, sa
 
 def test_a_killed_restore_resumes_to_the_backups_data(plane, saved):
     write_note(plane.api)
-    kill_restore_at("loading", plane, saved)
+    kill_restore_once(is_loading, plane, saved)
     plane.run(*saved.restore, timeout=400)
     assert notes(plane.api) == saved.notes
     assert_nothing_is_left_over(plane)
