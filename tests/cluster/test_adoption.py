@@ -3,6 +3,7 @@
 import re
 import shlex
 import tarfile
+import time
 
 import pytest
 
@@ -81,3 +82,25 @@ def test_a_killed_adoption_blocks_other_changes_until_it_is_aborted_as_advised(p
     plane.fedctl(*shlex.split(next_line(refused).partition("to undo it: fedctl ")[2]), timeout=400)
     assert as_karmadactl_left_it(plane) == before
     assert has_its_data(plane.own)
+
+
+def test_an_adoption_that_fails_after_an_outage_is_left_for_the_user_to_abort(lab, fedctl):
+    with lab.up("freezing") as host:
+        host.take_cpu_priority()
+        plane = Plane(fedctl, host)
+        own = stand_in_karmadactl.install(plane, "v1.16.3")
+        own.kubectl("create", "configmap", "from-before")
+        before = as_karmadactl_left_it(plane)
+        adoption = fedctl.start("adopt", *LEAN, *FAILING, "-n", plane.namespace, cluster=host)
+        next(line for line in adoption.stderr if "[stop] done" in line)
+        host.freeze()
+        try:
+            time.sleep(25)
+        finally:
+            host.thaw()
+        said = "".join(adoption.communicate(timeout=400))
+        assert (adoption.returncode, "rolls it back" in said) == (1, False), said
+        assert "the adoption is not finished" in said, said
+        plane.run("adopt", "--abort", timeout=400)
+        assert as_karmadactl_left_it(plane) == before
+        assert has_its_data(own)
