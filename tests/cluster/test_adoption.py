@@ -3,7 +3,6 @@
 import re
 import shlex
 import tarfile
-import time
 
 import pytest
 
@@ -13,6 +12,7 @@ from tests.lab.waiting import eventually
 from tests.support import stand_in_karmadactl
 from tests.support.fixes import next_line
 from tests.support.killing import kill_once_it_says
+from tests.support.outages import through_an_outage
 from tests.support.planes import WITHOUT_KARMADA, Plane
 
 LEAN = (*WITHOUT_KARMADA, "--skip-phases=webhooks,cluster-info", "--helper-image", SHELL_IMAGE)
@@ -92,13 +92,7 @@ def test_an_adoption_that_fails_after_an_outage_is_left_for_the_user_to_abort(la
         own.kubectl("create", "configmap", "from-before")
         before = as_karmadactl_left_it(plane)
         adoption = fedctl.start("adopt", *LEAN, *FAILING, "-n", plane.namespace, cluster=host)
-        next(line for line in adoption.stderr if "[stop] done" in line)
-        host.freeze()
-        try:
-            time.sleep(25)
-        finally:
-            host.thaw()
-        said = "".join(adoption.communicate(timeout=400))
+        said = through_an_outage(host, adoption, after="[stop] done", seconds=25, timeout=400)
         assert (adoption.returncode, "rolls it back" in said) == (1, False), said
         assert "the adoption is not finished" in said, said
         plane.run("adopt", "--abort", timeout=400)

@@ -1,7 +1,6 @@
-import time
-
 import pytest
 
+from tests.support.outages import through_an_outage
 from tests.support.planes import Plane
 
 MISSING = "registry.invalid/kube-controller-manager:v1.35.9"
@@ -16,21 +15,10 @@ def plane(lab, fedctl):
         yield plane
 
 
-def through_an_outage(plane, upgrade, seconds):
-    """What the upgrade says from then on."""
-    next(line for line in upgrade.stderr if "[crds] done" in line)
-    plane.host.freeze()
-    try:
-        time.sleep(seconds)
-    finally:
-        plane.host.thaw()
-    return "".join(upgrade.communicate(timeout=600))
-
-
 def test_an_upgrade_outlasts_an_outage_of_the_host(plane):
     plane.tag_karmada_images("v1.18.99")
     upgrade = plane.fedctl.start("upgrade", "apply", "--to=v1.18.99", cluster=plane.host)
-    said = through_an_outage(plane, upgrade, seconds=90)
+    said = through_an_outage(plane.host, upgrade, after="[crds] done", seconds=90, timeout=600)
     assert "rolls it back" not in said, said
     if upgrade.returncode:
         assert "run `fedctl upgrade apply" in said or "run the command again" in said, said
@@ -43,7 +31,7 @@ def test_an_upgrade_that_fails_after_an_outage_is_left_for_the_user_to_abort(pla
     plane.tag_karmada_images("v1.18.99")
     flags = (f"--karmada-kube-controller-manager-image={MISSING}", "--ignore-preflight-errors=Trial")
     upgrade = plane.fedctl.start("upgrade", "apply", "--to=v1.18.99", *flags, cluster=plane.host)
-    said = through_an_outage(plane, upgrade, seconds=30)
+    said = through_an_outage(plane.host, upgrade, after="[crds] done", seconds=30, timeout=600)
     assert (upgrade.returncode, "rolls it back" in said) == (1, False), said
     assert MISSING in said.partition("Error")[2], said
     assert "the upgrade is not finished" in said, said
