@@ -70,9 +70,14 @@ def test_a_killed_run_and_the_next_end_as_an_undisturbed_one(trials_of, command)
     trials = trials_of(command)
     # How local files fall between the requests depends on timing.
     requests = [write for write in trials.writes if not write.startswith(meddlers.LOCAL_FILES)]
-    (write,) = sample_of(requests, 1, SEED)
-    verdict = trials.killed_after(write)
-    assert (bool(verdict.disturbance), verdict.problems) == (True, []), write
+    # So does a write such as hurrying a Pod away, which may have gone by itself. Then another is drawn.
+    drawn = sample_of(requests, 3, SEED)
+    for write in drawn:
+        verdict = trials.killed_after(write)
+        assert verdict.problems == [], write
+        if verdict.disturbance:
+            break
+    assert verdict.disturbance, f"no run made any of {drawn}"
 
 
 def test_an_upgrade_with_nothing_left_to_do_clears_a_killed_runs_lock(trials_of, stage):

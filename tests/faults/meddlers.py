@@ -11,7 +11,16 @@ from pathlib import Path
 from tests.faults.messages import answer, status_of
 
 LOCAL_FILES = "local files"
-_RANDOM_SUFFIX = re.compile(r"(?<=-)[0-9a-f]{8}\b|(?<=bootstrap-token-)\w{6}|(?<=-)[^\Waeiouy]{6,10}-\w{5}$")
+_GENERATED = "[bcdfghjklmnpqrstvwxz2456789]"
+# A Deployment's Pod comes first, since its template's hash can pass for eight hex digits.
+_RANDOM_SUFFIX = re.compile(
+    rf"(?<=-){_GENERATED}{{1,10}}-{_GENERATED}{{5}}$|(?<=-)[0-9a-f]{{8}}\b|(?<=bootstrap-token-)\w{{6}}"
+)
+
+
+def without_chance(write):
+    """What is the same in every run."""
+    return _RANDOM_SUFFIX.sub("*", write)
 
 
 class Counting:
@@ -60,7 +69,7 @@ class Counting:
         pass
 
     def _note(self, write, exchange):
-        name = _RANDOM_SUFFIX.sub("*", write)
+        name = without_chance(write)
         self._times[name] += 1
         self.writes.append(f"{name} #{self._times[name]}")
 
