@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from fedctl.base.objects import Ref, dig
 from fedctl.config.phases import EVERY_PHASE
-from fedctl.init import load_balancer
+from fedctl.init import load_balancer, switching
 from fedctl.init.runner import run_phases
 from fedctl.kube.watch import wait_for
 from fedctl.plane.apply.run import Run
@@ -38,6 +38,7 @@ def phase_step(
         _apply_quotas(run)
         load_balancer.settle(run)
         run_phases(run)
+        switching.await_services(run)
 
     return Step(name, act, in_dry_run=in_dry_run, phases=frozenset(phases))
 

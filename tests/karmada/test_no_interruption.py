@@ -1,6 +1,7 @@
 """What clients see while a control plane's Pods are replaced."""
 
 import re
+import time
 
 import pytest
 
@@ -85,3 +86,19 @@ def test_a_single_replica_pauses_only_briefly_in_a_renewal(fedctl, lab):
             plane.run("certs", "renew")
             await_old_pods_gone(plane)
         assert probe.longest_pause < 10
+
+
+def test_once_init_has_replaced_a_single_replica_every_request_is_answered(fedctl, lab):
+    with lab.up("switching") as host:
+        host.take_cpu_priority()
+        plane = Plane(fedctl, host, karmada=True)
+        plane.install()
+        for server in ("karmada-apiserver", "karmada-aggregated-apiserver", "karmada-webhook"):
+            before = plane.pod_uids()[server]
+            with probing(plane) as probe:
+                plane.init(f"--{server}-extra-args=--v=1")
+                ended, sent_by_then = time.monotonic(), probe.sent
+                time.sleep(2)
+            assert probe.sent > sent_by_then + 10
+            assert not before & plane.pod_uids()[server]
+            assert [text for began, text in probe.failures if began > ended] == []

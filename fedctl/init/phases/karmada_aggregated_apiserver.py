@@ -5,19 +5,16 @@ from functools import partial
 from fedctl.base.objects import Ref
 from fedctl.config.components import AGGREGATED_API_SERVER
 from fedctl.config.phases import phase_of
-from fedctl.config.well_known import CLUSTERS
 from fedctl.init import starting
 from fedctl.init.phases import Phase
 from fedctl.kube.client import Cluster
-from fedctl.kube.paths import path_of
 from fedctl.kube.watch import poll
 from fedctl.plane.apply.run import Run
+from fedctl.plane.apply.usable import ask_cluster_api
 
 
 def _await_cluster_api(cluster: Cluster, api_service: Ref, timeout: float | None) -> None:
-    def attempt() -> object:
-        return cluster.request("GET", path_of(CLUSTERS), query={"limit": "1"}, retry_for=0)
-
+    attempt = partial(ask_cluster_api, cluster)
     poll(cluster, attempt, timeout=timeout, what="the Cluster API", interval=0.05, about=api_service)
 
 

@@ -1,8 +1,9 @@
-"""The signs that a control plane is usable: its controllers' Leases, and a webhook that is called."""
+"""The signs that a control plane is usable: its controllers' Leases, the Cluster API, and a webhook that is called."""
 
 from fedctl.base.objects import Ref, labels_of
 from fedctl.base.parallel import map_at_once
 from fedctl.config.components import Component
+from fedctl.config.well_known import CLUSTERS
 from fedctl.kube.client import Cluster
 from fedctl.kube.gate import Gate
 from fedctl.kube.paths import path_of
@@ -27,6 +28,10 @@ def release_leases(control_plane: Gate, install: Install) -> None:
         control_plane.delete,
         list(filter(None, (lease_of(entry, install) for entry in install.config.running))),
     )
+
+
+def ask_cluster_api(cluster: Cluster) -> object:
+    return cluster.request("GET", path_of(CLUSTERS), query={"limit": "1"}, retry_for=0)
 
 
 def webhook_sees_trial(cluster: Cluster) -> bool:
